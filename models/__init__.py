@@ -1,0 +1,1 @@
+"""The NumPy core. It knows no HTTP, SQL, settings or files."""
