@@ -1,0 +1,1 @@
+"""API keys, their scopes, and the rules for a service that has none."""

@@ -1,0 +1,91 @@
+"""Who is calling. Keys are held in memory, so that a request costs no database call."""
+
+import ipaddress
+from collections.abc import Mapping
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+
+from app.access.keys import TOPIC, digest_of
+from app.access.rate import RateLimit
+from app.access.scopes import Principal
+from app.access.tables import Key
+from app.errors import Problem
+from app.runtime import Runtime
+
+_LOCAL_USER = Principal("local", "admin")
+_CONFIGURED_KEY = Principal("configured", "admin")
+
+
+class Guard:
+    def __init__(self, runtime: Runtime) -> None:
+        self._settings, self._database = runtime.settings, runtime.database
+        self._origins = {origin.encode() for origin in self._settings.cors_origins}
+        rate = self._settings.max_requests_per_second
+        self._rate = RateLimit(rate) if rate else None
+        # By digest. None while the service has never had a key.
+        self._principals: dict[str, Principal] | None = {}
+        self._database.changes.subscribe(TOPIC, self._load)
+        self._load()
+
+    def authenticate(self, headers: Mapping[bytes, bytes]) -> Principal:
+        principals = self._principals
+        if principals is None:
+            principal = self._local_user(headers)
+        else:
+            scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+            found = principals.get(digest_of(secret.strip()))
+            if found is None or scheme.lower() != b"bearer":
+                raise _unauthenticated(sent=scheme.lower() == b"bearer")
+            principal = found
+        if self._rate:
+            self._rate.spend(principal.key_id)
+        return principal
+
+    def _local_user(self, headers: Mapping[bytes, bytes]) -> Principal:
+        """A page in the user's browser can reach loopback too, but cannot forge these two headers."""
+        host, origin = headers.get(b"host", b""), headers.get(b"origin")
+        if not _names_loopback(host):
+            detail = "Without a key this service answers only as localhost. Set PLAINFIT_API_KEY."
+            raise Problem(403, "foreign_host", detail)
+        if origin is not None and origin.partition(b"://")[2] != host and origin not in self._origins:
+            detail = "Without a key, other sites are refused. List this one in PLAINFIT_CORS_ORIGINS."
+            raise Problem(403, "foreign_origin", detail)
+        return _LOCAL_USER
+
+    def _load(self) -> None:
+        with self._database.read() as session:
+            keys = session.scalars(sa.select(Key)).all()
+        principals = {
+            key.digest: Principal(key.id, key.scope, None if key.models is None else frozenset(key.models))
+            for key in keys
+            if key.revoked_at is None
+        }
+        if configured := self._settings.api_key:
+            principals[digest_of(configured.get_secret_value().strip().encode())] = _CONFIGURED_KEY
+        self._principals = principals if keys or configured else None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host_header: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host_header.decode()}").hostname or "")
+    except ValueError:
+        return False
+
+
+def _unauthenticated(sent: bool) -> Problem:
+    code, detail = (
+        ("invalid_key", "This key is unknown or revoked. Ask an admin for a new one.")
+        if sent
+        else ("key_required", 'This service needs a key. Send it as "Authorization: Bearer KEY".')
+    )
+    return Problem(401, code, detail, headers={"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,105 @@
+"""Request bodies: their size, their nesting, and whether they are JSON at all."""
+
+import msgspec
+import numpy as np
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.errors import Problem, is_mlflow_protocol
+from app.settings import MEGABYTE, Settings
+
+UPLOAD_PATH = "/v1/datasets"
+_LARGE_BODY = 100_000
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+
+
+async def read_body(receive: Receive) -> bytes:
+    parts: list[bytes] = []
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(parts)
+
+
+def too_large(max_bytes: float) -> Problem:
+    detail = (
+        f"The request is larger than {max_bytes / MEGABYTE:g} MB. "
+        "Split it, or raise PLAINFIT_MAX_REQUEST_MB."
+    )
+    return Problem(413, "request_too_large", detail)
+
+
+def limited(receive: Receive, max_bytes: float) -> Receive:
+    """For a body that does not state its length."""
+    received = 0
+
+    async def counting() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > max_bytes:
+            raise too_large(max_bytes)
+        return message
+
+    return counting
+
+
+def check_depth(body: bytes, limit: int) -> None:
+    """Refuse JSON that nests past `limit`, without parsing it: parsers recurse."""
+    if body.count(b"[") + body.count(b"{") <= limit:
+        return
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    in_string = np.logical_xor.accumulate(marks == ord('"'))
+    if _DEPTH_STEPS[marks[~in_string]].cumsum(dtype=np.int32).max(initial=0) > limit:
+        detail = (
+            f"The request nests more than {limit} levels deep. "
+            "Flatten it, or raise PLAINFIT_MAX_REQUEST_DEPTH."
+        )
+        raise Problem(413, "request_too_deep", detail)
+
+
+def check_json(body: bytes, max_depth: int) -> None:
+    """Python's own parser, which FastAPI uses, takes NaN, 1e999 and half a surrogate pair."""
+    check_depth(body, max_depth)
+    try:
+        msgspec.json.decode(body)
+    except ValueError as error:
+        hint = " Send null for NaN and Infinity." if b"NaN" in body or b"Infinity" in body else ""
+        raise Problem(422, "invalid_json", f"The body is not valid JSON: {error}.{hint}") from error
+
+
+class JsonBodies:
+    """Checks a JSON body before the router parses it, and reads it as JSON whatever its Content-Type.
+
+    `curl -d` labels JSON as a form.
+    """
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app, self.max_depth = app, settings.max_request_depth
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] not in ("POST", "PUT") or not _takes_json(scope["path"]):
+            return await self.app(scope, receive, send)
+        body = await read_body(receive)
+        if len(body) > _LARGE_BODY:
+            await run_in_threadpool(check_json, body, self.max_depth)
+        elif body:
+            check_json(body, self.max_depth)
+        headers = [header for header in scope["headers"] if header[0] != b"content-type"]
+        scope["headers"] = [*headers, (b"content-type", b"application/json")]
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self.app(scope, replay, send)
+
+
+def _takes_json(path: str) -> bool:
+    return path.startswith("/v1/") and path.rstrip("/") != UPLOAD_PATH and not is_mlflow_protocol(path)

@@ -1,0 +1,49 @@
+from collections.abc import AsyncIterable
+from contextlib import suppress
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends
+from fastapi.sse import EventSourceResponse
+from sqlalchemy.exc import OperationalError
+
+from app.access.scopes import CAN_TRAIN
+from app.jobs import queue
+from app.jobs.schemas import JobOut
+from app.jobs.tables import Job, Status
+from app.jobs.watching import describe, follow, read_job
+from app.paging import Page, PagingDep
+from app.runtime import DatabaseDep, RuntimeDep
+
+router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], dependencies=[CAN_TRAIN])
+
+
+@router.get("", summary="List jobs, newest first")
+def list_jobs(database: DatabaseDep, paging: PagingDep, status: Status | None = None) -> Page[JobOut]:
+    query = sa.select(Job).where(Job.status == status) if status else sa.select(Job)
+    with database.read() as session:
+        jobs, cursor = paging.fetch(session, query, Job.created_at, Job.id, descending=True)
+    return Page(items=describe(database, *jobs), next=cursor)
+
+
+@router.get("/{id}", summary="Read a job")
+def get_job(id: str, database: DatabaseDep) -> JobOut:
+    return read_job(database, id)
+
+
+@router.get("/{id}/events", summary="Follow a job", response_class=EventSourceResponse)
+async def job_events(job: Annotated[JobOut, Depends(get_job)], runtime: RuntimeDep) -> AsyncIterable[JobOut]:
+    """Server-sent events: the job as it stands, then each change until it ends."""
+    yield job
+    # A stream cannot turn into a 503. It ends, and the client connects again.
+    with suppress(OperationalError):
+        async for latest in follow(runtime, job):
+            yield latest
+
+
+@router.post("/{id}/cancel", summary="Cancel a job")
+def cancel_job(id: str, database: DatabaseDep) -> JobOut:
+    """Stops the work, and nothing is published. A job that has already ended stays as it is."""
+    with database.write() as session:
+        job = queue.cancel(session, id)
+    return describe(database, job)[0]
