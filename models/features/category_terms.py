@@ -1,0 +1,88 @@
+"""A category column, or a date's month, weekday or hour, as one term a level."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import scipy
+from msgspec import Struct
+
+from models.arrays import Floats, Ints, Sparse, require_shape
+from models.features.levels import CalendarUnit, Levels, index_levels
+from models.features.rows import Rows
+from models.features.term import Term
+
+MOST_DENSE_LEVELS = 100
+NO_EVIDENCE = -1
+
+
+class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="kind"):
+    """The slots are the levels in order, then "missing" if that is a level. Each slot has a term, but
+    for the first under `drop_first`. A row in no slot is encoded as `typical`, the training average."""
+
+    column: str
+    levels: tuple[str, ...]
+    typical: Floats
+    missing_is_level: bool = False
+    drop_first: bool = False
+    calendar: CalendarUnit | None = None
+
+    def __post_init__(self) -> None:
+        require_shape("typical", self.typical, self.width)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + self.missing_is_level - self.drop_first
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return index_levels(self.levels)
+
+    def terms(self) -> list[Term]:
+        if self.calendar:
+            named = [f"{self.calendar}={level}" for level in self.levels]
+            terms = [Term(f"{self.column}:{name}", self.columns, name) for name in named]
+        else:
+            terms = [Term(f"{self.column}={level}", self.columns, level) for level in self.levels]
+        # No level is empty, so the empty string can stand for a gap.
+        gap = [Term(f"{self.column} is missing", self.columns, "")] * self.missing_is_level
+        return (terms + gap)[self.drop_first :]
+
+    def slots(self, rows: Rows) -> Ints:
+        if self.calendar:
+            levels = Levels.of_calendar(rows.number(self.column), self.calendar)
+        else:
+            levels = rows.levels[self.column]
+        missing = len(self.levels) if self.missing_is_level else NO_EVIDENCE
+        return levels.positions(self.index, unseen=NO_EVIDENCE, missing=missing)
+
+    def encode(self, rows: Rows) -> Floats:
+        slots = self.slots(rows)
+        terms = np.asarray(slots[:, None] == np.arange(self.width) + self.drop_first, float)
+        terms[slots == NO_EVIDENCE] = self.typical
+        return terms
+
+    def encode_sparse(self, rows: Rows) -> Sparse:
+        slots = self.slots(rows)
+        has_term = slots >= self.drop_first
+        starts = np.concatenate([[0], np.cumsum(has_term)])
+        entries = (np.ones(starts[-1]), slots[has_term] - self.drop_first, starts)
+        terms = scipy.sparse.csr_array(entries, shape=(len(slots), self.width))
+        if (slots == NO_EVIDENCE).any():
+            average = scipy.sparse.csr_array(self.typical[None])
+            terms = terms + scipy.sparse.csr_array((slots == NO_EVIDENCE)[:, None].astype(float)) @ average
+        return terms
+
+    def slot_scores(self, weights: Floats) -> Floats:
+        """What each slot adds to the typical row's score, then a row of zeros for no evidence."""
+        nothing = np.zeros((1, weights.shape[1]))
+        by_slot = np.vstack([nothing, weights]) if self.drop_first else weights
+        return np.vstack([by_slot - self.typical @ weights, nothing])
+
+    def project(self, rows: Rows, weights: Floats) -> Floats:
+        return self.slot_scores(weights)[self.slots(rows)]

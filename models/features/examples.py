@@ -1,0 +1,74 @@
+"""Rows with their answers, before and after encoding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Floats, Ints
+from models.features.design import Design
+from models.features.rows import Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Answers:
+    """Per row: the number to predict or the position of its class, its weight (above 0), its place in
+    the dataset (from 0), and the fold that holds it out when a learner tunes itself."""
+
+    target: Floats
+    weight: Floats
+    index: Ints
+    fold: Ints
+
+    @property
+    def classes(self) -> Ints:
+        return self.target.astype(np.intp)
+
+    @property
+    def nbytes(self) -> int:
+        return self.target.nbytes + self.weight.nbytes + self.index.nbytes + self.fold.nbytes
+
+    def take(self, positions: Ints | slice) -> Answers:
+        return Answers(
+            self.target[positions], self.weight[positions], self.index[positions], self.fold[positions]
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Examples:
+    rows: Rows
+    answers: Answers
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.answers.nbytes
+
+    def take(self, positions: Ints) -> Examples:
+        return Examples(self.rows.take(positions), self.answers.take(positions))
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    design: Design
+    answers: Answers
+
+    @classmethod
+    def collect(cls, chunks: Iterable[Encoded]) -> Encoded:
+        """Every row at once, for the learners that cannot work by chunks."""
+        held = list(chunks)
+        answers = Answers(
+            np.concatenate([chunk.answers.target for chunk in held]),
+            np.concatenate([chunk.answers.weight for chunk in held]),
+            np.concatenate([chunk.answers.index for chunk in held]),
+            np.concatenate([chunk.answers.fold for chunk in held]),
+        )
+        return cls(Design.stack([chunk.design for chunk in held]), answers)
+
+    @property
+    def nbytes(self) -> int:
+        return self.design.nbytes + self.answers.nbytes
+
+    def take(self, positions: Ints | slice) -> Encoded:
+        return Encoded(self.design.take(positions), self.answers.take(positions))

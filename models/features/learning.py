@@ -1,0 +1,112 @@
+"""Learn an encoder from the training rows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from models.arrays import Floats
+from models.cells.column import Column
+from models.chunks import Chunks
+from models.features.category_terms import CategoryTerms
+from models.features.encoder import Encoder, Encoding, Part
+from models.features.examples import Examples
+from models.features.levels import CALENDAR, SECONDS_A_DAY, CalendarUnit, merge_spellings
+from models.features.number_terms import GapTerms, NumberTerms, expand, fill_gaps
+from models.features.rows import number_names
+from models.features.survey import Spreads, Survey, Tally
+from models.features.word_terms import WordTerms
+from models.features.words import is_pair
+from models.notices import Refusal
+
+
+def learn_encoder(
+    examples: Chunks[Examples],
+    columns: Sequence[Column],
+    survey: Survey,
+    encoding: Encoding,
+    *,
+    drop_first: bool,
+) -> Encoder:
+    """The order of the terms is: numbers, dates' trends, gaps, levels, then whatever is sparse."""
+    numbers = _number_terms(columns, survey, "number")
+    parts: list[Part] = [
+        _with_products(numbers, examples, encoding.polynomial) if numbers.columns else numbers,
+        _number_terms(columns, survey, "date"),
+        GapTerms(
+            tuple(n for n, gaps in zip(number_names(columns), survey.numbers.has_gaps, strict=True) if gaps)
+        ),
+    ]
+    for column in columns:
+        if column.type == "category":
+            parts.append(category_terms(column, survey.tallies[column.name], drop_first=drop_first))
+        elif column.type == "text":
+            parts.append(_word_terms(column, survey, encoding.ngrams))
+        elif column.type == "date":
+            seen = {unit: survey.calendars[column.name, unit] for unit in CALENDAR}
+            parts += [
+                _calendar_terms(column, u, t, drop_first) for u, t in seen.items() if len(t.weights) > 1
+            ]
+    return Encoder.of(parts, standardize=encoding.standardize)
+
+
+def _number_terms(columns: Sequence[Column], survey: Survey, column_type: str) -> NumberTerms:
+    place = {name: position for position, name in enumerate(number_names(columns))}
+    names = tuple(column.name for column in columns if column.type == column_type)
+    positions = [place[name] for name in names]
+    unit = SECONDS_A_DAY if column_type == "date" else 1.0
+    mean = survey.numbers.mean[positions] / unit
+    spread = _spread(survey.numbers.squares[positions] / unit**2, survey.weight)
+    for name in np.array(names)[~np.isfinite(spread + mean)].tolist():
+        message = (
+            f'Column "{name}" holds numbers too large to square. Rescale it, or leave it out with "exclude".'
+        )
+        raise Refusal("overflow", message, name)
+    return NumberTerms(names, mean, mean, spread, unit=unit)
+
+
+def _spread(squares: Floats, weight: float | Floats) -> Floats:
+    """A constant term is left unscaled."""
+    deviation = np.sqrt(squares / weight)
+    return np.where(deviation == 0, 1.0, np.nan_to_num(deviation, nan=np.inf, posinf=np.inf))
+
+
+def _with_products(numbers: NumberTerms, examples: Chunks[Examples], degree: int) -> NumberTerms:
+    if degree == 1:
+        return numbers
+    terms = examples.fold(partial(_survey_products, numbers, degree), Spreads.merge)
+    spread = _spread(terms.squares, terms.weight)
+    if not np.isfinite(spread).all():
+        message = (
+            f'Powers up to {degree} of these numbers overflow. Lower "polynomial", or rescale the columns.'
+        )
+        raise Refusal("overflow", message)
+    return NumberTerms(numbers.columns, numbers.fill, terms.mean, spread, degree)
+
+
+def _survey_products(numbers: NumberTerms, degree: int, examples: Examples) -> Spreads:
+    with np.errstate(all="ignore"):
+        terms = expand(fill_gaps(examples.rows.matrix(numbers.columns), numbers.fill), degree)
+    return Spreads.of(terms, examples.answers.weight)
+
+
+def category_terms(column: Column, tally: Tally, *, drop_first: bool) -> CategoryTerms:
+    levels = merge_spellings(column, tally.weights)
+    weights = np.array([*levels.values(), *([tally.missing] if tally.missing else [])])
+    shares = (weights / weights.sum())[drop_first:]
+    return CategoryTerms(column.name, tuple(levels), shares, tally.missing > 0, drop_first)
+
+
+def _calendar_terms(column: Column, unit: CalendarUnit, tally: Tally, drop_first: bool) -> CategoryTerms:
+    """A missing date counts as the average here: the trend's gap term already marks it."""
+    levels = tuple(level for level in CALENDAR[unit] if level in tally.weights)
+    weights = np.array([tally.weights[level] for level in levels])
+    return CategoryTerms(column.name, levels, (weights / weights.sum())[drop_first:], False, drop_first, unit)
+
+
+def _word_terms(column: Column, survey: Survey, ngrams: int) -> WordTerms:
+    """idf = 1 + ln((1 + rows) / (1 + rows with the word))."""
+    rows_with = survey.tallies[column.name].weights
+    words = tuple(sorted(word for word in rows_with if ngrams > 1 or not is_pair(word)))
+    idf = 1 + np.log((1 + survey.weight) / (1 + np.array([rows_with[word] for word in words], float)))
+    return WordTerms(column.name, words, "tfidf", idf)

@@ -1,0 +1,105 @@
+"""Text to word counts."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+import regex
+
+from models.arrays import Bools, Floats, Ints
+
+_UNSPACED_SCRIPTS = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_WORD_CHARACTER = r"[\p{L}\p{M}\p{N}_]"
+_ASCII_RUN = re.compile(r"[a-z0-9_]+")
+_RUN = regex.compile(
+    rf"([{_WORD_CHARACTER}&&{_UNSPACED_SCRIPTS}]+)|([{_WORD_CHARACTER}--{_UNSPACED_SCRIPTS}]+)", regex.V1
+)
+
+
+def split_words(text: str) -> list[str]:
+    """Case-folded runs of letters, marks, digits and `_`; character pairs where a script has no spaces.
+
+    >>> split_words("Drugs! Buy drugs, 很喜欢")
+    ['drugs', 'buy', 'drugs', '很喜', '喜欢']
+    """
+    if text.isascii():
+        return _ASCII_RUN.findall(text.lower())
+    words: list[str] = []
+    for unspaced, word in _RUN.findall(unicodedata.normalize("NFKC", text).casefold()):
+        words += map("".join, pairwise(unspaced)) if len(unspaced) > 1 else [word or unspaced]
+    return words
+
+
+def is_pair(word: str) -> bool:
+    return " " in word
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """A text column as compressed sparse rows: row i has the entries from starts[i] to starts[i + 1].
+
+    The vocabulary belongs to these rows alone, is in no order, and may hold words that no row has.
+    """
+
+    starts: Ints
+    codes: Ints
+    counts: Floats
+    vocabulary: Sequence[str]
+    missing: Bools
+
+    @classmethod
+    def of(cls, texts: Sequence[str | None], ngrams: int) -> Words:
+        split = [split_words(text or "") for text in texts]
+        known: dict[str, int] = {}
+        sequence = np.array([known.setdefault(word, len(known)) for word in chain(*split)], np.int64)
+        owners = np.repeat(np.arange(len(texts)), [len(words) for words in split])
+        return cls.count(owners, sequence, list(known), np.array([t is None for t in texts], bool), ngrams)
+
+    @classmethod
+    def count(cls, owners: Ints, sequence: Ints, vocabulary: list[str], missing: Bools, ngrams: int) -> Words:
+        """From every word's code in reading order, and the row that owns it."""
+        if ngrams > 1:
+            owners, sequence, vocabulary = _with_pairs(owners, sequence, vocabulary)
+        bits = len(vocabulary).bit_length()
+        entries, counts = np.unique(owners << bits | sequence, return_counts=True)
+        starts = np.searchsorted(entries, np.arange(len(missing) + 1) << bits)
+        codes = (entries & ((1 << bits) - 1)).astype(np.int32)
+        return cls(starts, codes, counts.astype(float), vocabulary, missing)
+
+    @property
+    def owners(self) -> Ints:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self.missing)), np.diff(self.starts))
+
+    @property
+    def nbytes(self) -> int:
+        return self.starts.nbytes + self.codes.nbytes + self.counts.nbytes + 64 * len(self.vocabulary)
+
+    def take(self, positions: Ints) -> Words:
+        starts, entries = gather_runs(self.starts, positions)
+        return Words(
+            starts, self.codes[entries], self.counts[entries], self.vocabulary, self.missing[positions]
+        )
+
+
+def gather_runs(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """Lay the chosen runs end to end: where each now starts, and where each of their entries was."""
+    lengths = np.diff(starts)[chosen]
+    new_starts = np.concatenate([[0], np.cumsum(lengths)])
+    return new_starts, np.repeat(starts[chosen] - new_starts[:-1], lengths) + np.arange(new_starts[-1])
+
+
+def _with_pairs(owners: Ints, sequence: Ints, vocabulary: list[str]) -> tuple[Ints, Ints, list[str]]:
+    size, adjacent = len(vocabulary), owners[1:] == owners[:-1]
+    pairs, codes = np.unique((sequence[:-1] * size + sequence[1:])[adjacent], return_inverse=True)
+    spelled = [f"{vocabulary[pair // size]} {vocabulary[pair % size]}" for pair in pairs.tolist()]
+    return (
+        np.concatenate([owners, owners[1:][adjacent]]),
+        np.concatenate([sequence, codes + size]),
+        vocabulary + spelled,
+    )

@@ -1,0 +1,156 @@
+"""What a learner is given, and what it must give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from models.arrays import Floats, Ints
+from models.cells.column import Cell, Column, ColumnFacts
+from models.chunks import Chunks
+from models.features.encoder import Encoder, Encoding
+from models.features.examples import Encoded, Examples
+from models.features.learning import learn_encoder
+from models.features.levels import CALENDAR
+from models.features.number_terms import count_monomials
+from models.features.rows import Rows
+from models.features.survey import Survey
+from models.model import Fit, Model, State, Target, Task
+from models.notices import Refusal
+
+
+class Params(BaseModel):
+    """An algorithm's own options."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+OwnParams = TypeVar("OwnParams", bound=Params)
+
+
+def require_memory(needed: float, allowed: int, what: str, way_out: str) -> None:
+    if needed > allowed:
+        message = (
+            f"{what} would need about {needed / 2**20:,.0f} MB, and a job may use {allowed / 2**20:,.0f} MB"
+            f" (PLAINFIT_JOB_MEMORY_MB). {way_out}"
+        )
+        raise Refusal("too_large_to_fit", message)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of a request before a row is read. `classes` is 0 for a regression."""
+
+    features: tuple[ColumnFacts, ...]
+    rows: int
+    classes: int
+    encoding: Encoding
+    memory: int
+
+    def of_type(self, *types: str) -> list[ColumnFacts]:
+        return [facts for facts in self.features if facts.column.type in types]
+
+    @property
+    def terms(self) -> int:
+        """About how many terms there will be, words aside."""
+        return (
+            count_monomials(len(self.of_type("number")), self.encoding.polynomial)
+            + sum(facts.distinct for facts in self.of_type("category"))
+            + len(self.of_type("date")) * (1 + sum(map(len, CALENDAR.values())))
+            + sum(facts.missing > 0 for facts in self.features)
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that one fit may see. Every class has some, but for those that params alone named."""
+
+    examples: Chunks[Examples]
+    features: tuple[Column, ...]
+    target: Target
+    encoding: Encoding
+    # How many folds `Answers.fold` counts. Under 2, the rows are too few to tune on.
+    folds: int
+    seed: int = 0
+    memory: int = 4 << 30
+    # False for a fit that is only scored: it may skip inference, statistics and costly diagnostics.
+    stored: bool = True
+    # On time.monotonic(). A fit that reaches it stops short, and warns.
+    deadline: float = float("inf")
+    progress: Callable[[float], None] = lambda fraction: None
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self.examples.fold(partial(Survey.of, self.features), Survey.merge)
+
+    def encoder(self, *, drop_first: bool) -> Encoder:
+        """An unpenalised fit drops each category's first level, which the intercept stands for."""
+        return learn_encoder(self.examples, self.features, self.survey, self.encoding, drop_first=drop_first)
+
+    def encoded(self, encoder: Encoder) -> Chunks[Encoded]:
+        return self.examples.map(lambda chunk: Encoded(encoder.encode(chunk.rows), chunk.answers))
+
+    def standardized(self, encoder: Encoder) -> Chunks[Encoded]:
+        return self.examples.map(lambda chunk: Encoded(encoder.standardized(chunk.rows), chunk.answers))
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Rows to learn or to forget. Their classes count in `target`: the model's own, and any new ones."""
+
+    examples: Examples
+    forget: bool
+    target: Target
+    # Where each of the model's classes stands in `target`.
+    moved: Ints
+
+
+@dataclass(frozen=True)
+class Updated(Generic[State]):
+    """`target` leaves out any class whose rows have all been forgotten."""
+
+    fit: Fit[State]
+    target: Target
+    exact: bool
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A training row's part in one prediction. `index` is its place in the dataset, from 0."""
+
+    index: int
+    weight: float
+    contribution: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(Generic[OwnParams, State]):
+    """An algorithm. What it cannot do is None; what only some of its fits can do raises `Unsupported`."""
+
+    name: str
+    task: Task
+    params: type[OwnParams]
+    # The type of `Fit.state`, by which it is checked when read back.
+    state: Any
+    # Refuses what cannot succeed, before any work.
+    check: Callable[[Outline, OwnParams], None]
+    fit: Callable[[Training, OwnParams], Fit[State]]
+    # What was fitted, readable: `terms` for a linear score, and whatever else the method gives.
+    describe: Callable[[Model[State]], dict[str, Any]]
+    # Its scores are margins, not log odds: probabilities need calibration.
+    margins: bool = False
+    # Classes that the params name, though the data may lack them.
+    named_classes: Callable[[OwnParams], Sequence[str]] | None = None
+    update: Callable[[Model[State], Feedback], Updated[State]] | None = None
+    # Exact prediction intervals, rows × 2, for a coverage; None where this fit has none.
+    intervals: Callable[[Model[State], Rows, float], Floats | None] | None = None
+    # From how many rows, of which class (None for any), and a seed.
+    sample: Callable[[Model[State], int, int | None, int], list[dict[str, Cell]]] | None = None
+    # The top so many for one row. The last argument gives the training rows, or refuses if they are gone.
+    influence: Callable[[Model[State], Rows, int, Callable[[], Chunks[Examples]]], list[Influence]] | None = (
+        None
+    )

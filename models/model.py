@@ -1,0 +1,92 @@
+"""A fitted model: plain data that holds everything a prediction needs."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from models.arrays import Floats
+from models.cells.column import Column, Label
+from models.cells.values import label_of
+from models.features.encoder import Encoding
+from models.notices import Notice
+from models.scores.shapes import Score
+
+Task = Literal["classification", "regression"]
+State = TypeVar("State")
+
+
+class Target(Struct, frozen=True):
+    """What is predicted. `classes` are sorted levels, and empty for a regression."""
+
+    column: Column
+    classes: tuple[str, ...] = ()
+    # Of two classes, the position of the one that the score speaks for.
+    positive: int | None = None
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    @property
+    def labels(self) -> list[Label]:
+        return [label_of(self.column, level) for level in self.classes]
+
+
+class Fit(Struct, Generic[State], frozen=True):
+    """What a learner returns. `params` are as resolved, and valid as a request's. `state` is what
+    that learner alone needs later: sufficient statistics, or a covariance for intervals."""
+
+    params: dict[str, Any]
+    score: Score
+    state: State
+    diagnostics: dict[str, Any] = {}
+    warnings: tuple[Notice, ...] = ()
+
+
+class Assessment(Struct, frozen=True, kw_only=True):
+    """What held-out rows showed."""
+
+    metrics: dict[str, Any] | None = None
+    leaderboard: list[dict[str, Any]] | None = None
+    learning_curve: list[dict[str, Any]] | None = None
+    # A margin classifier's probabilities are those of its scores times this, which is above 0.
+    calibration: float | None = None
+    # Held-out errors in rising order: |y - prediction|, or 1 - P(the true class).
+    nonconformity: Floats | None = None
+
+
+class FeatureProfile(Struct, frozen=True, kw_only=True):
+    """How a feature was spread in training, for drift and for made-up example rows.
+
+    `shares` has one entry for each bin between `edges` (numbers, dates) or for each of the commonest
+    `levels` (levels, words) and one for all others; and then, in both cases, one for missing cells.
+    """
+
+    edges: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+
+
+class Model(Struct, Generic[State], frozen=True, kw_only=True):
+    algorithm: str
+    target: Target
+    features: tuple[Column, ...]
+    encoding: Encoding
+    fit: Fit[State]
+    rows: int
+    # The dataset's other columns, which a request may hold without a warning.
+    unused: tuple[str, ...] = ()
+    # How rows were chosen and weighed, so that feedback is treated as training was.
+    drop_missing: bool = False
+    weight: Column | None = None
+    class_weights: dict[str, float] = {}
+    assessment: Assessment = Assessment()
+    profiles: dict[str, FeatureProfile] = {}
+    # About the data and the validation. Those about the fit are in `fit`.
+    warnings: tuple[Notice, ...] = ()

@@ -1,0 +1,47 @@
+"""A score, split among the input columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from models.arrays import Floats, Sparse
+from models.features.encoder import Part
+from models.features.term import Term
+
+
+@dataclass(frozen=True, slots=True)
+class WordShares:
+    """A text column's contribution, split among its words: one sparse row for each row explained."""
+
+    words: tuple[str, ...]
+    shares: Sparse
+
+    def of_row(self, row: int) -> Iterator[tuple[str, float]]:
+        entries = slice(self.shares.indptr[row], self.shares.indptr[row + 1])
+        words = (self.words[term] for term in self.shares.indices[entries].tolist())
+        return zip(words, self.shares.data[entries].tolist(), strict=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """For each row, `base` and the contributions of all columns add up to the score."""
+
+    base: Floats
+    by_column: dict[str, Floats] = field(default_factory=dict)
+    by_word: dict[str, WordShares] = field(default_factory=dict)
+
+    def add(self, column: str, contribution: Floats) -> None:
+        self.by_column[column] = self.by_column.get(column, 0.0) + contribution
+
+    def add_terms(self, part: Part, contributions: Floats) -> None:
+        """From a rows × terms matrix. A product's contribution goes in equal shares to its factors."""
+        if len(part.columns) == 1:
+            self.add(part.columns[0], contributions.sum(axis=1))
+            return
+        terms: list[Term] = part.terms()
+        for term, contribution in zip(terms, np.transpose(contributions), strict=True):
+            for column in term.columns:
+                self.add(column, contribution / len(term.columns))

@@ -1,0 +1,75 @@
+"""A weighted sum of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from models.arrays import Floats, Ints, require_shape
+from models.features.category_terms import CategoryTerms
+from models.features.encoder import Encoder, RowNotice
+from models.features.rows import Rows
+from models.features.word_terms import WordTerms
+from models.scores.explanation import Explanation, WordShares
+
+
+class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape"):
+    """score = bias + (x - typical)ᵀ weights, with x in the columns' own units.
+
+    `weights` is terms × outputs. Measuring from the typical row keeps the digits that an intercept
+    would cancel when a column is far from zero, and makes `bias` the base of every explanation.
+    """
+
+    encoder: Encoder
+    weights: Floats
+    bias: Floats
+
+    def __post_init__(self) -> None:
+        require_shape("bias", self.bias, self.bias.size)
+        require_shape("weights", self.weights, self.encoder.width, self.bias.size)
+
+    @classmethod
+    def of_standardized(cls, encoder: Encoder, weights: Floats, intercept: Floats) -> LinearScore:
+        """From weights fitted on `encoder.standardized`."""
+        own_units = np.ascontiguousarray(weights / encoder.scale[:, None])
+        return cls(encoder, own_units, intercept + (encoder.typical - encoder.shift) @ own_units)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.bias)
+
+    @property
+    def intercept(self) -> Floats:
+        return self.bias - self.encoder.typical @ self.weights
+
+    @property
+    def norms(self) -> Floats:
+        """‖w‖ of each output, in the space that was fitted."""
+        norms: Floats = np.linalg.norm(self.weights * self.encoder.scale[:, None], axis=0)
+        return norms
+
+    def scores(self, rows: Rows) -> Floats:
+        scores = np.tile(self.bias, (len(rows), 1))
+        for part, span in self.encoder.spans:
+            scores += part.project(rows, self.weights[span])
+        return scores
+
+    def doubts(self, rows: Rows) -> Iterator[RowNotice]:
+        return self.encoder.doubts(rows)
+
+    def explain(self, rows: Rows, output: Ints) -> Explanation:
+        explanation = Explanation(self.bias[output])
+        for part, span in self.encoder.spans:
+            weights = self.weights[span]
+            if isinstance(part, WordTerms):
+                shares = part.encode_sparse(rows)
+                shares.data *= weights[shares.indices, np.repeat(output, np.diff(shares.indptr))]
+                explanation.add(part.column, shares.sum(axis=1))
+                explanation.by_word[part.column] = WordShares(part.words, shares)
+            elif isinstance(part, CategoryTerms):
+                explanation.add(part.column, part.slot_scores(weights)[part.slots(rows), output])
+            else:
+                explanation.add_terms(part, (part.encode(rows) - part.typical) * weights.T[output])
+        return explanation

@@ -1,0 +1,5 @@
+"""Any shape of score."""
+
+from models.scores.linear import LinearScore
+
+Score = LinearScore
