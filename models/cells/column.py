@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 ColumnType = Literal["number", "category", "text", "date"]
+LevelKind = Literal["text", "number", "boolean", "date"]
+DecimalMark = Literal[".", ","]
 Cell = float | str | None
 Label = str | int | float | bool
 
@@ -15,7 +17,22 @@ class Column(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     type: ColumnType
     # What a category's levels were in the data, and so how they are given back.
-    level_kind: Literal["text", "number", "boolean"] = "text"
+    level_kind: LevelKind = "text"
+    # Settles "1,234" and "1.234": the other mark separates thousands.
+    decimal: DecimalMark = "."
+    # The currency or percent signs that its numbers may carry.
+    units: tuple[str, ...] = ()
+    # Settles "01/02/2024". None refuses such a date.
+    day_first: bool | None = None
+    # Markers of an empty cell, in lower case, beyond those that numbers and dates always have.
+    missing: tuple[str, ...] = ()
+    # The levels that false and true stand for, in a column of "No" and "Yes" or the like.
+    no_yes: tuple[str, str] | None = None
+
+    @property
+    def holds(self) -> LevelKind:
+        """What a cell is read as, whichever way a model then uses it."""
+        return self.type if self.type == "number" or self.type == "date" else self.level_kind
 
 
 class ColumnFacts(Struct, frozen=True, kw_only=True):
