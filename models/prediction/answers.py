@@ -1,0 +1,92 @@
+"""Predictions row by row, as the API shows them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from models.arrays import Bools, Floats
+from models.cells.column import Label
+from models.model import Model
+from models.notices import Notice
+from models.prediction.decisions import has_margins
+from models.prediction.predictions import Predictions
+from models.prediction.reasons import Reasons, list_reasons
+
+
+class Answer(msgspec.Struct, omit_defaults=True, gc=False):
+    """What is None is left out."""
+
+    prediction: Label
+    probabilities: object = None
+    score: float | None = None
+    distance: float | None = None
+    interval: list[float] | None = None
+    plausible: list[Label] | None = None
+    explanation: Reasons | None = None
+    warnings: Sequence[Notice] | None = None
+
+
+def label_key(label: Label) -> str:
+    return label if isinstance(label, str) else json.dumps(label)
+
+
+def is_field_name(name: str) -> bool:
+    """Whether msgspec can key a Struct's field so: it writes such keys without escaping them."""
+    return name.isprintable() and '"' not in name and "\\" not in name
+
+
+@lru_cache(maxsize=256)
+def _keyed_by(keys: tuple[str, ...]) -> Callable[..., object]:
+    """Makes what encodes as an object with these keys, from its values. A Struct costs less than a dict."""
+    if not all(map(is_field_name, keys)) or len(set(keys)) < len(keys):
+        return lambda *values: dict(zip(keys, values, strict=True))
+    fields = {f"class_{place}": key for place, key in enumerate(keys)}
+    return msgspec.defstruct("Probabilities", list(fields), rename=fields, gc=False)
+
+
+class AnswerWriter:
+    __slots__ = ("by_label", "labels", "margins")
+
+    def __init__(self, model: Model[Any]) -> None:
+        self.labels = model.target.labels
+        self.by_label = _keyed_by(tuple(map(label_key, self.labels)))
+        self.margins = has_margins(model)
+
+    def outcomes(self, predictions: Predictions) -> list[Label]:
+        """Each row's number or label."""
+        if predictions.classes is None:
+            numbers: list[Label] = predictions.score.tolist()
+            return numbers
+        return list(map(self.labels.__getitem__, predictions.classes.tolist()))
+
+    def answers(self, predictions: Predictions, warnings: Iterable[Sequence[Notice]]) -> list[Answer]:
+        chances, sets, why = predictions.probabilities, predictions.plausible, predictions.explanation
+        return list(
+            map(
+                Answer,
+                self.outcomes(predictions),
+                repeat(None) if chances is None else map(self.by_label, *chances.T.tolist()),
+                _listed(predictions.score if self.margins else None),
+                _listed(predictions.distance),
+                _listed(predictions.intervals),
+                repeat(None) if sets is None or chances is None else self._likeliest_first(sets, chances),
+                repeat(None) if why is None else list_reasons(why, predictions.score),
+                warnings,
+            )
+        )
+
+    def _likeliest_first(self, plausible: Bools, probabilities: Floats) -> list[list[Label]]:
+        order = np.argsort(-probabilities, axis=1, kind="stable").tolist()
+        sizes = plausible.sum(axis=1).tolist()
+        return [[self.labels[at] for at in places[:size]] for places, size in zip(order, sizes, strict=True)]
+
+
+def _listed(values: Floats | None) -> Iterable[Any]:
+    return repeat(None) if values is None else values.tolist()

@@ -1,0 +1,63 @@
+"""Intervals and sets of classes that hold the truth in a given share of cases."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Bools, Floats
+from models.features.rows import Rows
+from models.learners.table import LEARNERS
+from models.model import Model
+from models.notices import Refusal, Unsupported
+
+
+def intervals_of(model: Model[Any], rows: Rows, values: Floats, coverage: float) -> Floats:
+    """rows × 2. The learner's exact intervals where it has them, and otherwise conformal ones."""
+    exact = LEARNERS[model.algorithm].intervals
+    if exact and (intervals := exact(model, rows, coverage)) is not None:
+        return intervals
+    errors = _held_out_errors(model)
+    reach = conformal_bound(errors, coverage)
+    if math.isinf(reach):
+        most = math.floor(1e4 * len(errors) / (len(errors) + 1)) / 1e4
+        message = (
+            f"{len(errors)} held-out rows support a coverage of at most {most:g}. "
+            'Lower "coverage", or train on more rows.'
+        )
+        raise Refusal("coverage_too_high", message, "coverage")
+    return np.column_stack([values - reach, values + reach])
+
+
+def plausible_classes(model: Model[Any], probabilities: Floats | None, coverage: float) -> Bools:
+    """rows × classes. The likeliest class is always among them, so no set is empty."""
+    if probabilities is None:
+        raise _needs_validation()
+    bound = conformal_bound(_held_out_errors(model), coverage)
+    plausible: Bools = (1 - probabilities <= bound) | (probabilities == probabilities.max(1, keepdims=True))
+    return plausible
+
+
+def conformal_bound(errors: Floats, coverage: float) -> float:
+    """The ⌈(n + 1) · coverage⌉-th least of n rising errors, or infinity where they are too few.
+
+    >>> conformal_bound(np.arange(1.0, 10.0), 0.9), conformal_bound(np.arange(1.0, 10.0), 0.95)
+    (9.0, inf)
+    """
+    # Rounded, because 100 × 0.07 is a hair above 7.
+    rank = max(1, math.ceil(round((len(errors) + 1) * coverage, 9)))
+    return float(errors[rank - 1]) if rank <= len(errors) else math.inf
+
+
+def _held_out_errors(model: Model[Any]) -> Floats:
+    if model.assessment.nonconformity is None:
+        raise _needs_validation()
+    return model.assessment.nonconformity
+
+
+def _needs_validation() -> Unsupported:
+    message = (
+        '"coverage" is measured on held-out rows, and this version has none. Train it with validation. '
+        "Only least-squares linear_regression gives intervals without."
+    )
+    return Unsupported("needs_validation", message, "coverage")

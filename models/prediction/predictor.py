@@ -1,0 +1,60 @@
+"""The one prediction path: a model, with what is worth preparing once for all its requests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import Any
+
+from models.model import Model
+from models.notices import Notice
+from models.prediction.answers import Answer, AnswerWriter
+from models.prediction.predictions import Options, Predictions, predict
+from models.prediction.reading import Reading, RowReader
+from models.prediction.row_scorer import RowScorer
+
+# Rows are scored so many at a time, which bounds the memory of encoded terms and of explanations.
+BLOCK_ROWS = 2048
+MOST_WARNINGS = 1_000_000
+
+
+class Predictor:
+    def __init__(self, model: Model[Any]) -> None:
+        self.model = model
+        self.reader = RowReader.of(model)
+        self.writer = AnswerWriter(model)
+        self.scorer = RowScorer.of(model, self.reader, self.writer)
+
+    def predictions(self, reading: Reading, options: Options) -> Iterator[tuple[Reading, Predictions]]:
+        """Block by block; of no rows, one empty block. Refuses a row that overflows."""
+        for start in range(0, len(reading.rows) or 1, BLOCK_ROWS):
+            block = reading.between(start, start + BLOCK_ROWS)
+            predictions = predict(self.model, block.rows, options)
+            predictions.require_finite(start + 1)
+            yield block, predictions
+
+    def answers(self, reading: Reading, options: Options) -> Iterator[list[Answer]]:
+        """Block by block. Past `MOST_WARNINGS`, a row's warnings are counted and no longer listed."""
+        listed = 0
+        for block, predictions in self.predictions(reading, options):
+            by_row = self._warnings(block)
+            for row in sorted(by_row):
+                listed += len(by_row[row])
+                if listed > MOST_WARNINGS:
+                    by_row[row] = [_omitted(len(by_row[row]))]
+            warnings: Iterable[Sequence[Notice]] = repeat(())
+            if by_row:
+                warnings = [by_row.get(row, ()) for row in range(len(block.rows))]
+            yield self.writer.answers(predictions, warnings)
+
+    def _warnings(self, block: Reading) -> dict[int, list[Notice]]:
+        by_row = dict(block.warnings)
+        for row, doubt in self.model.fit.score.doubts(block.rows):
+            by_row[row] = [*by_row.get(row, ()), doubt]
+        return by_row
+
+
+def _omitted(count: int) -> Notice:
+    return Notice(
+        "warnings_omitted", f"This row has {count} warnings. Send it in a smaller request to see them."
+    )

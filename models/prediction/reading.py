@@ -1,0 +1,163 @@
+"""A request's rows, matched to columns by name and read as the training file's cells were."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Floats
+from models.cells.column import Column
+from models.cells.values import marked_numbers
+from models.features.levels import Levels
+from models.features.rows import Rows, number_names
+from models.features.words import Words
+from models.model import Model
+from models.notices import Notice, Refusal
+from models.prediction.cells import Cells, read_cells, read_numbers
+from models.prediction.warnings import missing_value, nearly_spelled, shortened, unknown_key
+
+_NAMES_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    rows: Rows
+    columns: Sequence[Column]
+    # For each row, a notice for each of its unknown keys. Empty where no row has any.
+    unknown: Sequence[Sequence[Notice]] = ()
+
+    @cached_property
+    def warnings(self) -> dict[int, list[Notice]]:
+        """By row, from 0. Rows without any are absent."""
+        warnings: defaultdict[int, list[Notice]] = defaultdict(list)
+        gaps = np.isnan(self.rows.numbers)
+        gapped = {self.rows.number_names[at]: gaps[:, at] for at in np.flatnonzero(gaps.any(axis=0)).tolist()}
+        gapped |= {name: self.rows.missing(name) for name in (*self.rows.levels, *self.rows.words)}
+        for column in self.columns:
+            if column.name in gapped and (places := gapped[column.name].nonzero()[0].tolist()):
+                notice = missing_value(column.name)
+                for row in places:
+                    warnings[row].append(notice)
+        for row, notices in enumerate(self.unknown):
+            if notices:
+                warnings[row] += notices
+        return dict(warnings)
+
+    def between(self, start: int, stop: int) -> Reading:
+        if start == 0 and stop >= len(self.rows):
+            return self
+        rows = self.rows.take(np.arange(start, min(stop, len(self.rows))))
+        return Reading(rows, self.columns, self.unknown[start:stop])
+
+
+class RowReader:
+    """`ignored` are the keys that a row may hold without a warning."""
+
+    def __init__(self, columns: Sequence[Column], ngrams: int, ignored: Iterable[str] = ()) -> None:
+        self.columns, self.ngrams = tuple(columns), ngrams
+        self.number_names = number_names(columns)
+        # Numbers that mean a missing cell in one column or another.
+        self.markers = frozenset().union(*(marked_numbers(c) for c in columns if c.type == "number"))
+        self.all_numbers = all(column.type == "number" for column in columns)
+        self.known = frozenset((*(column.name for column in columns), *ignored))
+
+    @classmethod
+    def of(cls, model: Model[Any]) -> RowReader:
+        others = [column.name for column in (model.target.column, model.weight) if column]
+        return cls(model.features, model.encoding.ngrams, (*model.unused, *others))
+
+    def read(self, rows: Sequence[Any], columns: Sequence[str] | None = None) -> Reading:
+        return self._records(rows) if columns is None else self._compact(rows, columns)
+
+    def by_column(self, cells: Mapping[str, Cells], count: int) -> Reading:
+        """From `count` cells under each name."""
+        unknown = self._unknown_keys(cells, row=1) if count else []
+        return Reading(self._rows(cells, count), self.columns, [unknown] * count if unknown else ())
+
+    def matrix(self, names: Sequence[str], values: Floats) -> Reading:
+        """From rows × names, with NaN for a missing cell."""
+        as_they_stand = self.all_numbers and not self.markers and tuple(names) == self.number_names
+        if as_they_stand and not np.isinf(values).any():
+            return Reading(Rows(values, self.number_names, {}, {}), self.columns)
+        require_distinct(names)
+        return self.by_column(dict(zip(names, values.T, strict=True)), len(values))
+
+    def _records(self, records: Sequence[Any]) -> Reading:
+        for row, record in enumerate(records, 1):
+            if not isinstance(record, dict):
+                message = f'Row {row} must be an object of columns and values, or a list under "columns".'
+                raise Refusal("invalid_row", message, row=row)
+        unknown: list[Sequence[Notice]] = []
+        keys: set[str] = set().union(*records)
+        if not keys <= self.known:
+            checked: dict[tuple[str, ...], Sequence[Notice]] = {}
+            for row, layout in enumerate(map(tuple, records), 1):
+                if layout not in checked:
+                    checked[layout] = self._unknown_keys(dict.fromkeys(layout), row)
+                unknown.append(checked[layout])
+        names = [column.name for column in self.columns if column.name in keys]
+        cells = {name: list(map(dict.get, records, repeat(name))) for name in names}
+        return Reading(self._rows(cells, len(records)), self.columns, unknown)
+
+    def _compact(self, rows: Sequence[Any], names: Sequence[str]) -> Reading:
+        require_distinct(names)
+        for row, values in enumerate(rows, 1):
+            if not isinstance(values, list | tuple):
+                message = f'Row {row} must be a list of values in the order of "columns".'
+                raise Refusal("invalid_row", message, row=row)
+            if len(values) != len(names):
+                message = (
+                    f"Row {row} has {len(values)} values for {len(names)} columns. "
+                    "Give one for each column, and null where there is none."
+                )
+                raise Refusal("invalid_row", message, row=row)
+        return self.by_column(dict(zip(names, zip(*rows, strict=True), strict=bool(rows))), len(rows))
+
+    def _unknown_keys(self, keys: Collection[str], row: int) -> list[Notice]:
+        unknown = [key for key in keys if key not in self.known]
+        absent = [column.name for column in self.columns if column.name not in keys] if unknown else []
+        for key in unknown if absent else ():
+            if meant := nearly_spelled(key, absent):
+                message = (
+                    f'Row {row}: "{shortened(key)}" is unknown and "{meant}" is absent. '
+                    f'Correct the spelling, or send "{meant}" as null.'
+                )
+                raise Refusal("misspelled_column", message, meant, row)
+        if unknown and len(unknown) == len(keys):
+            takes = _listed([column.name for column in self.columns]) or "none: send {}"
+            message = f"Row {row}: no key ({_listed(unknown)}) is a column of this model. It takes {takes}."
+            raise Refusal("unknown_columns", message, unknown[0], row)
+        return [unknown_key(key) for key in unknown]
+
+    def _rows(self, cells: Mapping[str, Cells], count: int) -> Rows:
+        numbers = np.empty((len(self.number_names), count))
+        free = iter(numbers)
+        levels, words = {}, {}
+        for column in self.columns:
+            given = cells.get(column.name)
+            if column.type in ("number", "date"):
+                next(free)[:] = np.nan if given is None else read_numbers(column, given)
+                continue
+            read = [None] * count if given is None else read_cells(column, given)
+            if column.type == "category":
+                levels[column.name] = Levels.of(read)
+            else:
+                words[column.name] = Words.of(read, self.ngrams)
+        return Rows(np.ascontiguousarray(numbers.T), self.number_names, levels, words)
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        ((name, _),) = Counter(names).most_common(1)
+        raise Refusal("repeated_column", f'Column "{shortened(name)}" is named twice. Name each once.', name)
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(f'"{shortened(name)}"' for name in names[:_NAMES_LISTED]) + rest

@@ -1,0 +1,174 @@
+"""A linear score of one complete row, without the batch machinery, whose set-up costs more than the sum."""
+
+from __future__ import annotations
+
+import struct
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from math import exp, sqrt
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Floats
+from models.cells.column import Column
+from models.cells.values import level_key
+from models.features.category_terms import CategoryTerms
+from models.features.encoder import Part
+from models.features.number_terms import GapTerms, NumberTerms
+from models.features.word_terms import WordTerms
+from models.features.words import split_words
+from models.model import Model
+from models.prediction.answers import Answer, AnswerWriter
+from models.prediction.cells import reader_of
+from models.prediction.decisions import log_odds_factor, positive_of
+from models.prediction.reading import RowReader
+from models.scores.linear import LinearScore
+
+# With cells and weights under this size nothing can overflow, so nothing needs checking.
+LARGEST = 1e50
+
+
+def scoring_order(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """The order in which a `RowScorer` takes a row's cells: numbers first."""
+    return tuple(sorted(columns, key=lambda column: column.type != "number"))
+
+
+@lru_cache(maxsize=256)
+def doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")
+
+
+class _LevelScores:
+    def __init__(self, place: int, column: Column, part: CategoryTerms, weights: Floats) -> None:
+        self._place, self._read, self._index = place, reader_of(column), part.index
+        self._scores = part.slot_scores(weights)
+
+    def of(self, cells: Sequence[Any]) -> Floats | None:
+        level = self._read(cells[self._place])
+        slot = self._index.get(level_key(level)) if isinstance(level, str) else None
+        return None if slot is None else self._scores[slot]
+
+
+class _WordScores:
+    def __init__(self, place: int, column: Column, part: WordTerms, weights: Floats, ngrams: int) -> None:
+        self._place, self._read, self._index = place, reader_of(column), part.index
+        self._weights, self._idf, self._pairs = weights, part.idf, ngrams > 1
+        self._presence = part.weighting == "presence"
+
+    def of(self, cells: Sequence[Any]) -> Floats | None:
+        text = self._read(cells[self._place])
+        if not isinstance(text, str):
+            return None
+        words = split_words(text)
+        if self._pairs:
+            words += [f"{first} {second}" for first, second in pairwise(words)]
+        counts: dict[Any, int] = Counter(map(self._index.get, words))
+        counts.pop(None, None)
+        terms = np.fromiter(counts, np.intp, len(counts))
+        values = np.ones(len(terms)) if self._presence else np.fromiter(counts.values(), float, len(terms))
+        if self._idf is not None and counts:
+            values *= self._idf[terms]
+            values /= sqrt(values.dot(values))
+        scores: Floats = values.dot(self._weights.take(terms, 0))
+        return scores
+
+
+class RowScorer:
+    """Gives what `predict` gives, to rounding, or None for a row that would get a warning."""
+
+    __slots__ = (
+        *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms"),
+        *("_others", "_pack", "_positive", "_typical", "_weights"),
+    )
+
+    @classmethod
+    def of(cls, model: Model[Any], reader: RowReader, writer: AnswerWriter) -> RowScorer | None:
+        """None unless the score is linear in plain numbers, levels and words."""
+        score = model.fit.score
+        if not isinstance(score, LinearScore) or any(column.type == "date" for column in model.features):
+            return None
+        parts = score.encoder.parts
+        scored = [name for part in parts if not isinstance(part, GapTerms) for name in part.columns]
+        if sorted(scored) != sorted(column.name for column in model.features):
+            return None
+        return (
+            cls(model, score, reader, writer)
+            if all(map(_is_plain, parts)) and _is_tame(model, score)
+            else None
+        )
+
+    def __init__(
+        self, model: Model[Any], score: LinearScore, reader: RowReader, writer: AnswerWriter
+    ) -> None:
+        columns = scoring_order(model.features)
+        places = {column.name: place for place, column in enumerate(columns)}
+        self._count = len(reader.number_names)
+        self._typical, self._weights = np.zeros(self._count), np.zeros((self._count, score.outputs))
+        others: list[_LevelScores | _WordScores] = []
+        for part, span in score.encoder.spans:
+            own = [places[name] for name in part.columns]
+            if isinstance(part, NumberTerms):
+                self._typical[own], self._weights[own] = part.typical, score.weights[span]
+            elif isinstance(part, CategoryTerms):
+                others.append(_LevelScores(own[0], columns[own[0]], part, score.weights[span]))
+            elif isinstance(part, WordTerms):
+                others.append(_WordScores(own[0], columns[own[0]], part, score.weights[span], reader.ngrams))
+        self._others, self._markers = tuple(others), reader.markers or None
+        self._pack = doubles(self._count).pack
+        self._bias = score.bias.item() if score.outputs == 1 else score.bias
+        self._labels, self._by_label, self._margins = writer.labels, writer.by_label, writer.margins
+        self._factor, self._positive = log_odds_factor(model), positive_of(model.target)
+        self._norms = np.where(score.norms > 0, score.norms, np.inf).tolist() if writer.margins else []
+
+    def answer(self, cells: Sequence[Any]) -> Answer | None:
+        """From JSON scalars in `scoring_order`, whose numbers are floats no larger than `LARGEST`."""
+        numbers = cells[: self._count]
+        if self._markers and not self._markers.isdisjoint(numbers):
+            return None
+        scores = (np.frombuffer(self._pack(*numbers)) - self._typical).dot(self._weights)
+        for other in self._others:
+            if (share := other.of(cells)) is None:
+                return None
+            scores += share
+        if len(self._labels) > 2:
+            return self._of_many((scores + self._bias).tolist())
+        score = scores.item() + self._bias
+        if not self._labels:
+            return Answer(score, None, None, None, None, None, None, ())
+        chosen = self._positive if score > 0 else 1 - self._positive
+        chances = None
+        if self._factor is not None:
+            odds = exp(-abs(score * self._factor))
+            likely, unlikely = 1 / (1 + odds), odds / (1 + odds)
+            chances = self._by_label(unlikely, likely) if chosen else self._by_label(likely, unlikely)
+        if self._margins:
+            return Answer(self._labels[chosen], chances, score, score / self._norms[0], None, None, None, ())
+        return Answer(self._labels[chosen], chances, None, None, None, None, None, ())
+
+    def _of_many(self, scores: list[float]) -> Answer:
+        chosen = scores.index(top := max(scores))
+        answer = Answer(self._labels[chosen], warnings=())
+        if (factor := self._factor) is not None:
+            total = sum(odds := [exp((score - top) * factor) for score in scores])
+            answer.probabilities = self._by_label(*[share / total for share in odds])
+        if self._margins:
+            answer.score, answer.distance = top, top / self._norms[chosen]
+        return answer
+
+
+def _is_plain(part: Part) -> bool:
+    if isinstance(part, NumberTerms):
+        return part.degree == 1 and part.unit == 1
+    if isinstance(part, WordTerms):
+        return part.idf is None or bool(((part.idf > 1 / LARGEST) & (part.idf < LARGEST)).all())
+    return isinstance(part, GapTerms | CategoryTerms)
+
+
+def _is_tame(model: Model[Any], score: LinearScore) -> bool:
+    arrays = (score.weights, score.bias, score.encoder.typical, score.encoder.scale)
+    if max(model.assessment.calibration or 1, *(np.abs(array).max(initial=0) for array in arrays)) > LARGEST:
+        return False
+    return bool(((score.norms == 0) | (score.norms > 1 / LARGEST)).all())
