@@ -30,7 +30,8 @@ def solve_absolute_loss(
     >>> round(float(fit.weights[0]), 6), round(fit.intercept, 6)
     (2.0, 1.0)
     """
-    centre = weight @ x / weight.sum() if intercept else np.zeros(x.shape[1])
+    # A median, unlike a mean, leaves a constant term exactly 0.
+    centre = np.median(x[:: 1 + len(x) // 256], axis=0) if intercept else np.zeros(x.shape[1])
     level = float(np.median(y)) if intercept else 0.0
     distances = np.abs(y - level)
     unit = float(np.median(distances)) or float(distances.mean()) or 1.0
