@@ -28,8 +28,7 @@ async def read_body(receive: Receive) -> bytes:
 
 def too_large(max_bytes: float) -> Problem:
     detail = (
-        f"The request is larger than {max_bytes / MEGABYTE:g} MB. "
-        "Split it, or raise PLAINFIT_MAX_REQUEST_MB."
+        f"The request is larger than {max_bytes / MEGABYTE:g} MB. Split it, or raise PLAINFIT_MAX_REQUEST_MB."
     )
     return Problem(413, "request_too_large", detail)
 

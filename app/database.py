@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from app.changes import Changes
+from app.errors import Problem
 from app.settings import Settings
 
 SQLITE_FILE = "plainfit.db"
@@ -111,12 +112,14 @@ def is_postgres(session: Session) -> bool:
 def database_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / SQLITE_FILE))
-    url = sa.make_url(settings.database_url.get_secret_value())
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **url.query})
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise sa.exc.ArgumentError("neither Postgres nor a SQLite file")
-    return url
+    with suppress(sa.exc.ArgumentError, ValueError):
+        url = sa.make_url(settings.database_url.get_secret_value())
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **url.query})
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
+    detail = "PLAINFIT_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///file."
+    raise Problem(500, "invalid_database_url", detail)
 
 
 def _create_engine(url: sa.URL) -> sa.Engine:
@@ -144,4 +147,6 @@ def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
 
 def _begin_sqlite(connection: sa.Connection) -> None:
     # A transaction that reads first and takes the lock later fails at once when it meets another writer.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    connection.exec_driver_sql(
+        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
+    )

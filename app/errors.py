@@ -17,6 +17,9 @@ from models.notices import Refusal, Unsupported
 
 PROBLEM_JSON = "application/problem+json"
 _FIELDS_SPELLED_OUT = 10
+_POSTGRES_DISK_FULL = "53100"
+# Connection lost, transaction rolled back, resources short, lock not granted, server shutting down.
+_PASSING_POSTGRES_STATES = ("08", "40", "53", "55", "57")
 
 
 class Fault(BaseModel):
@@ -108,7 +111,9 @@ def as_problem(error: BaseException) -> Problem:
             detail = "The request holds a NUL character, or a value too large to store. Remove it."
             return Problem(422, "unstorable_value", detail)
     if is_disk_full(error):
-        detail = "The server's disk is full, and nothing was changed. Delete datasets or add space, then retry."
+        detail = (
+            "The server's disk is full, and nothing was changed. Delete datasets or add space, then retry."
+        )
         return Problem(507, "disk_full", detail)
     if is_database_away(error):
         detail = "The database cannot be reached. Try again in a moment."
@@ -119,7 +124,7 @@ def as_problem(error: BaseException) -> Problem:
 def is_disk_full(error: BaseException) -> bool:
     if isinstance(error, sql.DBAPIError):
         sqlite_full = getattr(error.orig, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
-        return sqlite_full or getattr(error.orig, "sqlstate", None) == "53100"
+        return sqlite_full or getattr(error.orig, "sqlstate", None) == _POSTGRES_DISK_FULL
     # polars passes on the system's message without its number.
     return isinstance(error, OSError) and (
         error.errno in (errno.ENOSPC, errno.EDQUOT) or f"(os error {errno.ENOSPC})" in str(error)
@@ -127,9 +132,12 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def is_database_away(error: BaseException) -> bool:
-    # SQLite files a faulty statement under the same class as a locked or unreadable database.
+    """Whether the same call can succeed later. Both drivers file some faulty statements under this class too."""
     if isinstance(error, sql.OperationalError):
-        return getattr(error.orig, "sqlite_errorname", None) != "SQLITE_ERROR"
+        if sqlite_error := getattr(error.orig, "sqlite_errorname", None):
+            return sqlite_error not in ("SQLITE_ERROR", "SQLITE_FULL")
+        state = getattr(error.orig, "sqlstate", None)
+        return not state or (state.startswith(_PASSING_POSTGRES_STATES) and state != _POSTGRES_DISK_FULL)
     return isinstance(error, sql.TimeoutError) or getattr(error, "connection_invalidated", False)
 
 

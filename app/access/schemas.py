@@ -10,7 +10,9 @@ from app.schemas import RequestModel
 class KeyRequest(RequestModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"name": "operator", "scope": "admin"}]})
 
-    name: str = Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$", description="Whose key it is.")
+    name: str = Field(
+        min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$", description="Whose key it is."
+    )
     scope: KeyScope = Field(description="`predict`, `train` (all but keys) or `admin`.")
     models: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]] | None = Field(
         default=None, min_length=1, description="Confines a `predict` key to these model names."

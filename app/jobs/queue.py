@@ -1,8 +1,8 @@
 """Every change to a job's row.
 
-    queued ──claim──► running ──► succeeded, failed
-       ▲                 │
-       └── handed back, or its process died          Either can be cancelled.
+queued ──claim──► running ──► succeeded, failed
+   ▲                 │
+   └── handed back, or its process died          Either can be cancelled.
 """
 
 import secrets
@@ -62,16 +62,16 @@ def cancel(session: Session, job_id: str) -> Job:
     return job
 
 
-def has_work(session: Session) -> bool:
+def has_work(session: Session, kinds: list[str]) -> bool:
     """A look that takes no write lock."""
-    due = sa.or_(Job.status == "queued", _expired(session))
+    due = sa.or_(_waiting(kinds), _expired(session))
     return session.scalar(sa.select(Job.id).where(due).limit(1)) is not None
 
 
 def claim(session: Session, kinds: list[str], lease: timedelta) -> Claim | None:
     oldest = (
         sa.select(Job.id)
-        .where(Job.status == "queued", Job.kind.in_(kinds))
+        .where(_waiting(kinds))
         .order_by(Job.created_at)
         .limit(1)
         .with_for_update(skip_locked=True)
@@ -153,6 +153,11 @@ def _requeue(session: Session, job: Job) -> None:
 def _end(job: Job, status: Status, problem: Problem | None = None) -> None:
     job.status, job.stage, job.lease_until, job.finished_at = status, status, None, now()
     job.error = problem.details().model_dump() if problem else None
+
+
+def _waiting(kinds: list[str]) -> sa.ColumnElement[bool]:
+    # A worker of an older release leaves the kinds that it does not know to the others.
+    return sa.and_(Job.status == "queued", Job.kind.in_(kinds))
 
 
 def _expired(session: Session) -> sa.ColumnElement[bool]:

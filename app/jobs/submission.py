@@ -29,7 +29,9 @@ class Submission:
     response: Response
     wait: float
 
-    async def submit(self, kind: str, prepare: Callable[[], dict[str, Any]], model: str | None = None) -> JobOut:
+    async def submit(
+        self, kind: str, prepare: Callable[[], dict[str, Any]], model: str | None = None
+    ) -> JobOut:
         """`prepare` runs in a thread, may refuse, and gives the request that the handler will get."""
         job = await run_in_threadpool(self._enqueue, kind, prepare, model)
         # The job is stored, so an outage from here on must not look like a refusal.

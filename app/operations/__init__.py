@@ -1,1 +1,1 @@
-"""What an operator watches: probes, metrics and logs."""
+"""What an operator watches: probes and metrics."""

@@ -1,0 +1,116 @@
+"""The `plainfit` command. Each job process imports this module again, so commands import what they need."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from app.runtime import Runtime
+
+main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+keys = typer.Typer(no_args_is_help=True)
+main.add_typer(keys, name="keys", help="Make, list and revoke API keys, straight in the database.")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"plainfit {version('plainfit')}")
+        raise typer.Exit
+
+
+@main.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Upload a table, train an explainable model, call its /predict. Settings are PLAINFIT_* variables."""
+
+
+@main.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port, and logs it.")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="HTTP processes.")] = 1,
+    jobs: Annotated[bool, typer.Option(help="Run jobs too, or leave them to `plainfit worker`.")] = True,
+) -> None:
+    """Migrate the database, serve the API and run jobs."""
+    from app import service, wiring
+
+    with opened() as runtime:
+        service.serve(runtime, host, port, workers, wiring.DUTIES if jobs else None)
+
+
+@main.command()
+def worker() -> None:
+    """Run jobs, and serve nothing."""
+    from app import service, wiring
+
+    with opened() as runtime:
+        service.work(runtime, wiring.DUTIES)
+
+
+@keys.command("create")
+def create_key(
+    name: Annotated[str, typer.Argument(help="Whose key it is.")],
+    scope: Annotated[Literal["predict", "train", "admin"], typer.Option(help="What it may do.")],
+    model: Annotated[list[str] | None, typer.Option(help="Confine a predict key. Repeat for more.")] = None,
+) -> None:
+    """Make a key, and print it once."""
+    from app.access.keys import create_key
+    from app.access.schemas import KeyRequest
+
+    with opened() as runtime:
+        with runtime.database.write() as session:
+            made = create_key(session, KeyRequest(name=name, scope=scope, models=model))
+        typer.echo(made.key)
+
+
+@keys.command("list")
+def list_keys() -> None:
+    """Print the id, scope, models and name of each key in use."""
+    from app.access.keys import ACTIVE_KEYS
+    from app.access.tables import Key
+
+    with opened() as runtime, runtime.database.read() as session:
+        for key in session.scalars(ACTIVE_KEYS.order_by(Key.created_at)):
+            typer.echo("\t".join([key.id, key.scope, ",".join(key.models or "*"), key.name]))
+
+
+@keys.command("revoke")
+def revoke_key(id: Annotated[str, typer.Argument(help="From `plainfit keys list`.")]) -> None:
+    """Revoke a key, in every running process."""
+    from app.access.keys import revoke_key
+
+    with opened() as runtime, runtime.database.write() as session:
+        revoke_key(session, id)
+
+
+@contextmanager
+def opened() -> Iterator["Runtime"]:
+    """The migrated service. What an operator can mend ends the command with one line, not a traceback."""
+    from pydantic import ValidationError
+    from sqlalchemy.exc import DatabaseError
+
+    from app.errors import Problem
+    from app.service import open_runtime
+    from app.settings import Settings
+
+    try:
+        yield open_runtime(Settings())
+    except ValidationError as invalid:
+        for error in invalid.errors():
+            name = "".join(map(str, error["loc"][:1]))
+            name = name and (f"PLAINFIT_{name.upper()}: " if invalid.title == "Settings" else f"{name}: ")
+            typer.echo(f"Error: {name}{error['msg'].removeprefix('Value error, ')}", err=True)
+        raise typer.Exit(2) from None
+    except DatabaseError as error:
+        _fail(f"The database cannot be used. Check PLAINFIT_DATABASE_URL and PLAINFIT_DATA_DIR: {error.orig}")
+    except (Problem, OSError) as error:
+        _fail(str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"Error: {message}", err=True)
+    raise typer.Exit(1)

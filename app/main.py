@@ -1,0 +1,102 @@
+"""The HTTP application: CORS, then the gateway, then the fast path of predictions, then the router."""
+
+import gc
+import signal
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.access.routes import router as keys
+from app.bodies import JsonBodies
+from app.errors import as_problem
+from app.gateway import DOCS_ASSETS, Gateway
+from app.jobs.routes import router as jobs
+from app.openapi import FAILURE_RESPONSES, describe_failures
+from app.operations.routes import router as operations
+from app.runtime import Runtime
+
+ROUTERS = [
+    jobs,
+    keys,
+    operations,
+]
+
+
+def create_app(runtime: Runtime) -> ASGIApp:
+    settings = runtime.settings
+    api = create_api(runtime)
+    router = JsonBodies(_under_prefix(api, settings.url_prefix), settings)
+    gateway = Gateway(runtime, router, lifespan=api)
+    if not settings.cors_origins:
+        return gateway
+    return CORSMiddleware(
+        gateway,
+        allow_origins=settings.cors_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Content-Disposition", "Location", "Retry-After", "X-Request-Id"],
+    )
+
+
+def create_api(runtime: Runtime) -> FastAPI:
+    api = FastAPIOffline(
+        title="Plainfit",
+        summary="Upload a table, train an explainable model, call its /predict.",
+        version=version("plainfit"),
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        responses=FAILURE_RESPONSES,
+        exception_handlers=dict.fromkeys((Exception, HTTPException, RequestValidationError), _refuse),
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=_lifespan,
+    )
+    api.state.runtime = runtime
+    for router in ROUTERS:
+        api.include_router(router)
+    describe_failures(api)
+    return api
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    return as_problem(error).response(request.scope["path"].removeprefix(request.scope["root_path"]))
+
+
+def _under_prefix(api: FastAPI, prefix: str) -> ASGIApp:
+    """Starlette makes its links from a path that includes the prefix."""
+
+    async def prefixed(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["root_path"], scope["path"] = prefix, prefix + scope["path"]
+        await api(scope, receive, send)
+
+    return prefixed
+
+
+@asynccontextmanager
+async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
+    runtime: Runtime = api.state.runtime
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        _also_set(runtime.stopping, stop_signal)
+    gc.freeze()  # Collections would otherwise walk every imported module, in the middle of a request.
+    yield
+
+
+def _also_set(stopping: threading.Event, stop_signal: signal.Signals) -> None:
+    """uvicorn waits for open requests before it tells the application, and some of them wait on a job."""
+    drain = signal.getsignal(stop_signal)
+
+    def handle(number: int, _frame: object) -> None:
+        stopping.set()
+        if callable(drain):
+            drain(number, None)
+
+    signal.signal(stop_signal, handle)

@@ -1,0 +1,71 @@
+"""The Prometheus view of the traffic and the jobs. Job figures come from the table, so any process has them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+
+import sqlalchemy as sa
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from app.database import now
+from app.jobs.tables import UNFINISHED, Job
+from app.operations.traffic import BUCKETS, Tally, Traffic
+from app.runtime import Runtime
+
+
+class Metrics(Collector):
+    def __init__(self, runtime: Runtime) -> None:
+        self._database, self._traffic = runtime.database, runtime.state(Traffic)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._requests()
+        try:
+            jobs = self._jobs()
+        except sa.exc.OperationalError:
+            jobs = []
+        yield from jobs
+        yield GaugeMetricFamily("plainfit_database_up", "Whether the database answered.", int(bool(jobs)))
+
+    def _requests(self) -> list[Metric]:
+        counts: Counter[tuple[str, ...]] = Counter()
+        latencies: dict[tuple[str, str], Tally] = {}
+        for (route, method, status, model), tally in self._traffic.tallies():
+            counts[route, method, str(status), model] += int(sum(tally[:-1]))
+            so_far = latencies.get((route, model), [0] * len(tally))
+            latencies[route, model] = [a + b for a, b in zip(so_far, tally, strict=True)]
+
+        requests = CounterMetricFamily(
+            "plainfit_requests", "Requests answered.", labels=["route", "method", "status", "model"]
+        )
+        for labels, count in sorted(counts.items()):
+            requests.add_metric(labels, count)
+        seconds = HistogramMetricFamily(
+            "plainfit_request_seconds", "Time taken to answer.", labels=["route", "model"]
+        )
+        bounds = [*map(str, BUCKETS), "+Inf"]
+        for labels, (*buckets, total) in sorted(latencies.items()):
+            seconds.add_metric(labels, list(zip(bounds, accumulate(buckets), strict=True)), total)
+        return [requests, seconds]
+
+    def _jobs(self) -> list[Metric]:
+        query = sa.select(Job.kind, Job.status, sa.func.count(), sa.func.min(Job.created_at))
+        with self._database.read() as session:
+            groups = session.execute(query.group_by(Job.kind, Job.status)).all()
+
+        ended = CounterMetricFamily("plainfit_jobs", "Jobs that have ended.", labels=["kind", "status"])
+        in_status: Counter[str] = Counter()
+        longest_wait = 0.0
+        for kind, status, count, oldest in groups:
+            in_status[status] += count
+            if status not in UNFINISHED:
+                ended.add_metric([kind, status], count)
+            elif status == "queued":
+                longest_wait = max(longest_wait, (now() - oldest).total_seconds())
+        return [
+            ended,
+            GaugeMetricFamily("plainfit_jobs_running", "Jobs at work.", in_status["running"]),
+            GaugeMetricFamily("plainfit_queue_depth", "Jobs that wait for a worker.", in_status["queued"]),
+            GaugeMetricFamily("plainfit_queue_age_seconds", "Age of the oldest queued job.", longest_wait),
+        ]

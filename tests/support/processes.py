@@ -1,0 +1,93 @@
+"""Real processes that a test starts, watches and ends."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[2]
+PLAINFIT = str(Path(sys.executable).with_name("plainfit"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(look, seconds=60):
+    """The first true value of `look()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := look()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {look}"
+        time.sleep(0.02)
+    return value
+
+
+def environment(settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PLAINFIT_")}
+    return inherited | {f"PLAINFIT_{name.upper()}": str(v) for name, v in settings.items() if v is not None}
+
+
+def plainfit(*arguments, **settings):
+    """Run a command to its end."""
+    return subprocess.run(
+        [PLAINFIT, *arguments], env=environment(settings), capture_output=True, text=True, timeout=120
+    )
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE or not process.is_running()
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Process:
+    """A command in a process group of its own, with its output in a file."""
+
+    def __init__(self, command, log_file, settings):
+        self.command, self.log_file, self.settings = command, log_file, settings
+        self.process = None
+
+    def launch(self):
+        with self.log_file.open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command,
+                cwd=ROOT,
+                env=environment(self.settings),
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        return self
+
+    def stop(self):
+        """SIGTERM. Gives the exit code."""
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        """SIGKILL, to the whole group."""
+        if self.process is not None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+            self.process = None
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def log(self):
+        return self.log_file.read_text()
+
+    def events(self, name):
+        whole_lines = self.log().split("\n")[:-1]
+        entries = [json.loads(line) for line in whole_lines if line.startswith("{")]
+        return [entry for entry in entries if entry["event"] == name]
