@@ -1,0 +1,119 @@
+"""From the bytes of a /predict request to its rows: by the model's own types where they fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import starmap
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+from fastapi.exceptions import RequestValidationError
+from msgspec.structs import astuple
+from pydantic import BaseModel, ValidationError
+
+from app.bodies import check_depth, check_json
+from models.prediction.answers import is_field_name
+from models.prediction.reading import Reading, RowReader
+from models.prediction.row_scorer import LARGEST, doubles, scoring_order
+
+Record = TypeVar("Record")
+Body = TypeVar("Body", bound=BaseModel)
+
+_Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
+_Scalar = str | bool | Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | _Number
+# msgspec finds a key that is out of order by a linear search.
+_MOST_KEYS = 512
+# A number too large for a double becomes infinite, so that its refusal can name the row and the column.
+_lenient = msgspec.json.Decoder(float_hook=float)
+
+
+class UsualRequest(msgspec.Struct, Generic[Record], forbid_unknown_fields=True, gc=False):
+    rows: list[Record]
+    columns: tuple[str, ...] | None = None
+    explain: bool = False
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    coverage: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
+
+
+class UsualDecoder:
+    """Takes complete records with no unknown key, and compact rows of numbers alone.
+
+    It refuses nothing: whatever else a body holds is left to `decode_json` and the `RowReader`.
+    """
+
+    __slots__ = ("_all_numbers", "_decode", "names")
+
+    @staticmethod
+    def of(reader: RowReader) -> UsualDecoder | None:
+        features = tuple((c.name, c.type == "number") for c in scoring_order(reader.columns))
+        names = {name for name, _ in features}
+        if len(reader.known) > _MOST_KEYS or not all(map(is_field_name, names)):
+            return None
+        return _shared_decoder(features, tuple(sorted(filter(is_field_name, reader.known - names))))
+
+    def __init__(self, features: Sequence[tuple[str, bool]], ignored: Sequence[str]) -> None:
+        self.names = tuple(name for name, _ in features)
+        self._all_numbers = all(is_number for _, is_number in features)
+        keys = {f"cell_{place}": name for place, name in enumerate((*self.names, *ignored))}
+        kinds: list[tuple[Any, ...]] = [(_Number if is_number else _Scalar,) for _, is_number in features]
+        kinds += [(_Scalar | None, None)] * len(ignored)
+        fields: list[Any] = [(field, *kind) for field, kind in zip(keys, kinds, strict=True)]
+        record: Any = msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+        row = record | tuple[_Number, ...] if self._all_numbers else record
+        self._decode = msgspec.json.Decoder(UsualRequest[row]).decode  # type: ignore[valid-type]
+
+    def decode(self, body: bytes) -> UsualRequest[tuple[Any, ...]] | None:
+        """Each row becomes a tuple under `columns`; for records that is `names`, and then ignored cells."""
+        try:
+            request: UsualRequest[Any] = self._decode(body)
+            if request.columns is None:
+                request.rows, request.columns = list(map(astuple, request.rows)), self.names
+                return request
+            if self._all_numbers and set(map(len, request.rows)) == {len(request.columns)}:
+                return request
+        except (ValueError, TypeError):  # The latter from a list among records, or the reverse.
+            pass
+        return None
+
+    def read(self, request: UsualRequest[tuple[Any, ...]], reader: RowReader) -> Reading:
+        names, rows = request.columns or (), request.rows
+        if not self._all_numbers or not rows:
+            return reader.by_column(dict(zip(names, zip(*rows, strict=True), strict=False)), len(rows))
+        if len(rows[0]) > len(names):
+            rows = [row[: len(names)] for row in rows]
+        values = np.frombuffer(b"".join(starmap(doubles(len(names)).pack, rows)))
+        return reader.matrix(names, values.reshape(len(rows), len(names)))
+
+
+# Models with the same columns share one, as every version of a model usually does.
+_shared_decoder = lru_cache(maxsize=256)(UsualDecoder)
+
+
+def decode_json(body: bytes, max_depth: int) -> Any:
+    check_depth(body, max_depth)
+    try:
+        try:
+            return msgspec.json.decode(body)
+        except msgspec.ValidationError:
+            return _lenient.decode(body)
+    except ValueError:
+        check_json(body, max_depth)  # It words the refusal as on every other route.
+        raise
+
+
+def validated(schema: type[Body], fields: Any) -> Body:
+    """Refuses as FastAPI does for a body that it parses itself."""
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        faults = (
+            error.errors(include_url=False, include_input=False) if isinstance(fields, dict) else [_NO_OBJECT]
+        )
+        raise RequestValidationError(
+            [{**fault, "loc": ("body", *fault["loc"])} for fault in faults]
+        ) from None
+
+
+_NO_OBJECT: Any = {"type": "model_attributes_type", "loc": (), "msg": ""}

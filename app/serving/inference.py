@@ -1,0 +1,213 @@
+"""The Open Inference Protocol's /infer, as an adapter over the one prediction path."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from app.bodies import check_depth, too_large
+from app.errors import Problem
+from app.serving.served import Served
+from app.serving.tensors import BYTES, Tensor, TensorParameters, read_tensors, write_tensor
+from app.serving.threads import SMALL_BODY, off_the_loop
+from app.settings import MEGABYTE, Settings
+from models.model import Model
+from models.notices import Refusal
+from models.prediction.answers import label_key
+from models.prediction.cells import Cells
+from models.prediction.decisions import log_odds_factor
+from models.prediction.predictions import Options
+from models.prediction.reading import Reading, RowReader, require_distinct
+
+JSON_LENGTH = b"inference-header-content-length"
+Headers = list[tuple[bytes, bytes]]
+
+
+class _Parameters(msgspec.Struct):
+    binary_data_output: bool = False
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+
+
+class _Wanted(msgspec.Struct):
+    name: str
+    parameters: TensorParameters | None = None
+
+
+class _InferRequest(msgspec.Struct):
+    """Clients add fields and parameters of their own, which are ignored."""
+
+    inputs: list[Tensor]
+    id: str | None = None
+    parameters: _Parameters | None = None
+    outputs: list[_Wanted] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    request: _InferRequest
+    attached: memoryview
+
+
+_decode = msgspec.json.Decoder(_InferRequest).decode
+
+
+def output_types(model: Model[Any]) -> dict[str, str]:
+    """The datatype of each output, by name."""
+    kinds = set(map(type, model.target.labels))
+    if kinds == {int} and all(abs(int(label)) < 2**63 for label in model.target.labels):
+        prediction = "INT64"
+    else:
+        prediction = "FP64" if kinds <= {int, float} else "BOOL" if kinds == {bool} else BYTES
+    return {"prediction": prediction} | ({} if log_odds_factor(model) is None else {"probabilities": "FP64"})
+
+
+async def infer(
+    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings
+) -> tuple[bytes, Headers]:
+    json_length = _json_length(headers)
+    if b"content-encoding" in headers or (len(body) if json_length is None else json_length) > SMALL_BODY:
+        encoding = headers.get(b"content-encoding")
+        return await off_the_loop(
+            lambda: _respond(
+                served, _parse(_inflate(body, encoding, settings), json_length, settings), settings
+            )
+        )
+    call = _parse(body, json_length, settings)
+    inputs = call.request.inputs
+    # Numbers are taken as they stand, but levels and dates are read one by one.
+    as_they_stand = served.predictor.reader.all_numbers and all(tensor.datatype != BYTES for tensor in inputs)
+    rows = max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
+    if len(body) <= (MEGABYTE if as_they_stand else SMALL_BODY) and served.is_quick(rows):
+        return _respond(served, call, settings)
+    return await off_the_loop(_respond, served, call, settings)
+
+
+def _json_length(headers: Mapping[bytes, bytes]) -> int | None:
+    if (stated := headers.get(JSON_LENGTH)) is None:
+        return None
+    if not stated.isdigit() or len(stated) > 18:
+        raise Problem(400, "invalid_header", "Inference-Header-Content-Length must be a count of bytes.")
+    return int(stated)
+
+
+def _inflate(body: bytes, encoding: bytes | None, settings: Settings) -> bytes:
+    if encoding is None or encoding.lower() == b"identity":
+        return body
+    if encoding.lower() not in (b"gzip", b"deflate"):
+        raise Problem(415, "unknown_encoding", "Content-Encoding must be gzip or deflate, or be left out.")
+    most = int(settings.max_request_mb * MEGABYTE)
+    # 32 more than the window's bits takes either header.
+    stream = zlib.decompressobj(zlib.MAX_WBITS + 32)
+    try:
+        inflated = stream.decompress(body, most + 1)
+    except zlib.error as error:
+        raise Problem(400, "invalid_encoding", f"The body cannot be unpacked: {error}.") from None
+    if len(inflated) > most:
+        raise too_large(most)
+    if not stream.eof:
+        raise Problem(400, "invalid_encoding", "The body cannot be unpacked: it is cut short.")
+    return inflated
+
+
+def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
+    document = body[:json_length]
+    check_depth(document, settings.max_request_depth)
+    try:
+        return _Call(_decode(document), memoryview(body)[len(document) :])
+    except ValueError as error:
+        hint = " Send null for a missing number, or binary tensors." if b"NaN" in document else ""
+        raise Problem(
+            400, "invalid_request", f"The body is not an inference request: {error}.{hint}"
+        ) from None
+
+
+def _respond(served: Served, call: _Call, settings: Settings) -> tuple[bytes, Headers]:
+    request, types = call.request, output_types(served.model)
+    parameters = request.parameters or _Parameters()
+    reading = _read(served, call, settings)
+    values = _output_values(served, reading, Options(threshold=parameters.threshold), types["prediction"])
+    tensors, attached, any_binary = [], [], False
+    wanted_by_name = {wanted.name: wanted for wanted in request.outputs or map(_Wanted, types)}
+    for name, wanted in wanted_by_name.items():
+        if name not in types:
+            raise Refusal("no_such_output", f'There is no output "{name}". Ask for {" or ".join(types)}.')
+        own_choice = wanted.parameters.binary_data if wanted.parameters else None
+        binary = parameters.binary_data_output if own_choice is None else own_choice
+        tensor, raw = write_tensor(name, types[name], values[name], binary=binary)
+        tensors.append(tensor)
+        attached.append(raw)
+        any_binary |= binary
+    echo = {} if request.id is None else {"id": request.id}
+    document = msgspec.json.encode(
+        {"model_name": served.name, "model_version": str(served.version), **echo, "outputs": tensors}
+    )
+    if not any_binary:
+        return document, [(b"content-type", b"application/json")]
+    headers = [(b"content-type", b"application/octet-stream"), (JSON_LENGTH, b"%d" % len(document))]
+    return b"".join([document, *attached]), headers
+
+
+def _read(served: Served, call: _Call, settings: Settings) -> Reading:
+    reader, inputs = served.predictor.reader, call.request.inputs
+    if not inputs:
+        if reader.columns:
+            raise Refusal("no_inputs", "There are no inputs. Send one for each column that you have.")
+        return reader.read([{}])
+    if len(inputs) == 1 and _is_whole_table(inputs[0], reader):
+        names = [column.name for column in reader.columns]
+        count = math.prod(inputs[0].shape) // len(names)
+        served.check_rows(count, settings)
+        (flat,) = read_tensors(inputs, call.attached)
+        if _is_numeric(flat):
+            return reader.matrix(names, np.array(flat, float).reshape(count, len(names)))
+        return reader.by_column({name: flat[at :: len(names)] for at, name in enumerate(names)}, count)
+    names, count = [tensor.name for tensor in inputs], _count_rows(inputs, reader)
+    served.check_rows(count, settings)
+    columns = read_tensors(inputs, call.attached)
+    if reader.all_numbers and all(map(_is_numeric, columns)):
+        return reader.matrix(names, np.array(columns, float).T)
+    require_distinct(names)
+    return reader.by_column(dict(zip(names, columns, strict=True)), count)
+
+
+def _is_whole_table(tensor: Tensor, reader: RowReader) -> bool:
+    """An array has no names: it stands for a model's number columns in order, or for its only column."""
+    width = len(reader.columns)
+    if width == 1:
+        return tensor.name not in reader.known and math.prod(tensor.shape[1:]) == 1
+    is_one_row = tensor.shape == [width] and tensor.name not in reader.known
+    return width > 1 and reader.all_numbers and (tensor.shape[1:] == [width] or is_one_row)
+
+
+def _count_rows(inputs: list[Tensor], reader: RowReader) -> int:
+    count = math.prod(inputs[0].shape[:1])
+    for tensor in inputs:
+        if math.prod(tensor.shape[1:]) != 1:
+            table = f", or one of shape [n, {len(reader.columns)}]" if reader.all_numbers else ""
+            raise tensor.refusal(f"has the shape {tensor.shape}. Send one of [n, 1] for each column{table}.")
+        if (rows := math.prod(tensor.shape)) != count:
+            raise tensor.refusal(f'has {rows} rows, and "{inputs[0].name}" has {count}. They must agree.')
+    return count
+
+
+def _is_numeric(cells: Cells) -> bool:
+    return isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu"
+
+
+def _output_values(
+    served: Served, reading: Reading, options: Options, datatype: str
+) -> dict[str, np.ndarray[Any, Any]]:
+    blocks = [predictions for _, predictions in served.predictor.predictions(reading, options)]
+    outcomes = np.concatenate([block.score if block.classes is None else block.classes for block in blocks])
+    if labels := served.predictor.writer.labels:
+        outcomes = np.array(
+            [*map(label_key, labels)] if datatype == BYTES else labels, object if datatype == BYTES else None
+        )[outcomes]
+    chances = [block.probabilities for block in blocks if block.probabilities is not None]
+    return {"prediction": outcomes[:, None]} | ({"probabilities": np.concatenate(chances)} if chances else {})

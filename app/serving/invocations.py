@@ -1,0 +1,141 @@
+"""MLflow's scoring protocol, as an adapter over the one prediction path."""
+
+import csv
+import io
+from collections.abc import Sequence
+from email.message import Message
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel, Field, SkipValidation
+
+from app.errors import Problem
+from app.schemas import RequestModel
+from app.serving.decoding import decode_json, validated
+from app.serving.schemas import Label, Value
+from app.serving.served import Served
+from app.settings import Settings
+from models.notices import Refusal
+from models.prediction.predictions import Options
+from models.prediction.reading import Reading
+
+Table = list[dict[str, Value]] | list[list[Value]] | list[Value] | dict[str, list[Value] | Value]
+_FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+
+
+class DataframeSplit(RequestModel):
+    data: list[SkipValidation[list[Value]]]
+    columns: list[str] | list[int] | None = Field(None, description="Without names: the model's, in order.")
+    index: list[Any] | None = Field(None, description="Ignored.")
+
+
+class InvocationParams(BaseModel):
+    """Other params are ignored, as MLflow ignores those that a model does not take."""
+
+    threshold: float | None = Field(None, ge=0, le=1)
+
+
+class Invocation(RequestModel):
+    """Exactly one of the four forms of rows."""
+
+    dataframe_split: DataframeSplit | None = None
+    dataframe_records: list[SkipValidation[dict[str, Value]]] | None = None
+    instances: SkipValidation[Table] | None = None
+    inputs: SkipValidation[Table] | None = None
+    params: InvocationParams | None = None
+
+
+class InvocationResponse(BaseModel):
+    predictions: list[Label]
+
+
+def invoke(served: Served, body: bytes, content_type: str, settings: Settings) -> bytes:
+    media = Message()
+    media["content-type"] = content_type
+    if media.get_content_type() == "text/csv":
+        reading, threshold = (
+            _read_csv(served, _text(body, media.get_content_charset("utf-8")), settings),
+            None,
+        )
+    else:
+        request = validated(Invocation, decode_json(body, settings.max_request_depth))
+        reading, threshold = (
+            _read_json(served, request, settings),
+            (request.params or InvocationParams()).threshold,
+        )
+    predictor = served.predictor
+    blocks = predictor.predictions(reading, Options(threshold=threshold))
+    outcomes = [outcome for _, predictions in blocks for outcome in predictor.writer.outcomes(predictions)]
+    return msgspec.json.encode({"predictions": outcomes})
+
+
+def _read_json(served: Served, request: Invocation, settings: Settings) -> Reading:
+    given = [table for form in _FORMS if (table := getattr(request, form)) is not None]
+    if len(given) != 1:
+        raise Refusal("invalid_request", f"The body must hold exactly one of {', '.join(_FORMS)}.")
+    match table := given[0]:
+        case DataframeSplit(columns=[str(), *_]):
+            return _read_rows(served, table.data, [str(name) for name in table.columns or ()], settings)
+        case DataframeSplit():
+            return _read_unnamed(served, table.data, settings)
+        case dict():
+            return _read_columns(served, table, settings)
+        case [dict(), *_]:
+            return _read_rows(served, table, None, settings)
+        case list():
+            return _read_unnamed(served, table, settings)
+    raise Refusal("invalid_request", "The rows must be a list, or an object with a list for each column.")
+
+
+def _read_rows(
+    served: Served, rows: Sequence[Any], names: Sequence[str] | None, settings: Settings
+) -> Reading:
+    served.check_rows(len(rows), settings)
+    return served.predictor.reader.read(rows, names)
+
+
+def _read_unnamed(served: Served, rows: list[Any], settings: Settings) -> Reading:
+    """A flat list is the cells of a model's only column, and otherwise one row."""
+    names = [column.name for column in served.model.features]
+    if rows and not isinstance(rows[0], list):
+        rows = [[cell] for cell in rows] if len(names) == 1 else [rows]
+    return _read_rows(served, rows, names, settings)
+
+
+def _read_columns(served: Served, table: dict[str, Any], settings: Settings) -> Reading:
+    columns = {name: cells if isinstance(cells, list) else [cells] for name, cells in table.items()}
+    count = max(map(len, columns.values()), default=1)
+    served.check_rows(count, settings)
+    for name, cells in columns.items():
+        if len(cells) != count:
+            message = f'Column "{name}" has {len(cells)} values, and another has {count}. They must agree.'
+            raise Refusal("invalid_request", message, name)
+    return served.predictor.reader.by_column(columns, count)
+
+
+def _text(body: bytes, charset: str) -> str:
+    try:
+        return body.decode(charset).removeprefix("\ufeff")
+    except (ValueError, LookupError):
+        detail = (
+            f"The CSV cannot be read as {charset}. Save it as UTF-8, or name its charset in Content-Type."
+        )
+        raise Problem(422, "invalid_encoding", detail) from None
+
+
+def _read_csv(served: Served, text: str, settings: Settings) -> Reading:
+    def records(delimiter: str) -> Any:
+        return filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+
+    def header(delimiter: str) -> list[str]:
+        return [name.strip() for name in next(records(delimiter), ())]
+
+    known = served.predictor.reader.known
+    try:
+        delimiter = max(",;\t|", key=lambda delimiter: len(known.intersection(header(delimiter))))
+        rows = list(records(delimiter))[1:]
+    except csv.Error as error:
+        raise Refusal("invalid_csv", f"The body is not CSV: {error}.") from None
+    if not (names := header(delimiter)):
+        raise Refusal("invalid_csv", "The CSV is empty. Send a header of column names, then the rows.")
+    return _read_rows(served, rows, names, settings)

@@ -1,0 +1,91 @@
+"""The routes that predict, and each model's own reference."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
+
+from app.access.scopes import CAN_PREDICT
+from app.gateway import DOCS_ASSETS
+from app.registry.refs import RefPath
+from app.runtime import SettingsDep
+from app.serving.answering import answer
+from app.serving.cache import ServedDep
+from app.serving.fast import PREDICT
+from app.serving.inference_routes import router as inference
+from app.serving.invocations import Invocation, InvocationResponse, invoke
+from app.serving.model_openapi import describe_model
+from app.serving.raw_bodies import body_like
+from app.serving.schemas import PredictRequest, PredictResponse
+from app.serving.threads import off_the_loop
+
+_PENGUIN = {
+    "island": "Biscoe",
+    "bill_length_mm": 48,
+    "bill_depth_mm": 14.5,
+    "flipper_length_mm": 220,
+    "body_mass_g": 5400,
+    "sex": "male",
+    "year": 2008,
+}
+_EXAMPLES: dict[str, Any] = {
+    "records": {"summary": "Records, with reasons", "value": {"rows": [_PENGUIN], "explain": True}},
+    "compact": {
+        "summary": "The compact form",
+        "value": {"columns": [*_PENGUIN], "rows": [[*_PENGUIN.values()]]},
+    },
+}
+_CSV = {
+    "schema": {"type": "string"},
+    "example": f"{','.join(_PENGUIN)}\n{','.join(map(str, _PENGUIN.values()))}\n",
+}
+
+_models = APIRouter(tags=["Predicting"], dependencies=[CAN_PREDICT])
+
+
+@_models.post(PREDICT, summary="Predict from raw rows", response_model=PredictResponse)
+async def predict(
+    request: Request,
+    served: ServedDep,
+    settings: SettingsDep,
+    body: Annotated[PredictRequest, Body(openapi_examples=_EXAMPLES)],
+) -> Response:
+    """Keys match the model's columns by name, and each value is read as the training file's cells were."""
+    # FastPath gives this same answer first. The route is what puts it into OpenAPI.
+    return Response(await answer(served, await request.body(), settings), media_type="application/json")
+
+
+@_models.post(
+    "/v1/models/{ref}/invocations",
+    summary="Predict, in MLflow's scoring protocol",
+    response_model=InvocationResponse,
+    openapi_extra=body_like(Invocation, {"dataframe_records": [_PENGUIN]}, **{"text/csv": _CSV}),
+)
+async def invocations(request: Request, served: ServedDep, settings: SettingsDep) -> Response:
+    content_type = request.headers.get("content-type", "")
+    reply = await off_the_loop(invoke, served, await request.body(), content_type, settings)
+    return Response(reply, media_type="application/json")
+
+
+@_models.get("/v1/models/{ref}/openapi.json", summary="This model's own typed /predict, in OpenAPI")
+def model_openapi(ref: RefPath, served: ServedDep, settings: SettingsDep) -> dict[str, Any]:
+    return describe_model(served, ref, settings.url_prefix)
+
+
+@_models.get("/v1/models/{ref}/docs", summary="A page to try this model on", response_class=HTMLResponse)
+async def model_docs(ref: RefPath, served: ServedDep, settings: SettingsDep) -> HTMLResponse:
+    assets = settings.url_prefix + DOCS_ASSETS
+    return get_swagger_ui_html(
+        openapi_url=f"{settings.url_prefix}/v1/models/{ref}/openapi.json",
+        title=f"{served.name} · Plainfit",
+        swagger_js_url=f"{assets}/swagger-ui-bundle.js",
+        swagger_css_url=f"{assets}/swagger-ui.css",
+        swagger_favicon_url=f"{assets}/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None, "docExpansion": "full"},
+    )
+
+
+router = APIRouter()
+router.include_router(_models)
+router.include_router(inference)

@@ -1,0 +1,80 @@
+"""The bodies of /predict, as OpenAPI shows them."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, SkipValidation
+
+from app.schemas import RequestModel
+
+Value = str | float | bool | None
+Label = str | int | float | bool
+
+
+class PredictOptions(RequestModel):
+    explain: bool = Field(False, description="Split each score among the input columns.")
+    threshold: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="For two classes: predict `positive` when its probability is at least this.",
+    )
+    coverage: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="Add an `interval` or a `plausible` set that holds the truth in this share of cases.",
+    )
+
+
+class PredictRequest(PredictOptions):
+    # The model's own columns check the cells, and name the row and the column of a bad one.
+    rows: list[SkipValidation[dict[str, Value] | list[Value]]] = Field(
+        description="Objects keyed by column, or lists in the order of `columns`. Values are as in the file."
+    )
+    columns: list[str] | None = Field(None, description="For the compact form: the name of each value.")
+
+
+class RowWarning(BaseModel):
+    code: str = Field(description="Such as `missing_value`, `unseen_level` or `unknown_key`.")
+    message: str
+    column: str | None
+
+
+class WordContribution(BaseModel):
+    word: str
+    contribution: float
+
+
+def _absent_unless(description: str) -> Any:
+    return Field(default_factory=lambda: None, description=description)
+
+
+class Contribution(BaseModel):
+    feature: str
+    contribution: float
+    words: Annotated[list[WordContribution], _absent_unless("Under a text column: the words that counted.")]
+
+
+class Explanation(BaseModel):
+    """`base` plus all contributions equals `score`."""
+
+    base: float
+    score: float = Field(description="For the predicted class; of two classes, for `positive`.")
+    contributions: list[Contribution] = Field(description="The largest in size first.")
+
+
+class Prediction(BaseModel):
+    prediction: Label = Field(description="A number, or a label as it was in the data.")
+    probabilities: Annotated[dict[str, float], _absent_unless("By label, for a model that gives them.")]
+    score: Annotated[float, _absent_unless("The margin, for `svm` and `perceptron`.")]
+    distance: Annotated[float, _absent_unless("A linear margin over ‖w‖, in the space that was fitted.")]
+    interval: Annotated[tuple[float, float], _absent_unless("With `coverage`, for a number.")]
+    plausible: Annotated[list[Label], _absent_unless("With `coverage`, for a class. The likeliest first.")]
+    explanation: Annotated[Explanation, _absent_unless("With `explain`.")]
+    warnings: list[RowWarning]
+
+
+class PredictResponse(BaseModel):
+    model: str
+    version: int = Field(description="The one version that answered every row.")
+    predictions: list[Prediction] = Field(description="In the order of the rows.")
