@@ -52,6 +52,8 @@ class Fit(Struct, Generic[State], frozen=True):
 class Assessment(Struct, frozen=True, kw_only=True):
     """What held-out rows showed."""
 
+    # How they were chosen, in the form of a request's `validation`.
+    validation: dict[str, Any] | None = None
     metrics: dict[str, Any] | None = None
     leaderboard: list[dict[str, Any]] | None = None
     learning_curve: list[dict[str, Any]] | None = None

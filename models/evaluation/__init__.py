@@ -1,0 +1,1 @@
+"""How good a model is: splits, metrics, calibration, drift, and the search of `auto`."""

@@ -1,0 +1,201 @@
+"""A classifier's answers on some rows, summarised so that summaries merge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Floats, Ints
+from models.cells.column import Label
+from models.evaluation.figures import ERRORS_KEPT, amount, figure, mean_of, points, ratio
+from models.evaluation.ranking import Ranking, log_odds
+from models.evaluation.shuffling import Draw
+from models.features.examples import Answers
+from models.model import Target
+from models.prediction.decisions import classes_of, positive_of, probabilities_of
+
+_BINS = 10
+_MOST_CURVES = 12
+_SCORES_A_CLASS = 2**17
+_SCORES_IN_ALL = 2**21
+_EPSILON = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True, slots=True)
+class Chances:
+    """What only probabilities can show. `bins` has the weight, the probability and the hits of each tenth."""
+
+    loss: float
+    bins: Floats
+    errors: Draw
+
+    @classmethod
+    def of(cls, target: Target, probabilities: Floats, chosen: Ints, answers: Answers) -> Chances:
+        truth, weight = answers.classes, answers.weight
+        of_truth = chance_of(probabilities, truth)
+        claim = np.full(len(truth), positive_of(target)) if target.outputs == 1 else chosen
+        claimed = chance_of(probabilities, claim)
+        tenth = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], claimed)
+        bins = np.array(
+            [np.bincount(tenth, weight * part, _BINS) for part in (1, claimed, claim == truth)], float
+        )
+        return cls(
+            float(weight @ surprise(of_truth)), bins, Draw.of(ERRORS_KEPT, answers.index, 1 - of_truth)
+        )
+
+    def merge(self, other: Chances) -> Chances:
+        return Chances(self.loss + other.loss, self.bins + other.bins, self.errors.merge(other.errors))
+
+    def calibration_curve(self) -> dict[str, Any]:
+        weight, claimed, hits = self.bins[:, self.bins[0] > 0]
+        rows = [amount(total) for total in weight]
+        return {"predicted": points(claimed / weight), "observed": points(hits / weight), "rows": rows}
+
+
+@dataclass(frozen=True, slots=True)
+class ClassSummary:
+    rows: int
+    # By actual and predicted class. The last row is for labels that the model lacks.
+    confusion: Floats
+    # One for each class; of two classes, for the positive one alone.
+    rankings: tuple[Ranking, ...]
+    chances: Chances | None
+
+    @classmethod
+    def of(cls, target: Target, scores: Floats, factor: float | None, answers: Answers) -> ClassSummary:
+        """`factor` turns the scores into log odds, and is None where nothing does."""
+        count, chosen = len(target.classes), classes_of(scores, target)
+        cells = answers.classes % (count + 1) * count + chosen
+        confusion = np.bincount(cells, answers.weight, (count + 1) * count).astype(float).reshape(-1, count)
+        if factor is None:
+            return cls(len(scores), confusion, rank_classes(target, scores, answers), None)
+        probabilities = probabilities_of(scores * factor, target)
+        rankings = rank_classes(target, log_odds(probabilities[:, ranked_classes(target)]), answers)
+        return cls(len(scores), confusion, rankings, Chances.of(target, probabilities, chosen, answers))
+
+    def merge(self, other: ClassSummary) -> ClassSummary:
+        return ClassSummary(
+            self.rows + other.rows,
+            self.confusion + other.confusion,
+            tuple(map(Ranking.merge, self.rankings, other.rankings)),
+            self.chances and other.chances and self.chances.merge(other.chances),
+        )
+
+    @property
+    def nonconformity(self) -> Floats | None:
+        return np.sort(self.chances.errors.values) if self.chances else None
+
+    @property
+    def beats_baseline(self) -> bool:
+        """By a clear gain in log loss, or by ordering the classes better than luck would."""
+        support = self.confusion.sum(axis=1)
+        if self.chances and self.chances.loss < 0.97 * entropy(support) * support.sum():
+            return True
+        defined = [ranking for ranking in self.rankings if ranking.is_defined]
+        shares = np.array([ranking.hits.sum() for ranking in defined]) / support.sum()
+        luck = (12 * self.rows * shares * (1 - shares)) ** -0.5
+        return bool(sum((ranking.area or 0) - 0.5 for ranking in defined) > 2.5 * luck.sum())
+
+    def report(self, target: Target) -> dict[str, Any]:
+        support = self.confusion.sum(axis=1)
+        guessing = np.zeros_like(self.confusion)
+        guessing[:, support[:-1].argmax()] = support
+        area = mean_of([ranking.area for ranking in self.rankings])
+        return {
+            "rows": self.rows,
+            **_label_figures(self.confusion),
+            "log_loss": ratio(self.chances.loss, support.sum()) if self.chances else None,
+            "roc_auc": area,
+            "average_precision": mean_of([ranking.average_precision for ranking in self.rankings]),
+            "per_class": [
+                {"class": label, **figures}
+                for label, figures in zip(target.labels, _class_figures(self.confusion), strict=True)
+            ],
+            "confusion_matrix": [[amount(cell) for cell in row] for row in self.confusion[:-1].tolist()],
+            "curves": self._curves(target),
+            "baseline": {
+                **_label_figures(guessing),
+                "log_loss": figure(entropy(support)) if self.rows else None,
+                "roc_auc": None if area is None else 0.5,
+                "average_precision": mean_of(
+                    [ratio(it.hits.sum(), support.sum()) for it in self.rankings if it.is_defined]
+                ),
+            },
+        }
+
+    def _curves(self, target: Target) -> dict[str, Any]:
+        labels = target.labels
+        ranked = [
+            pair for pair in zip(ranked_classes(target), self.rankings, strict=True) if pair[1].is_defined
+        ]
+        commonest = sorted(ranked, key=lambda pair: -pair[1].hits.sum())[:_MOST_CURVES]
+        drawn = [
+            self._cut_curves(labels[at], ranking) for at, ranking in sorted(commonest, key=lambda p: p[0])
+        ]
+        return {
+            "roc": [roc for roc, _ in drawn],
+            "precision_recall": [precision_recall for _, precision_recall in drawn],
+            "calibration": self.chances.calibration_curve() if self.chances else None,
+        }
+
+    def _cut_curves(self, label: Label, ranking: Ranking) -> tuple[dict[str, Any], dict[str, Any]]:
+        shown = ranking.landmarks()
+        recall, false_alarms, precision = (points(rate[shown]) for rate in ranking.rates())
+        cuts = ranking.scores[::-1][shown]
+        threshold = points(np.exp(-np.logaddexp(0, -cuts)) if self.chances else cuts)
+        roc = {"false_positive_rate": [0.0, *false_alarms], "true_positive_rate": [0.0, *recall]}
+        return (
+            {"class": label, **roc, "threshold": [None, *threshold]},
+            {"class": label, "recall": recall, "precision": precision, "threshold": threshold},
+        )
+
+
+def ranked_classes(target: Target) -> list[int]:
+    return [positive_of(target)] if target.outputs == 1 else list(range(target.outputs))
+
+
+def rank_classes(target: Target, scores: Floats, answers: Answers) -> tuple[Ranking, ...]:
+    size, truth = min(_SCORES_A_CLASS, _SCORES_IN_ALL // target.outputs), answers.classes
+    columns = zip(ranked_classes(target), np.transpose(scores), strict=True)
+    return tuple(Ranking.of(size, column, truth == position, answers.weight) for position, column in columns)
+
+
+def chance_of(probabilities: Floats, classes: Ints) -> Floats:
+    """0 for the class -1, which the model lacks."""
+    return np.where(classes >= 0, probabilities[np.arange(len(classes)), classes], 0.0)
+
+
+def surprise(chances: Floats) -> Floats:
+    """Each row's log loss, held finite as scikit-learn holds it."""
+    losses: Floats = -np.log(chances.clip(_EPSILON, 1 - _EPSILON))
+    return losses
+
+
+def entropy(support: Floats) -> float:
+    """The log loss of always giving each class its share."""
+    shares = support[support > 0] / support.sum()
+    return float(shares @ surprise(shares))
+
+
+def _class_figures(confusion: Floats) -> list[dict[str, float | None]]:
+    counts = zip(confusion.diagonal(), confusion.sum(axis=0), confusion[:-1].sum(axis=1), strict=True)
+    return [
+        {
+            "precision": ratio(hits, predicted),
+            "recall": ratio(hits, actual),
+            "f1": ratio(2 * hits, predicted + actual),
+            "support": amount(actual),
+        }
+        for hits, predicted, actual in counts
+    ]
+
+
+def _label_figures(confusion: Floats) -> dict[str, float | None]:
+    by_class = _class_figures(confusion)
+    return {
+        "accuracy": ratio(confusion.trace(), confusion.sum()),
+        "balanced_accuracy": mean_of([figures["recall"] for figures in by_class]),
+        "macro_f1": mean_of([figures["f1"] for figures in by_class]),
+    }

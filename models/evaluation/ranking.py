@@ -1,0 +1,76 @@
+"""How well a score orders one class above the rest: the ROC and precision-recall curves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Bools, Floats, Ints
+from models.evaluation.ladder import Ladder
+
+CURVE_POINTS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """The weight of the class, and of the rest, at each distinct score."""
+
+    ladder: Ladder
+
+    @classmethod
+    def of(cls, size: int, scores: Floats, is_hit: Bools, weight: Floats) -> Ranking:
+        return cls(Ladder.of(size, scores, np.array([weight * is_hit, weight * ~is_hit])))
+
+    def merge(self, other: Ranking) -> Ranking:
+        return Ranking(self.ladder.merge(other.ladder))
+
+    @property
+    def scores(self) -> Floats:
+        return self.ladder.values
+
+    @property
+    def hits(self) -> Floats:
+        return self.ladder.sums[0, :]
+
+    @property
+    def misses(self) -> Floats:
+        return self.ladder.sums[1, :]
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(self.hits.any() and self.misses.any())
+
+    @property
+    def area(self) -> float | None:
+        """The chance that a row of the class outranks another row, ties counting half."""
+        if not self.is_defined:
+            return None
+        misses = self.misses / self.misses.sum()
+        return min(1.0, float(self.hits @ (misses.cumsum() - misses / 2) / self.hits.sum()))
+
+    @property
+    def average_precision(self) -> float | None:
+        if not self.is_defined:
+            return None
+        recall, _, precision = self.rates()
+        return min(1.0, float(np.diff(recall, prepend=0) @ precision))
+
+    def rates(self) -> tuple[Floats, Floats, Floats]:
+        """The true and false positive rates and the precision, as the cut falls from score to score."""
+        hits, misses = self.hits[::-1].cumsum(), self.misses[::-1].cumsum()
+        return hits / hits[-1], misses / misses[-1], hits / (hits + misses)
+
+    def landmarks(self) -> Ints:
+        """Places in `rates`, evenly spaced along the ROC curve."""
+        if len(self.scores) <= CURVE_POINTS:
+            return np.arange(len(self.scores))
+        recall, false_alarms, _ = self.rates()
+        return np.unique(np.searchsorted(recall + false_alarms, np.linspace(0, 2, CURVE_POINTS)))
+
+
+def log_odds(probabilities: Floats) -> Floats:
+    """Certainty stands just past every other value."""
+    with np.errstate(divide="ignore"):
+        odds: Floats = np.log(probabilities) - np.log1p(-probabilities)
+    return odds.clip(-800, 800)

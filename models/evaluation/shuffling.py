@@ -1,0 +1,70 @@
+"""Random choices that depend on a row's own numbers and the seed alone, so that no chunk needs another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Floats, Ints
+
+Keys = np.ndarray[Any, np.dtype[np.uint64]]
+
+_ROUNDS = 4
+
+
+def scramble(values: Ints | Keys, seed: int) -> Keys:
+    """SplitMix64: distinct values give distinct keys, in a random order."""
+    keys = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    return keys ^ keys >> np.uint64(31)
+
+
+def permute(places: Ints, strata: Ints, sizes: Ints, seed: int) -> Ints:
+    """Each place's image under a random permutation of its own stratum's places.
+
+    Multiplying by an odd number and folding the high bits down each permute the numbers below a power
+    of two. An image past the stratum's size is permuted again, until it falls inside.
+
+    >>> sorted(permute(np.arange(6), np.zeros(6, int), np.array([6]), seed=1).tolist())
+    [0, 1, 2, 3, 4, 5]
+    """
+    bits = np.maximum(np.frexp(np.maximum(sizes - 1, 1))[1], 2).astype(np.uint64)
+    keys = scramble(np.arange(2 * _ROUNDS + len(sizes)), seed).astype(np.uint32)
+    by_stratum = np.array([(1 << bits) - 1, (bits + 1) // 2, keys[2 * _ROUNDS :], sizes], np.uint32)
+    images, pending = places.astype(np.uint32), np.arange(len(places))
+    while len(pending):
+        mask, half, salt, size = by_stratum.take(strata[pending], axis=1)
+        walking = images[pending] + salt
+        for factor, step in keys[: 2 * _ROUNDS].reshape(-1, 2):
+            walking = (walking * (factor | np.uint32(1)) + step) & mask
+            walking ^= walking >> half
+        images[pending] = walking
+        pending = pending[walking >= size]
+    return images.astype(np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class Draw:
+    """A uniform sample of at most `size` rows of values: those whose index scrambles to the least keys."""
+
+    size: int
+    keys: Keys
+    values: Floats
+
+    @classmethod
+    def of(cls, size: int, index: Ints, values: Floats) -> Draw:
+        return cls._least(size, scramble(index, -2), values)
+
+    def merge(self, other: Draw) -> Draw:
+        keys = np.concatenate([self.keys, other.keys])
+        return self._least(self.size, keys, np.concatenate([self.values, other.values]))
+
+    @classmethod
+    def _least(cls, size: int, keys: Keys, values: Floats) -> Draw:
+        kept = keys.argpartition(size)[:size] if len(keys) > size else np.arange(len(keys))
+        kept = kept[keys[kept].argsort()]
+        return cls(size, keys[kept], values[kept])

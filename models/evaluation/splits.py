@@ -1,0 +1,123 @@
+"""Splits as arithmetic on ranks, so that each chunk can tell its own rows' sides.
+
+Every row has a rank. Shuffled rows are ranked class by class, at random within each, so taking every
+k-th rank is a stratified fold. The rows of a group share a rank. Rows in time are ranked by their time.
+A part of a pool ranks its rows afresh, from 0, and so can be split again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from models.arrays import Bools, Ints
+
+TUNING_FOLDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class _Deal:
+    """`taken` of every `among` ranks, evenly spaced; or, for `rest`, all the others."""
+
+    taken: int
+    among: int
+    phase: int
+    rest: bool = False
+
+    def select(self, ranks: Ints) -> tuple[Bools, Ints]:
+        steps = ranks * self.taken + self.phase
+        before = steps // self.among
+        dealt = steps + self.taken >= (before + 1) * self.among
+        return (~dealt, ranks - before) if self.rest else (dealt, before)
+
+    def count(self, size: int) -> int:
+        dealt = (size * self.taken + self.phase) // self.among
+        return size - dealt if self.rest else dealt
+
+
+@dataclass(frozen=True, slots=True)
+class _Span:
+    start: int
+    stop: int
+
+    def select(self, ranks: Ints) -> tuple[Bools, Ints]:
+        return (self.start <= ranks) & (ranks < self.stop), ranks - self.start
+
+
+class Split(NamedTuple):
+    training: Pool
+    held_out: Pool
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The rows that `steps` select, with ranks below `size`."""
+
+    size: int
+    steps: tuple[_Deal | _Span, ...] = ()
+    # For rows in time: the ranks that occur, rising. Rows of one moment share a rank and are never parted.
+    moments: Ints | None = None
+
+    def select(self, ranks: Ints) -> tuple[Ints, Ints]:
+        """The positions of this pool's rows among all, and their ranks in it."""
+        positions = np.arange(len(ranks))
+        for step in self.steps:
+            chosen, ranks = step.select(ranks)
+            kept = np.flatnonzero(chosen)
+            positions, ranks = positions[kept], ranks[kept]
+        return positions, ranks
+
+    def folds(self, count: int) -> list[Split]:
+        """Fewer where the pool is too small. In time, each block is scored by a fit on all before it."""
+        if self.moments is None:
+            count = min(count, self.size)
+            return [self._deal(1, count, count - 1 - fold) for fold in range(count)] if count > 1 else []
+        block = max(1, self.size // (count + 1))
+        cuts = self._cuts([self.size - block * later for later in range(1, count + 1)])
+        return [
+            Split(self._span(0, start), self._span(start, stop))
+            for start, stop in pairwise([*cuts, self.size])
+        ]
+
+    def hold_out(self, share: float) -> list[Split]:
+        """At least one rank on each side, or no split at all. In time, the latest are held out."""
+        if self.size < 2:
+            return []
+        held = min(max(1, round(self.size * share)), self.size - 1)
+        if self.moments is None:
+            taken, among = Fraction(held, self.size).as_integer_ratio()
+            return [self._deal(taken, among, among // 2)]
+        return [
+            Split(self._span(0, cut), self._span(cut, self.size)) for cut in self._cuts([self.size - held])
+        ]
+
+    def thinned(self, share: float) -> Pool:
+        splits = self.hold_out(share) if share < 1 else []
+        return splits[0].held_out if splits else self
+
+    def tuning_cuts(self) -> Ints | None:
+        """Where the folds that a learner tunes on begin, for rows in time: each is an unbroken block."""
+        if self.moments is None:
+            return None
+        return np.array(
+            self._cuts([self.size * fold // TUNING_FOLDS for fold in range(1, TUNING_FOLDS)]), int
+        )
+
+    def _deal(self, taken: int, among: int, phase: int) -> Split:
+        sides = (_Deal(taken, among, phase, rest) for rest in (True, False))
+        return Split(*(Pool(side.count(self.size), (*self.steps, side)) for side in sides))
+
+    def _span(self, start: int, stop: int) -> Pool:
+        assert self.moments is not None
+        inside = self.moments[(start <= self.moments) & (self.moments < stop)]
+        return Pool(stop - start, (*self.steps, _Span(start, stop)), inside - start)
+
+    def _cuts(self, wanted: list[int]) -> list[int]:
+        """The nearest places at which a new moment begins."""
+        assert self.moments is not None
+        starts = self.moments[1:]
+        return sorted({int(starts[np.abs(starts - cut).argmin()]) for cut in wanted}) if len(starts) else []

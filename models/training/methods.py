@@ -1,0 +1,99 @@
+"""The two ways to reach a fit: the algorithm that was named, or a search. Validation repeats either in each fold."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from models.evaluation.candidates import AutoParams, Candidate, Metric
+from models.evaluation.fitted import Fitted, fit_candidate
+from models.evaluation.problem import Problem
+from models.evaluation.progress import Progress
+from models.evaluation.search import Search
+from models.evaluation.selection import default_metric
+from models.evaluation.splits import Pool
+from models.notices import Notice
+
+# Of the time limit, what the search on all rows may take when the folds must repeat it.
+_FIRST_SEARCH_SHARE = 0.5
+
+
+@dataclass
+class Method:
+    """What was fitted on all rows, and how to do the same on fewer."""
+
+    problem: Problem
+    final: Fitted
+    candidates: Sequence[Candidate]
+    metric: Metric
+    leaderboard: list[dict[str, Any]] | None = None
+    # When the search must end; None where there is no search.
+    deadline: float | None = None
+    # For margins that no validation fold chose: from the search's own held-out rows.
+    calibration: float | None = None
+    untried: int = 0
+    hurried: list[Pool] = field(default_factory=list)
+
+    @classmethod
+    def named(cls, problem: Problem, candidate: Candidate, progress: Progress) -> Method:
+        candidate.learner.check(problem.outline, candidate.params)
+        final = fit_candidate(candidate, problem.training(problem.pool), progress, stored=True)
+        return cls(problem, final, [candidate], default_metric(problem))
+
+    @classmethod
+    def searched(
+        cls,
+        problem: Problem,
+        candidates: Sequence[Candidate],
+        params: AutoParams,
+        folds: int,
+        progress: Progress,
+    ) -> Method:
+        start, metric = time.monotonic(), params.metric or default_metric(problem)
+        allowed = params.time_limit * (_FIRST_SEARCH_SHARE if folds else 1)
+        search = Search(problem, problem.pool, metric, start + allowed, stored=True)
+        search.run(candidates, progress.part(0.8, "searching"))
+        deadline = start + params.time_limit
+        searched = time.monotonic()
+        final = search.fit_best(progress.part(0.2))
+        progress(1)
+        reached = len(candidates) - search.untried
+        (standing,) = (standing for standing in search.standings if standing.candidate is final.candidate)
+        return cls(
+            problem,
+            final,
+            candidates[:reached],
+            metric,
+            search.leaderboard(final.candidate),
+            deadline + time.monotonic() - searched,
+            standing.calibration,
+            search.untried,
+        )
+
+    def fit_pool(self, pool: Pool, progress: Progress) -> Fitted:
+        if self.deadline is not None and len(self.candidates) > 1:
+            if time.monotonic() < self.deadline:
+                search = Search(self.problem, pool, self.metric, self.deadline, stored=False)
+                search.run(self.candidates, progress.part(0.8))
+                if not search.untried:
+                    return search.fit_best(progress.part(0.2))
+            self.hurried.append(pool)
+        return fit_candidate(self.final.candidate, self.problem.training(pool), progress)
+
+    def warnings(self) -> list[Notice]:
+        effects = []
+        if self.untried:
+            effects.append(
+                f"{self.untried} of {len(self.candidates) + self.untried} candidates were not tried"
+            )
+        if self.hurried:
+            effects.append(
+                "validation could not repeat the choice in every fold, so the metrics may be a little high"
+            )
+        message = (
+            f"The time limit cut the search: {', and '.join(effects)}. Another run may give another model. "
+            'Raise "time_limit" in "params" to let it finish.'
+        )
+        return [Notice("time_limit", message)] if effects else []

@@ -1,0 +1,179 @@
+"""Settle a request against what is known of the dataset, and refuse what cannot succeed. No row is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from models.cells.column import Column, ColumnFacts
+from models.chunks import CHUNK_ROWS
+from models.evaluation.candidates import AutoParams, Candidate, check_metric, list_candidates
+from models.features.encoder import Encoding
+from models.features.number_terms import count_monomials
+from models.learners.learner import Outline, require_memory
+from models.learners.table import LEARNERS
+from models.model import Task
+from models.notices import Notice, Refusal
+from models.training.columns import Catalog, as_type, choose_features
+from models.training.request import AUTO, TrainingRequest
+from models.training.targets import as_target, choose_task, named_classes, one_class
+
+MOST_POLYNOMIAL_TERMS = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The job of each column that is read. `stored` has them all, as the dataset holds them."""
+
+    stored: Mapping[str, Column]
+    target: Column
+    features: tuple[Column, ...]
+    weight: Column | None
+    ngrams: int
+    drop_missing: bool
+    group: Column | None = None
+    order_by: Column | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        used = (self.target, *self.features, self.weight, self.group, self.order_by)
+        return tuple(dict.fromkeys(column.name for column in used if column))
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: TrainingRequest
+    layout: Layout
+    outline: Outline
+    # Simplest first. Only `auto` has several.
+    candidates: tuple[Candidate, ...]
+    search: AutoParams | None
+    warnings: tuple[Notice, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.layout.columns
+
+
+def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) -> Plan:
+    catalog = Catalog(facts, request.types)
+    task, inferred = choose_task(request, catalog.find(request.target, "target"))
+    target = as_target(catalog.find(request.target, "target"), task)
+    weight = _weight(request, catalog, target.column.name)
+    group, order_by = _separators(request, catalog, target.column.name)
+    reserved = {column.name for column in (weight, group) if column}
+    features, left_out = choose_features(request, catalog, target.column.name, reserved)
+    if not features and request.features is None and request.algorithm != "rate":
+        raise _no_features(left_out)
+    encoding = Encoding(request.standardize, request.polynomial, request.ngrams)
+    classes = _count_classes(request, target, task)
+    outline = Outline(tuple(features), target.rows - target.missing, classes, encoding, memory)
+    _check_features(request, outline)
+    layout = Layout(
+        stored={known.column.name: known.column for known in facts},
+        target=target.column,
+        features=tuple(feature.column for feature in features),
+        weight=weight,
+        ngrams=request.ngrams,
+        drop_missing=request.missing == "drop",
+        group=group,
+        order_by=order_by,
+    )
+    return Plan(request, layout, outline, *_candidates(request, outline), (*inferred, *left_out))
+
+
+def _candidates(
+    request: TrainingRequest, outline: Outline
+) -> tuple[tuple[Candidate, ...], AutoParams | None]:
+    if request.algorithm == AUTO:
+        search = AutoParams.model_validate(request.params)
+        check_metric(search.metric, outline)
+        return list_candidates(outline), search
+    learner = LEARNERS[request.algorithm]
+    candidate = Candidate(learner, learner.params.model_validate(request.params))
+    learner.check(outline, candidate.params)
+    return (candidate,), None
+
+
+def _count_classes(request: TrainingRequest, target: ColumnFacts, task: Task) -> int:
+    if task == "regression":
+        for field in ("positive", "class_weight"):
+            if getattr(request, field) is not None:
+                message = f'"{field}" is about classes, and this is a regression. Leave it out.'
+                raise Refusal("contradictory_request", message)
+        return 0
+    named = named_classes(request, target.column)
+    if target.distinct < 2 and not named:
+        raise one_class(target.column.name)
+    return max(2, target.distinct, len(named))
+
+
+def _weight(request: TrainingRequest, catalog: Catalog, target: str) -> Column | None:
+    if request.weight is None:
+        return None
+    facts = catalog.find(request.weight, "weight")
+    name = facts.column.name
+    if name == target:
+        raise Refusal("invalid_weight", f'"{name}" is the target. Name another column as "weight".', name)
+    if facts.column.holds != "number":
+        raise Refusal("invalid_weight", f'"weight" needs a column of numbers, and "{name}" is not one.', name)
+    if facts.minimum is not None and facts.minimum < 0:
+        message = f'The weights in "{name}" go down to {facts.minimum:g}. A weight must be 0 or more.'
+        raise Refusal("invalid_weight", message, name)
+    return as_type(facts, "number").column
+
+
+def _separators(
+    request: TrainingRequest, catalog: Catalog, target: str
+) -> tuple[Column | None, Column | None]:
+    """The columns of `group` and `order_by`."""
+    validation = request.validation
+    if validation == "none":
+        if request.learning_curve:
+            message = '"learning_curve" needs held-out rows. Leave out "validation": "none", or the curve.'
+            raise Refusal("contradictory_request", message)
+        return None, None
+    if validation.group is not None:
+        facts = _separator(catalog, validation.group, "validation.group", target, validation.folds or 2)
+        return facts.column, None
+    if validation.order_by is not None:
+        blocks = (validation.folds or 1) + 1
+        column = _separator(catalog, validation.order_by, "validation.order_by", target, blocks).column
+        if column.holds not in ("number", "date"):
+            message = f'"order_by" needs dates or numbers, and "{column.name}" holds neither. Name another.'
+            raise Refusal("invalid_validation", message, column.name)
+        return None, as_type(catalog.columns[column.name], column.holds).column
+    return None, None
+
+
+def _separator(catalog: Catalog, name: str, field: str, target: str, fewest: int) -> ColumnFacts:
+    facts = catalog.find(name, field)
+    name = facts.column.name
+    if name == target:
+        raise Refusal("invalid_validation", f'"{field}" names the target. Name another column.', name)
+    if facts.distinct < fewest:
+        message = (
+            f'"{field}" needs at least {fewest} different values, and "{name}" has {facts.distinct}. '
+            'Name another column, or ask for fewer "folds".'
+        )
+        raise Refusal("invalid_validation", message, name)
+    return facts
+
+
+def _no_features(left_out: Sequence[Notice]) -> Refusal:
+    reasons = "".join(f" {notice.message}" for notice in left_out[:3])
+    message = f'No column is left to predict from.{reasons} Name some in "features", or add columns.'
+    return Refusal("no_features", message)
+
+
+def _check_features(request: TrainingRequest, outline: Outline) -> None:
+    for facts in outline.features if request.missing == "drop" else ():
+        if facts.missing == facts.rows:
+            name = facts.column.name
+            message = f'Column "{name}" is empty, so "missing": "drop" would leave no rows. Leave it out.'
+            raise Refusal("no_rows", message, name)
+    degree = request.polynomial
+    if degree > 1 and (terms := count_monomials(len(outline.of_type("number")), degree)):
+        way_out = 'Lower "polynomial", or name fewer "features".'
+        what = f'"polynomial": {degree} makes {terms:,} terms'
+        if terms > MOST_POLYNOMIAL_TERMS:
+            raise Refusal("too_many_terms", f"{what}, and the limit is {MOST_POLYNOMIAL_TERMS:,}. {way_out}")
+        require_memory(16 * terms * min(outline.rows, CHUNK_ROWS), outline.memory, f"{what}, which", way_out)

@@ -1,0 +1,99 @@
+"""From stored frames to the problem that is fitted."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from models.arrays import Floats, Ints
+from models.cells.values import level_key
+from models.chunks import CHUNK_ROWS
+from models.evaluation.problem import Problem
+from models.evaluation.samples import gather
+from models.features.examples import Examples
+from models.features.levels import index_levels
+from models.features.survey import Tally
+from models.model import Target
+from models.notices import Notice, Refusal
+from models.training.census import Census
+from models.training.plan import Plan
+from models.training.ranks import rank_rows
+from models.training.reading import Frames, Read, read_frame
+from models.training.targets import build_target, named_classes, weigh_classes
+
+# Up to this many rows are held as one chunk. Of more, `auto` chooses on a sample of this size.
+ROWS_AT_HAND = CHUNK_ROWS
+_CELLS_AT_HAND = 8_000_000
+_ROWS_PROFILED = 20_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    problem: Problem
+    class_rows: Floats
+    class_weights: dict[str, float]
+    warnings: list[Notice]
+
+
+def prepare(plan: Plan, frames: Frames) -> Prepared:
+    request, layout = plan.request, plan.layout
+    reads = frames.map(partial(read_frame, layout)).cache()
+    census = reads.fold(Census.of, Census.merge)
+    warnings = list(_left_out(plan, census))
+    if not census.total:
+        reasons = " ".join(notice.message for notice in warnings)
+        raise Refusal("no_rows", f"No rows are left to train on. {reasons}")
+    target, named, class_weights = Target(layout.target), [], {}
+    if plan.outline.classes:
+        named = named_classes(request, layout.target)
+        target = build_target(request, layout.target, census.rows.weights, named)
+        class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
+    rank, pool = rank_rows(census, layout, request.seed)
+    examples = reads.map(partial(_ranked, index_levels(target.classes), rank))
+    share = _sample_rows(plan, census.total) / census.total
+    problem = Problem(
+        examples=examples,
+        sample=gather(examples, share, request.seed),
+        at_hand=share >= 1,
+        pool=pool,
+        outline=replace(plan.outline, rows=census.total, classes=len(target.classes)),
+        target=target,
+        class_weights=_in_order(target.classes, class_weights),
+        named=np.isin([*map(level_key, target.classes)] or [""], [*map(level_key, named)]),
+        seed=request.seed,
+    )
+    return Prepared(problem, _by_class(target, census.rows), class_weights, warnings)
+
+
+def _ranked(classes: Mapping[str, int], rank: Callable[[Read], Ints], read: Read) -> Examples:
+    return Examples(read.rows, read.answers(classes, rank(read)))
+
+
+def _sample_rows(plan: Plan, rows: int) -> int:
+    most = min(ROWS_AT_HAND, _CELLS_AT_HAND // max(1, len(plan.layout.features)))
+    return most if plan.search or rows <= most else min(most, _ROWS_PROFILED)
+
+
+def _by_class(target: Target, tally: Tally) -> Floats:
+    totals, index = np.zeros(len(target.classes)), index_levels(target.classes)
+    for spelling, total in sorted(tally.weights.items()) if target.classes else ():
+        totals[index[level_key(spelling)]] += total
+    return totals
+
+
+def _in_order(classes: Sequence[str], class_weights: Mapping[str, float]) -> Floats | None:
+    return np.array([class_weights.get(level, 1.0) for level in classes]) if class_weights else None
+
+
+def _left_out(plan: Plan, census: Census) -> Iterator[Notice]:
+    target, weight = plan.layout.target.name, plan.layout.weight and plan.layout.weight.name
+    reasons = {
+        "missing_target": (f'no value for the target "{target}"', target),
+        "no_weight": (f'a weight of 0, or none, in "{weight}"', weight),
+        "incomplete_rows": ('a gap in some feature, and "missing" is "drop"', None),
+    }
+    for code, (reason, column) in reasons.items():
+        if count := census.left_out[code]:
+            rows = "1 row is left out: it has" if count == 1 else f"{count:,} rows are left out: they have"
+            yield Notice(code, f"{rows} {reason}.", column)

@@ -1,0 +1,184 @@
+"""Stored frames to rows with their answers. Each cell is read, and each text split, here alone."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Floats, Ints
+from models.cells.column import Column, ColumnFacts
+from models.cells.series import convert
+from models.cells.values import level_key
+from models.chunks import Chunks
+from models.evaluation.problem import weighed
+from models.evaluation.shuffling import Keys
+from models.features.examples import Answers, Examples
+from models.features.frames import levels_of_series, rows_of_frame
+from models.features.levels import Levels, index_levels
+from models.features.rows import Rows
+from models.model import Model
+from models.notices import Refusal
+from models.training.plan import Layout
+
+# The place of a frame's first row in the dataset, from 0, and the frame.
+Frames = Chunks[tuple[int, pl.DataFrame]]
+
+_HEAVIEST = 1e100
+
+
+@dataclass(frozen=True, slots=True)
+class Strata:
+    """The rows by class, or all as one for a regression. `ordinal` counts a row's forerunners in its own."""
+
+    keys: Sequence[str]
+    codes: Ints
+    ordinal: Ints
+
+    @classmethod
+    def of(cls, labels: Levels) -> Strata:
+        known: dict[str, int] = {}
+        merged = [known.setdefault(level_key(name), len(known)) for name in labels.names]
+        codes = np.array(merged, np.int16)[labels.codes]
+        sizes = np.bincount(codes)
+        ordinal = np.empty(len(codes), np.int32)
+        ordinal[codes.argsort(kind="stable")] = np.arange(len(codes)) - np.repeat(
+            sizes.cumsum() - sizes, sizes
+        )
+        return cls(list(known), codes, ordinal)
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """The usable rows of one frame."""
+
+    rows: Rows
+    index: Ints
+    weight: Floats
+    # The target: numbers for a regression, whose `labels` are all alike.
+    numbers: Floats | None
+    labels: Levels
+    strata: Strata
+    groups: Keys | None
+    times: Floats | None
+    # How many rows were left out, by the code of the reason.
+    left_out: Counter[str]
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + 42 * len(self.index)
+
+    def answers(self, classes: Mapping[str, int], fold: Ints) -> Answers:
+        if self.numbers is not None:
+            return Answers(self.numbers, self.weight, self.index, fold)
+        positions = np.array([classes.get(key, -1) for key in self.strata.keys], float)
+        return Answers(positions[self.strata.codes], self.weight, self.index, fold)
+
+
+def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
+    first, frame = stored
+    cells = partial(_cells, layout, first, frame)
+    target = cells(layout.target)
+    features = [cells(column) for column in layout.features]
+    weight = _weights(cells(layout.weight), first) if layout.weight else np.ones(frame.height)
+    reasons = {"missing_target": target.is_null().to_numpy(), "no_weight": ~(weight > 0)}
+    if layout.drop_missing and (
+        gapped := [cell.is_null().to_numpy() for cell in features if cell.has_nulls()]
+    ):
+        reasons["incomplete_rows"] = np.any(gapped, axis=0)
+    usable, left_out = np.ones(frame.height, bool), Counter[str]()
+    for code, applies in reasons.items():
+        left_out[code] = int(np.count_nonzero(usable & applies))
+        usable &= ~applies
+    kept = np.flatnonzero(usable)
+
+    def keep(series: pl.Series) -> pl.Series:
+        return series if len(kept) == frame.height else series.gather(kept)
+
+    # The target rides along so that the frame has a height even without features.
+    table = pl.DataFrame([keep(series) for series in (target, *features)])
+    numbers = keep(target).to_numpy() if layout.target.type == "number" else None
+    labels = levels_of_series(keep(target)) if numbers is None else Levels(np.zeros(len(kept), np.int8), [""])
+    return Read(
+        rows_of_frame(table, layout.features, layout.ngrams),
+        first + kept,
+        weight[kept],
+        None if numbers is None else numbers.copy(),
+        labels,
+        Strata.of(labels),
+        _group_keys(keep(cells(layout.group))) if layout.group else None,
+        keep(cells(layout.order_by)).fill_null(-np.inf).to_numpy() if layout.order_by else None,
+        left_out,
+    )
+
+
+def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column) -> pl.Series:
+    converted = convert(frame.get_column(column.name), layout.stored[column.name], column)
+    if converted.unread:
+        row = first + converted.unread[0] + 1
+        message = f'Row {row}, column "{column.name}": {converted.problem} Correct it, or change "types".'
+        raise Refusal("invalid_value", message, column.name, row)
+    values = converted.values.alias(column.name)
+    return values.cast(pl.Float64) if column.type in ("number", "date") else values
+
+
+def _weights(cells: pl.Series, first: int) -> Floats:
+    weight: Floats = cells.to_numpy()
+    for at in np.flatnonzero((weight < 0) | (weight > _HEAVIEST))[:1].tolist():
+        row = first + at + 1
+        message = (
+            f'Row {row}, column "{cells.name}": a weight must be from 0 to {_HEAVIEST:g}, not {weight[at]:g}.'
+        )
+        raise Refusal("invalid_weight", message, cells.name, row)
+    return weight
+
+
+def _group_keys(cells: pl.Series) -> Keys:
+    """The same on every machine. Rows without a group share one."""
+    if cells.dtype == pl.Float64:
+        # Adding 0 turns -0.0 into 0.0.
+        numbers: Floats = cells.fill_null(np.inf).to_numpy() + 0.0
+        return numbers.view(np.uint64)
+    levels = levels_of_series(cells)
+    return stable_keys([*map(level_key, levels.names), ""])[levels.codes]
+
+
+def stable_keys(names: Sequence[str]) -> Keys:
+    digests = (hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def columns_read(model: Model[Any]) -> tuple[str, ...]:
+    return _layout_of(model, ()).columns
+
+
+def training_examples(model: Model[Any], facts: Sequence[ColumnFacts], frames: Frames) -> Chunks[Examples]:
+    """The rows that a stored model was fitted on, weighed as they were then."""
+    classes = model.target.classes
+    class_weights = np.array([model.class_weights.get(level, 1.0) for level in classes]) if classes else None
+    reads = frames.map(partial(read_frame, _layout_of(model, facts)))
+    return reads.map(partial(_examples, index_levels(classes), class_weights))
+
+
+def _examples(classes: Mapping[str, int], class_weights: Floats | None, read: Read) -> Examples:
+    examples = Examples(read.rows, read.answers(classes, np.zeros(len(read.index), np.intp)))
+    if classes and (examples.answers.target < 0).any():
+        examples = examples.take(np.flatnonzero(examples.answers.target >= 0))
+    return Examples(examples.rows, weighed(examples.answers, class_weights))
+
+
+def _layout_of(model: Model[Any], facts: Sequence[ColumnFacts]) -> Layout:
+    return Layout(
+        stored={known.column.name: known.column for known in facts},
+        target=model.target.column,
+        features=model.features,
+        weight=model.weight,
+        ngrams=model.encoding.ngrams,
+        drop_missing=model.drop_missing,
+    )

@@ -1,0 +1,96 @@
+"""What a user may say when asking for a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from models.cells.column import ColumnType, Label
+from models.evaluation.candidates import AutoParams
+from models.learners.learner import Params
+from models.learners.table import LEARNERS
+from models.model import Task
+
+AUTO = "auto"
+PARAMS: Mapping[str, type[Params]] = {AUTO: AutoParams} | {name: it.params for name, it in LEARNERS.items()}
+
+if TYPE_CHECKING:
+    Algorithm = str
+else:
+    Algorithm = Literal[tuple(PARAMS)]
+
+ClassWeights = dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]]
+
+
+class Validation(BaseModel):
+    """Which rows are held out. By default 5 folds, or one 20% hold-out above 100,000 rows."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    folds: int | None = Field(None, ge=2, le=100, description="Cross-validate on this many folds.")
+    holdout: float | None = Field(None, gt=0, lt=1, description="Hold out this share of the rows, once.")
+    group: str | None = Field(None, description="Rows that share this column's value stay on one side.")
+    order_by: str | None = Field(
+        None, description="A date or number column: each fit is scored on rows later than those it saw."
+    )
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if self.folds is not None and self.holdout is not None:
+            raise ValueError('give "folds" or "holdout", not both')
+        if self.group is not None and self.order_by is not None:
+            raise ValueError('give "group" or "order_by", not both')
+        return self
+
+
+class TrainingRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    target: str = Field(description="The column to predict.")
+    algorithm: Algorithm = Field(
+        AUTO, description="`auto` tries those that suit the data, and keeps the best."
+    )
+    params: dict[str, Any] = Field({}, description="The algorithm's own options.")
+    features: list[str] | None = Field(
+        None, description="The columns to predict from. By default all others, but identifiers and constants."
+    )
+    exclude: list[str] = Field([], description="Columns to leave out.")
+    types: dict[str, ColumnType] = Field({}, description="Read these columns as another type.")
+    task: Task | None = Field(None, description="For `auto`. By default it follows from the target.")
+    missing: Literal["fill", "drop"] = Field("fill", description="`drop` leaves out incomplete rows.")
+    standardize: bool = Field(True, description="Penalties and kernels see numbers scaled to unit variance.")
+    polynomial: int = Field(
+        1, ge=1, le=20, description="Add powers and products of the number columns, up to this degree."
+    )
+    ngrams: int = Field(1, ge=1, le=2, description="2 adds word pairs.")
+    weight: str | None = Field(None, description="A column of row weights: 2 counts a row twice.")
+    class_weight: Literal["balanced"] | ClassWeights | None = Field(
+        None, description="`balanced` gives each class the same total weight. Labels not named weigh 1."
+    )
+    positive: Label | None = Field(
+        None, description="Of two classes, the one that the score speaks for. By default the last in order."
+    )
+    validation: Validation | Literal["none"] = Field(
+        Validation(), description="How the metrics are measured. `none` skips them."
+    )
+    learning_curve: bool = Field(False, description="Also score fits on growing shares of the rows.")
+    seed: int = Field(0, ge=0, lt=2**32, description="The same request, data and seed give the same model.")
+
+    @field_validator("params", mode="plain", json_schema_input_type=reduce(or_, PARAMS.values()))
+    @classmethod
+    def _check_params(cls, params: Any, info: ValidationInfo) -> Any:
+        if "algorithm" in info.data:
+            PARAMS[info.data["algorithm"]].model_validate(params)
+        return params
+
+    @field_validator("validation", mode="plain", json_schema_input_type=Validation | Literal["none"])
+    @classmethod
+    def _read_validation(cls, given: Any) -> Any:
+        # Apart from the union, so that an error speaks of the one form that was meant.
+        if isinstance(given, str) and given != "none":
+            raise ValueError('give "none", or an object such as {"folds": 5} or {"holdout": 0.2}')
+        return given if given == "none" else Validation.model_validate(given)

@@ -1,0 +1,77 @@
+"""Carry out a plan. The fit on all rows comes first, so that a hopeless request fails before any fold."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from models.arrays import Floats
+from models.cells.values import quoted
+from models.evaluation.drift import profile_features
+from models.evaluation.leakage import find_leaks
+from models.evaluation.progress import Progress
+from models.model import Model, Target
+from models.notices import Notice
+from models.training.assessment import Scheme, assess, learning_curves
+from models.training.methods import Method
+from models.training.plan import Plan
+from models.training.preparation import prepare
+from models.training.reading import Frames
+
+_READING = 0.1
+_CLASSES_LISTED = 5
+
+
+def train(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Model[Any]:
+    overall, layout = Progress.reporting_to(progress), plan.layout
+    reading = overall.part(_READING, "reading")
+    reading(0)
+    prepared = prepare(plan, frames)
+    reading(1)
+    problem = prepared.problem
+    scheme = Scheme.of(plan, problem)
+    folds = len(scheme.splits)
+    each = (1 - _READING) / (1 + folds + 2 * folds * plan.request.learning_curve)
+    if plan.search:
+        method = Method.searched(problem, plan.candidates, plan.search, folds, overall.part(each, "fitting"))
+    else:
+        method = Method.named(problem, plan.candidates[0], overall.part(each, "fitting"))
+    assessment, doubts = assess(method, scheme, overall.part(each * folds, "validating"))
+    if plan.request.learning_curve:
+        curves = learning_curves(method, scheme, overall.part(2 * each * folds, "learning curve"))
+        assessment = replace(assessment, learning_curve=curves)
+    used = {column.name for column in (layout.target, *layout.features)}
+    return Model(
+        algorithm=method.final.candidate.learner.name,
+        target=problem.target,
+        features=layout.features,
+        encoding=problem.outline.encoding,
+        fit=method.final.fit,
+        rows=problem.outline.rows,
+        unused=tuple(name for name in layout.stored if name not in used),
+        drop_missing=layout.drop_missing,
+        weight=layout.weight,
+        class_weights=prepared.class_weights,
+        assessment=assessment,
+        profiles=profile_features(layout.features, problem.sample.rows),
+        warnings=(
+            *plan.warnings,
+            *prepared.warnings,
+            *(_rare_classes(problem.target, prepared.class_rows, max(2, folds)) if folds else ()),
+            *find_leaks(problem.target, layout.features, problem.sample),
+            *doubts,
+            *method.warnings(),
+        ),
+    )
+
+
+def _rare_classes(target: Target, class_rows: Floats, fewest: int) -> list[Notice]:
+    rare = [label for label, rows in zip(target.labels, class_rows, strict=True) if 0 < rows < fewest]
+    if not rare:
+        return []
+    listed = ", ".join(map(quoted, rare[:_CLASSES_LISTED]))
+    if len(rare) > _CLASSES_LISTED:
+        listed += f" and {len(rare) - _CLASSES_LISTED} more"
+    subject = f"Class {listed} has" if len(rare) == 1 else f"Classes {listed} each have"
+    message = f"{subject} fewer than {fewest} rows: too few to measure well. The model keeps them all."
+    return [Notice("rare_class", message, target.column.name)]
