@@ -1,0 +1,1 @@
+"""Learning and forgetting rows, without a job or a dataset."""

@@ -1,0 +1,58 @@
+"""From a version and some rows to the next version, losing no concurrent caller's rows."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from app.feedback.schemas import FeedbackRequest, Learned
+from app.idempotency import Idempotency
+from app.registry import lookup
+from app.registry.publishing import draft, lock_model, prune_learned, publish
+from app.registry.refs import Ref
+from app.registry.schemas import ModelWarning
+from app.registry.tables import Version
+from app.runtime import Runtime
+from app.serving.limits import check_rows
+from models.feedback import Revision, revise
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One call of `learn` or `forget`."""
+
+    runtime: Runtime
+    ref: Ref
+    body: FeedbackRequest
+    forget: bool
+
+    def apply(self, once: Idempotency) -> Learned:
+        """The work is done before the lock is taken, and again under it only if another call came between."""
+        database = self.runtime.database
+        with database.read() as session:
+            if (first := once.replay(session)) is not None:
+                return Learned(**first)
+            version, revision = self._next_version(session)
+        with database.write() as session:
+            if (first := once.replay(session)) is not None:
+                return Learned(**first)
+            lock_model(session, self.ref.name)
+            if lookup.resolve(session, self.ref) != version.parent:
+                version, revision = self._next_version(session)
+            answer = Learned(
+                model=self.ref.name,
+                version=publish(session, self.ref.name, version, self.ref.alias),
+                exact=revision.exact,
+                rows=revision.model.rows,
+                warnings=[ModelWarning.of(notice) for notice in revision.warnings],
+            )
+            prune_learned(session, self.ref.name, self.runtime.settings.keep_learned_versions)
+            once.remember(session, answer.model_dump(mode="json"))
+        return answer
+
+    def _next_version(self, session: Session) -> tuple[Version, Revision]:
+        parent, model = lookup.load_whole(session, self.ref)
+        check_rows(len(self.body.rows), self.runtime.settings, len(model.features) + model.target.outputs)
+        revision = revise(model, self.body.rows, self.body.columns, forget=self.forget)
+        version = draft(revision.model, "forget" if self.forget else "learn", parent.dataset, parent.request)
+        version.parent, version.metrics_from = parent.number, parent.metrics_from or parent.number
+        return version, revision

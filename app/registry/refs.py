@@ -1,0 +1,75 @@
+"""How a version is named: `name`, `name@3` or `name@staging`."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Path
+
+from app.errors import Problem
+
+LIVE = "live"
+LAST_NUMBER = 2**31 - 1
+
+_NAME = "[A-Za-z0-9_-]{1,64}"
+_ALIAS = "[A-Za-z][A-Za-z0-9_-]{0,63}"
+_REF = re.compile(f"({_NAME})(?:@(?:([0-9]{{1,10}})|({_ALIAS})))?")
+
+RefPath = Annotated[
+    str,
+    Path(
+        description="`name` (its `live` version), `name@3` or `name@staging`.",
+        openapi_examples={"penguins": {"value": "penguins"}},
+    ),
+]
+NamePath = Annotated[
+    str,
+    Path(
+        description="Up to 64 letters, digits, `-` and `_`.",
+        openapi_examples={"penguins": {"value": "penguins"}},
+    ),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """Exactly one of `number` and `alias` is set."""
+
+    name: str
+    number: int | None = None
+    alias: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.alias or self.number}"
+
+
+def parse_ref(text: str) -> Ref:
+    """What is not spelled like a reference cannot exist, so it is a 404."""
+    found = _REF.fullmatch(text)
+    if found is None or int(found[2] or 0) > LAST_NUMBER:
+        detail = f'There is no model "{text}". A reference is name, name@3 or name@alias.'
+        raise Problem(404, "no_such_model", detail)
+    name, number, alias = found.groups()
+    return Ref(name, number=int(number)) if number else Ref(name, alias=alias or LIVE)
+
+
+def parse_name(text: str) -> str:
+    """For routes that concern a whole model."""
+    name = parse_ref(text).name
+    if name != text:
+        raise Problem(422, "invalid_name", f'This route takes the name alone: "{name}", not "{text}".')
+    return name
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(_NAME, name):
+        detail = (
+            f'"{name}" cannot name a model. Use up to 64 letters, digits, "-" and "_", and no "@version".'
+        )
+        raise Problem(422, "invalid_name", detail)
+
+
+def check_alias(alias: str) -> None:
+    if not re.fullmatch(_ALIAS, alias):
+        detail = f'"{alias}" cannot be an alias. Use up to 64 letters, digits, "-" and "_", a letter first.'
+        raise Problem(422, "invalid_alias", detail)

@@ -1,0 +1,98 @@
+from typing import Annotated
+
+import msgspec
+import sqlalchemy as sa
+from fastapi import APIRouter, Path, Response
+
+from app.access.scopes import CAN_TRAIN
+from app.paging import Page, PagingDep
+from app.registry import lookup, publishing, views
+from app.registry.refs import NamePath, RefPath, check_alias, parse_name, parse_ref
+from app.registry.schemas import (
+    AliasOut,
+    AliasRequest,
+    ModelOut,
+    ModelSummary,
+    MovedAlias,
+    Parameters,
+    VersionSummary,
+)
+from app.registry.tables import Alias
+from app.runtime import DatabaseDep
+from models.learners.table import LEARNERS
+from models.packing import plain_scalar
+
+router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])
+
+AliasPath = Annotated[
+    str,
+    Path(
+        description="`live` is the one that a bare name means.",
+        openapi_examples={"staging": {"value": "staging"}},
+    ),
+]
+
+
+@router.get("", summary="List models, by name")
+def list_models(database: DatabaseDep, paging: PagingDep) -> Page[ModelSummary]:
+    with database.read() as session:
+        return views.list_models(session, paging)
+
+
+@router.get("/{ref}", summary="Read a version: its metrics, diagnostics and warnings")
+def get_model(ref: RefPath, database: DatabaseDep) -> ModelOut:
+    with database.read() as session:
+        return views.model_out(session, parse_ref(ref))
+
+
+@router.get("/{name}/versions", summary="List a model's versions, oldest first")
+def list_versions(name: NamePath, database: DatabaseDep, paging: PagingDep) -> Page[VersionSummary]:
+    with database.read() as session:
+        return views.list_versions(session, parse_name(name), paging)
+
+
+@router.get("/{ref}/parameters", summary="Read what was fitted", response_model=Parameters)
+def get_parameters(ref: RefPath, database: DatabaseDep) -> Response:
+    wanted = parse_ref(ref)
+    with database.read() as session:
+        number, model = lookup.load(session, wanted)
+    heading = {"model": wanted.name, "version": number, "algorithm": model.algorithm}
+    # A text model has a term for each word and class: too many to pass through pydantic.
+    body = msgspec.json.encode(heading | LEARNERS[model.algorithm].describe(model), enc_hook=plain_scalar)
+    return Response(body, media_type="application/json")
+
+
+@router.get("/{name}/aliases", summary="List a model's aliases")
+def list_aliases(name: NamePath, database: DatabaseDep, paging: PagingDep) -> Page[AliasOut]:
+    with database.read() as session:
+        lookup.newest_number(session, parse_name(name))
+        aliases, cursor = paging.fetch(session, sa.select(Alias).where(Alias.name == name), Alias.alias)
+    items = [AliasOut(model=name, alias=one.alias, version=one.version) for one in aliases]
+    return Page(items=items, next=cursor)
+
+
+@router.put("/{name}/aliases/{alias}", summary="Point an alias at a version: stage, deploy or roll back")
+def put_alias(name: NamePath, alias: AliasPath, body: AliasRequest, database: DatabaseDep) -> MovedAlias:
+    check_alias(alias)
+    with database.write() as session:
+        previous = publishing.point_alias(session, parse_name(name), alias, body.version)
+    return MovedAlias(model=name, alias=alias, version=body.version, previous=previous)
+
+
+@router.delete("/{name}/aliases/{alias}", status_code=204, summary="Delete an alias")
+def delete_alias(name: NamePath, alias: AliasPath, database: DatabaseDep) -> None:
+    """Its version stays. Without `live`, the bare name answers 404."""
+    check_alias(alias)
+    with database.write() as session:
+        publishing.delete_alias(session, parse_name(name), alias)
+
+
+@router.delete("/{ref}", status_code=204, summary="Delete a version, or a whole model")
+def delete_model(ref: RefPath, database: DatabaseDep) -> None:
+    """A bare name deletes every version. A version that an alias holds is a 409. No number is used again."""
+    wanted = parse_ref(ref)
+    with database.write() as session:
+        if ref == wanted.name:
+            publishing.delete_model(session, ref)
+        else:
+            publishing.delete_version(session, wanted)

@@ -1,0 +1,107 @@
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.registry.refs import LAST_NUMBER
+from app.registry.tables import Origin
+from app.schemas import RequestModel
+from models.cells.column import ColumnType, Label
+from models.model import Task
+from models.notices import Notice
+
+
+class ModelWarning(BaseModel):
+    code: str
+    message: str
+    column: str | None
+
+    @classmethod
+    def of(cls, notice: Notice) -> "ModelWarning":
+        return cls(code=notice.code, message=notice.message, column=notice.column)
+
+
+class VersionFacts(BaseModel):
+    name: str
+    version: int
+    aliases: list[str] = Field(description="Those that point at this version.")
+    algorithm: str
+    task: Task
+    target: str
+    rows: int = Field(description="The rows fitted: those of training, plus learned, less forgotten.")
+    dataset: str | None = Field(description="The id of the training dataset, which may since be deleted.")
+    origin: Origin = Field(description="The route that made this version.")
+    parent: int | None = Field(description="The version that `learn` or `forget` changed into this one.")
+    metrics_from: int | None = Field(description="For such a version, the one whose metrics it shows.")
+    created_at: datetime
+
+
+class VersionSummary(VersionFacts):
+    metrics: dict[str, float | None] | None = Field(
+        description="`accuracy`, `log_loss` and `roc_auc`, or `rmse`, `mae` and `r2`."
+    )
+
+
+class ModelSummary(VersionSummary):
+    """A model's `live` version or, where it has none, its newest."""
+
+    versions: int = Field(description="How many are stored.")
+    newest_version: int
+
+
+class ModelOut(VersionFacts):
+    params: dict[str, Any] = Field(description='As resolved: "auto" has become the value chosen.')
+    classes: list[Label] | None
+    positive: Label | None = Field(description="Of two classes, the one that the score speaks for.")
+    features: list[str]
+    types: dict[str, ColumnType] = Field(description="How each feature is read.")
+    request: dict[str, Any] | None = Field(description="The training request, where it was trained here.")
+    metrics: dict[str, Any] | None = Field(
+        description="From rows that the scored fit never saw, beside a `baseline`. Null without validation."
+    )
+    diagnostics: dict[str, Any] = Field(description="What the algorithm reports about its fit.")
+    warnings: list[ModelWarning]
+    leaderboard: list[dict[str, Any]] | None = Field(description="The candidates that `auto` tried.")
+    learning_curve: list[dict[str, Any]] | None = Field(description="Score against training size, if asked.")
+
+
+class TermOut(BaseModel):
+    """In the columns' own units. Inference fields are null where the method gives none."""
+
+    term: str = Field(description="For people: `gre`, `rank=2`, `x^2`, `x*z`, `message:free`.")
+    columns: list[str]
+    level: str | None
+    label: Label | None = Field(alias="class", description="Past two classes, the one that it scores.")
+    coefficient: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    interval: tuple[float, float] | None
+    odds_ratio: float | None
+
+
+class Parameters(BaseModel):
+    """Each algorithm adds fields of its own, which its page in the docs lists."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model: str
+    version: int
+    algorithm: str
+    terms: list[TermOut] | None = Field(default=None, description="For every model with a linear score.")
+
+
+class AliasRequest(RequestModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
+
+    version: int = Field(ge=1, le=LAST_NUMBER, strict=True)
+
+
+class AliasOut(BaseModel):
+    model: str
+    alias: str
+    version: int
+
+
+class MovedAlias(AliasOut):
+    previous: int | None = Field(description="The version that it held before: the one to roll back to.")
