@@ -38,7 +38,7 @@ class Drift:
         """The population stability index of each feature: Σ (now − then) · ln(now / then) over its bins."""
         indexes = {}
         for name, counts in self.counts.items():
-            now, then = np.maximum([_shares(counts), profiles[name].shares], _LEAST_SHARE)
+            now, then = np.array([_shares(counts), profiles[name].shares]).clip(min=_LEAST_SHARE)
             indexes[name] = float((now - then) @ np.log(now / then)) if counts.any() else 0.0
         return indexes
 

@@ -30,8 +30,8 @@ def find_leaks(target: Target, columns: Sequence[Column], sample: Examples) -> I
             leaks = _leaks(target, column, sample)
         if leaks:
             message = (
-                f'Column "{column.name}" alone predicts "{target.column.name}" almost perfectly. If it is known '
-                'only afterwards, the metrics are too good: leave it out with "exclude".'
+                f'Column "{column.name}" alone predicts "{target.column.name}" almost perfectly. '
+                'If it is known only afterwards, the metrics are too good: leave it out with "exclude".'
             )
             yield Notice("leakage", message, column.name)
 
@@ -73,4 +73,6 @@ def _a_word_tells(words: Words, truth: Ints) -> bool:
     told = np.unique(
         together.row[(f1 >= 1 - _LEFT_OF_CLASSES / 2) & (rows_with[together.col] < 0.98 * len(truth))]
     )
-    return bool(sizes[told].sum() >= _FEWEST_ROWS / 2 and len(told) >= max(1, np.count_nonzero(sizes) - 1))
+    return bool(
+        sizes[told].sum() >= _FEWEST_ROWS / 2 and len(told) >= max(1, int(np.count_nonzero(sizes)) - 1)
+    )

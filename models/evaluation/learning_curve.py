@@ -58,7 +58,9 @@ def _point(
     judge = Judge.of(problem, held_out, margins=candidate.learner.margins)
     rating = judge.rate(metric)
     own = replace(Judge.of(problem, seen, margins=False), factor=judge.factor).rate(metric)
-    return rating and {
+    if rating is None:
+        return None
+    return {
         "rows": round(rows / len(splits)),
         "score": rating.score,
         "std_error": rating.std_error,

@@ -1,4 +1,4 @@
-"""`auto`: score each candidate on the same folds of a pool, and keep the simplest that is as good as the best."""
+"""`auto`: score each candidate on the same folds, and keep the simplest that is as good as the best."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from models.chunks import Chunks
 from models.evaluation.candidates import Candidate, Metric
 from models.evaluation.classification import entropy
 from models.evaluation.fitted import Fitted, fit_candidate
-from models.evaluation.problem import Problem
+from models.evaluation.problem import Problem, Scored
 from models.evaluation.progress import Progress
 from models.evaluation.selection import Judge, Rating, fewer_splits
 from models.evaluation.splits import TUNING_FOLDS, Pool
@@ -127,7 +127,8 @@ class Search:
             whole, stored = self.problem.on_sample().training(self.pool), self.stored and self.problem.at_hand
             tuned = fit_candidate(candidate, whole, progress.part(0.7), stored=stored, deadline=deadline)
             settled = candidate.settled(tuned.fit.params)
-        parts, step = [], (0.3 if tuned else 1) / max(1, len(trials))
+        parts: list[Scored] = []
+        step = (0.3 if tuned else 1) / max(1, len(trials))
         for training, held_out in trials:
             if time.monotonic() < deadline:
                 fitted = fit_candidate(settled, training, progress.part(step), deadline=deadline)
@@ -146,4 +147,4 @@ def _leaves_little(judge: Judge) -> bool:
     if not judge.problem.target.classes or (rating := judge.rate("log_loss")) is None:
         return False
     answers = judge.scored.answers
-    return rating.score < _GOOD_ENOUGH * entropy(np.bincount(answers.classes, answers.weight))
+    return rating.score < _GOOD_ENOUGH * entropy(np.bincount(answers.classes, answers.weight).astype(float))

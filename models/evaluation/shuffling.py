@@ -20,7 +20,8 @@ def scramble(values: Ints | Keys, seed: int) -> Keys:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(factor)
-    return keys ^ keys >> np.uint64(31)
+    keys ^= keys >> np.uint64(31)
+    return keys
 
 
 def permute(places: Ints, strata: Ints, sizes: Ints, seed: int) -> Ints:

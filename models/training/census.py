@@ -31,7 +31,7 @@ class Groups:
         distinct, codes = np.unique(keys, return_inverse=True)
         if len(distinct) > _MOST_GROUPS_LISTED:
             return None
-        return cls(distinct, np.bincount(codes, rows), np.bincount(codes, marks))
+        return cls(distinct, np.bincount(codes, rows).astype(float), np.bincount(codes, marks).astype(float))
 
     def merge(self, other: Groups) -> Groups | None:
         keys, rows = np.concatenate([self.keys, other.keys]), np.concatenate([self.rows, other.rows])

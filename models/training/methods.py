@@ -1,4 +1,4 @@
-"""The two ways to reach a fit: the algorithm that was named, or a search. Validation repeats either in each fold."""
+"""The two ways to reach a fit: a named algorithm, or a search. Validation repeats either in each fold."""
 
 from __future__ import annotations
 

@@ -87,7 +87,7 @@ def _in_order(classes: Sequence[str], class_weights: Mapping[str, float]) -> Flo
 
 
 def _left_out(plan: Plan, census: Census) -> Iterator[Notice]:
-    target, weight = plan.layout.target.name, plan.layout.weight and plan.layout.weight.name
+    target, weight = plan.layout.target.name, plan.layout.weight.name if plan.layout.weight else None
     reasons = {
         "missing_target": (f'no value for the target "{target}"', target),
         "no_weight": (f'a weight of 0, or none, in "{weight}"', weight),

@@ -66,8 +66,8 @@ def as_target(facts: ColumnFacts, task: Task) -> ColumnFacts:
     if facts.distinct > MOST_CLASSES or (scattered and present >= FEWEST_IDENTIFIERS):
         way_out = "Predict it with linear_regression" if facts.column.holds == "number" else "Choose another"
         message = (
-            f'The target "{name}" has {facts.distinct:,} different values in {present:,} rows, too many to be '
-            f"classes (at most {MOST_CLASSES:,}, with several rows each). {way_out}, or group its values."
+            f'The target "{name}" has {facts.distinct:,} different values in {present:,} rows, too many '
+            f"to be classes (at most {MOST_CLASSES:,}, with several rows each). {way_out}, or group its values."
         )
         raise Refusal("too_many_classes", message, name)
     return as_type(facts, "category")
