@@ -67,7 +67,8 @@ def as_target(facts: ColumnFacts, task: Task) -> ColumnFacts:
         way_out = "Predict it with linear_regression" if facts.column.holds == "number" else "Choose another"
         message = (
             f'The target "{name}" has {facts.distinct:,} different values in {present:,} rows, too many '
-            f"to be classes (at most {MOST_CLASSES:,}, with several rows each). {way_out}, or group its values."
+            f"to be classes (at most {MOST_CLASSES:,}, with several rows each). "
+            f"{way_out}, or group its values."
         )
         raise Refusal("too_many_classes", message, name)
     return as_type(facts, "category")
