@@ -35,7 +35,8 @@ def pack(model: Model[Any]) -> Packed:
     def set_aside(value: object) -> object:
         if isinstance(value, np.ndarray):
             name = f"a{len(arrays)}"
-            arrays[name] = value
+            # One layout, because the rounding of a matrix product depends on it.
+            arrays[name] = np.asarray(value, order="C")
             return name
         return plain_scalar(value)
 

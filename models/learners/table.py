@@ -2,8 +2,15 @@
 
 from typing import Any
 
+from models.learners import linear_regression, logistic_regression, naive_bayes, perceptron, svm
 from models.learners.learner import Learner
 
-_ALL: list[Learner[Any, Any]] = []
+_ALL: list[Learner[Any, Any]] = [
+    linear_regression.LEARNER,
+    logistic_regression.LEARNER,
+    naive_bayes.LEARNER,
+    perceptron.LEARNER,
+    svm.LEARNER,
+]
 
 LEARNERS = {learner.name: learner for learner in _ALL}

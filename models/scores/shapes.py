@@ -1,5 +1,8 @@
 """Any shape of score."""
 
+from models.scores.gaussian import GaussianScore
+from models.scores.kernel import KernelScore
 from models.scores.linear import LinearScore
+from models.scores.table import TableScore
 
-Score = LinearScore
+Score = GaussianScore | KernelScore | LinearScore | TableScore

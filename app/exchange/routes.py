@@ -1,0 +1,71 @@
+from typing import Annotated, Any
+
+import pydantic
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.access.scopes import CAN_TRAIN
+from app.database import Database
+from app.errors import Problem
+from app.exchange.schemas import EXPORT_RESPONSES, IMPORT_BODY, ExportOptions
+from app.registry import lookup, publishing, views
+from app.registry.refs import LIVE, NamePath, Ref, RefPath, check_name, parse_ref
+from app.registry.schemas import ModelOut
+from app.runtime import DatabaseDep
+from models.export.document import export_json, import_json
+from models.model import Model
+
+router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])
+
+
+@router.get(
+    "/{ref}/export",
+    summary="Export a version, with its preprocessing, as JSON, SQL or ONNX",
+    response_class=Response,
+    responses=EXPORT_RESPONSES,
+)
+def export_model(ref: RefPath, options: Annotated[ExportOptions, Query()], database: DatabaseDep) -> Response:
+    """SQL and ONNX take models of numbers and categories without a kernel; others are a 409."""
+    wanted = parse_ref(ref)
+    with database.read() as session:
+        number, model = lookup.load(session, wanted)
+    content, media_type = render(model, wanted.name, options)
+    disposition = f'attachment; filename="{wanted.name}-{number}.{options.format}"'
+    return Response(content, media_type=media_type, headers={"Content-Disposition": disposition})
+
+
+def render(model: Model[Any], name: str, options: ExportOptions) -> tuple[bytes | str, str]:
+    # sqlglot and onnx are loaded only when asked for, to keep the process small.
+    if options.format == "sql":
+        from models.export.sql import export_sql
+
+        return export_sql(model, options.dialect, options.table, options.keep), "text/plain"
+    if options.format == "onnx":
+        from models.export.onnx_graph import export_onnx
+
+        return export_onnx(model, name), "application/octet-stream"
+    return export_json(model), "application/json"
+
+
+@router.post(
+    "/{name}/import",
+    status_code=201,
+    summary="Import a JSON export as the new live version",
+    openapi_extra=IMPORT_BODY,
+)
+async def import_model(name: NamePath, request: Request, database: DatabaseDep) -> ModelOut:
+    check_name(name)
+    return await run_in_threadpool(_store, database, name, await request.body())
+
+
+def _store(database: Database, name: str, document: bytes) -> ModelOut:
+    version = publishing.draft(import_json(document), "import")
+    with database.write() as session:
+        number = publishing.publish(session, name, version, LIVE)
+        try:
+            return views.model_out(session, Ref(name, number))
+        except pydantic.ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"]))
+            raise Problem(
+                422, "invalid_export", f'The export\'s "{field}" is not as Plainfit writes it.'
+            ) from error

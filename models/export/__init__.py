@@ -1,0 +1,1 @@
+"""A model, with its preprocessing, in forms that other systems run."""

@@ -1,0 +1,72 @@
+"""What must hold between the parts of an imported model. Each part has already checked itself."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from models.cells.column import Column
+from models.features.category_terms import CategoryTerms
+from models.features.levels import index_levels
+from models.features.rows import Rows
+from models.learners.table import LEARNERS
+from models.model import Model
+from models.packing import plain_scalar
+from models.prediction.predictions import Options, predict
+
+
+def check_model(model: Model[Any]) -> None:
+    """Raises ValueError, or whatever error using the model would have raised later."""
+    for fault in _faults(model):
+        raise ValueError(fault)
+    learner = LEARNERS[model.algorithm]
+    learner.params.model_validate(model.fit.params)
+    # Parts that name a column which the model lacks, or has under another type, fail here.
+    rows = Rows.of(model.features, {c.name: [None, _any_cell(c)] for c in model.features}, 2, 1)
+    with np.errstate(all="ignore"):
+        predict(model, rows, Options(explain=True))
+        list(model.fit.score.doubts(rows))
+        msgspec.json.encode(learner.describe(model), enc_hook=plain_scalar)
+        if learner.intervals:
+            learner.intervals(model, rows, 0.9)
+
+
+def _any_cell(column: Column) -> float | str:
+    return 0.0 if column.type in ("number", "date") else "0"
+
+
+def _faults(model: Model[Any]) -> Iterator[str]:
+    target, assessment = model.target, model.assessment
+    names = [column.name for column in (*model.features, target.column)]
+    if len(set(names)) < len(names):
+        yield "two columns share a name"
+    if target.task != LEARNERS[model.algorithm].task:
+        yield f"{model.algorithm} does no {target.task}"
+    if len(target.classes) == 1 or len(index_levels(target.classes)) < len(target.classes):
+        yield "a classifier needs two or more different classes"
+    if target.positive not in ((0, 1) if len(target.classes) == 2 else (None,)):
+        yield "positive is 0 or 1 for two classes, and otherwise null"
+    if model.fit.score.outputs != target.outputs:
+        yield "the score's outputs do not fit the classes"
+    if model.encoding.ngrams not in (1, 2) or not 0 <= model.rows < 2**63:
+        yield "ngrams or rows is out of range"
+    if assessment.calibration is not None and assessment.calibration <= 0:
+        yield "calibration must be above 0"
+    errors = assessment.nonconformity
+    if errors is not None and (errors.ndim != 1 or (np.diff(errors) < 0).any()):
+        yield "nonconformity must be a rising list"
+    coded = {
+        column.name for column in model.features if column.type == "category" and column.holds == "number"
+    }
+    for part in _find(model.fit.score, CategoryTerms):
+        if part.column in coded and not np.isfinite(np.array(part.levels, float)).all():
+            yield f'the levels of "{part.column}" must be numbers'
+
+
+def _find(value: object, kind: type[CategoryTerms]) -> Iterator[CategoryTerms]:
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, msgspec.Struct | tuple):
+        for member in msgspec.structs.astuple(value) if isinstance(value, msgspec.Struct) else value:
+            yield from _find(member, kind)

@@ -1,0 +1,206 @@
+"""Each shape of score, from raw columns to probabilities, in an `Algebra`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Generic
+
+import numpy as np
+
+from models.arrays import Floats
+from models.cells.column import Label
+from models.cells.values import level_key
+from models.export.algebra import Algebra, Vector
+from models.features.category_terms import NO_EVIDENCE, CategoryTerms
+from models.features.encoder import Part
+from models.features.number_terms import BucketTerms, GapTerms, NumberTerms
+from models.features.word_terms import WordTerms
+from models.model import Model
+from models.notices import Unsupported
+from models.prediction.decisions import log_odds_factor, positive_of
+from models.scores.densities import Bells, Ellipsoids
+from models.scores.gaussian import GaussianScore
+from models.scores.linear import LinearScore
+from models.scores.odds import RULED_OUT, outputs_of
+from models.scores.table import TableScore, group_key
+
+_WAY_OUT = "Use format=json, which holds every model."
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Vector]):
+    """For a regression, `scores` is the prediction. Otherwise the prediction is the one of `labels` with
+    the first largest score, and `probabilities` follow the model's classes."""
+
+    scores: Vector
+    labels: Sequence[Label] = ()
+    probabilities: Vector | None = None
+
+
+class Formula(Generic[Vector]):
+    def __init__(self, model: Model[Any], algebra: Algebra[Vector]) -> None:
+        for column in model.features:
+            if column.type == "text" or column.holds == "date":
+                kind = "text" if column.type == "text" else "a date"
+                message = (
+                    f'SQL and ONNX take numbers and categories, and "{column.name}" is {kind}. {_WAY_OUT}'
+                )
+                raise Unsupported("cannot_export", message, column.name)
+        self._model, self._algebra = model, algebra
+        self._columns = {column.name: column for column in model.features}
+
+    def answer(self) -> Answer[Vector]:
+        algebra, target = self._algebra, self._model.target
+        scores = algebra.keep(self._scores())
+        if target.task == "regression":
+            return Answer(scores)
+        ranked, labels = scores, target.labels
+        if len(labels) == 2:
+            # The positive class comes second, so that it loses a tie.
+            positive = positive_of(target)
+            ranked = algebra.transform(scores, np.array([[0.0, 1.0]]))
+            scores = algebra.transform(scores, np.eye(2)[[positive]])
+            labels = [labels[1 - positive], labels[positive]]
+        factor = log_odds_factor(self._model)
+        return Answer(ranked, labels, None if factor is None else self._softmax(scores, factor))
+
+    def _softmax(self, scores: Vector, factor: float) -> Vector:
+        algebra = self._algebra
+        behind = algebra.combine(scores, "-", algebra.keep(algebra.largest(scores)))
+        odds = algebra.keep(algebra.exp(algebra.combine(behind, "*", algebra.constant([factor]))))
+        total = algebra.transform(odds, np.ones((len(self._model.target.classes), 1)))
+        return algebra.combine(odds, "/", algebra.keep(total))
+
+    def _scores(self) -> Vector:
+        score = self._model.fit.score
+        if isinstance(score, LinearScore):
+            return self._linear(score)
+        if isinstance(score, GaussianScore):
+            return self._gaussian(score)
+        if isinstance(score, TableScore):
+            return self._table(score)
+        message = (
+            f"A kernel model is a sum over its training rows, which SQL and ONNX exports omit. {_WAY_OUT}"
+        )
+        raise Unsupported("cannot_export", message)
+
+    def _sum(self, vectors: Sequence[Vector]) -> Vector:
+        if len(vectors) == 1:
+            return vectors[0]
+        half = len(vectors) // 2
+        return self._algebra.combine(self._sum(vectors[:half]), "+", self._sum(vectors[half:]))
+
+    def _linear(self, score: LinearScore) -> Vector:
+        parts = [self._project(part, score.weights[span]) for part, span in score.encoder.spans]
+        return self._sum([self._algebra.constant(score.bias), *parts])
+
+    def _project(self, part: Part, weights: Floats) -> Vector:
+        """(terms - typical) @ weights."""
+        algebra = self._algebra
+        match part:
+            case NumberTerms():
+                return algebra.transform(
+                    algebra.combine(self._numbers(part), "-", algebra.constant(part.typical)), weights
+                )
+            case GapTerms():
+                return algebra.transform(self._gaps(part.columns), weights)
+            case BucketTerms():
+                return algebra.lookup(
+                    self._bucket(part), dict(enumerate(weights)), np.zeros(weights.shape[1])
+                )
+            case CategoryTerms():
+                missing = len(part.levels) if part.missing_is_level else NO_EVIDENCE
+                slot = algebra.slot(
+                    self._columns[part.column], part.levels, missing=missing, unseen=NO_EVIDENCE
+                )
+                *by_slot, nothing = part.slot_scores(weights)
+                return algebra.lookup(slot, dict(enumerate(by_slot)), nothing)
+            case WordTerms():
+                raise AssertionError("text was refused at the start")
+
+    def _gaps(self, columns: Sequence[str]) -> Vector:
+        return self._algebra.join([self._algebra.gap(self._columns[name]) for name in columns])
+
+    def _numbers(self, part: NumberTerms) -> Vector:
+        fills = zip(part.columns, part.fill.tolist(), strict=True)
+        return self._products(part, [self._algebra.number(self._columns[name], fill) for name, fill in fills])
+
+    def _products(self, part: NumberTerms, factors: Sequence[Vector]) -> Vector:
+        def times(left: Vector, right: Vector) -> Vector:
+            return self._algebra.combine(left, "*", right)
+
+        return self._algebra.join([reduce(times, (factors[at] for at in term)) for term in part.monomials])
+
+    def _bucket(self, part: BucketTerms) -> Vector:
+        algebra, column = self._algebra, self._columns[part.column]
+        zero, one = algebra.constant([0]), algebra.constant([1])
+        bucket = zero
+        if len(part.edges):
+            passed = algebra.if_above(algebra.constant(part.edges), algebra.number(column, 0), zero, one)
+            bucket = algebra.transform(passed, np.ones((len(part.edges), 1)))
+        return algebra.keep(algebra.if_above(algebra.gap(column), zero, algebra.constant([-1]), bucket))
+
+    def _gaussian(self, score: GaussianScore) -> Vector:
+        algebra = self._algebra
+        densities = [self._bells(bells) for bells in score.bells if bells.numbers.width]
+        if score.ellipsoids and score.ellipsoids.whitening.size:
+            densities.append(self._ellipsoids(score.ellipsoids))
+        joint = algebra.keep(self._sum([self._linear(score.linear), *densities]))
+        if score.zeros:
+            joint = self._rule_out(joint, algebra.keep(self._linear(score.zeros)), score.log_prior)
+        return algebra.transform(joint, outputs_of(np.eye(len(score.log_prior)), score.positive))
+
+    def _bells(self, bells: Bells) -> Vector:
+        algebra, numbers = self._algebra, bells.numbers
+        zero, one = algebra.constant([0]), algebra.constant([1])
+        terms = self._numbers(numbers)
+        there = [algebra.combine(one, "-", self._gaps([name])) for name in numbers.columns]
+        present = self._products(numbers, there)
+        by_class = []
+        for mean, precision, height in zip(bells.means, bells.precisions, bells.heights, strict=True):
+            step = algebra.combine(terms, "-", algebra.constant(mean))
+            fall = algebra.combine(algebra.combine(step, "*", step), "*", algebra.constant(precision / 2))
+            density = algebra.if_above(
+                present, zero, algebra.combine(algebra.constant(height), "-", fall), zero
+            )
+            by_class.append(algebra.transform(density, np.ones((numbers.width, 1))))
+        return algebra.join(by_class)
+
+    def _ellipsoids(self, ellipsoids: Ellipsoids) -> Vector:
+        algebra, encoder = self._algebra, ellipsoids.encoder
+        steps = [self._project(part, np.eye(part.width)) for part in encoder.parts if part.width]
+        centred = algebra.keep(algebra.join(steps))
+        by_class = []
+        for mean, whitening in zip(ellipsoids.means, ellipsoids.whitening, strict=True):
+            step = algebra.combine(centred, "-", algebra.constant(mean - encoder.typical))
+            white = algebra.keep(algebra.transform(step, whitening))
+            halves = np.full((whitening.shape[1], 1), -0.5)
+            by_class.append(algebra.transform(algebra.combine(white, "*", white), halves))
+        return algebra.join(by_class)
+
+    def _rule_out(self, joint: Vector, zeros: Vector, log_prior: Floats) -> Vector:
+        algebra = self._algebra
+        zero, one = algebra.constant([0]), algebra.constant([1])
+        best = algebra.keep(algebra.largest(algebra.if_above(zeros, zero, algebra.constant([-1e300]), joint)))
+        marked = algebra.if_above(
+            zeros, zero, algebra.combine(best, "-", algebra.constant([RULED_OUT])), joint
+        )
+        any_left = algebra.keep(algebra.largest(algebra.if_above(zeros, zero, zero, one)))
+        return algebra.keep(algebra.if_above(any_left, zero, marked, algebra.constant(log_prior)))
+
+    def _table(self, score: TableScore) -> Vector:
+        """Groups are numbered anew after each column, so that keys stay small however many there are."""
+        algebra = self._algebra
+        found, places = algebra.constant([0]), [0] * len(score.groups)
+        for at, name in enumerate(score.columns):
+            levels = list({level_key(group[at]): group[at] for group in score.groups if group[at]}.values())
+            slots = {level_key(level): slot for slot, level in enumerate([*levels, ""])}
+            slot = algebra.slot(self._columns[name], levels, missing=len(levels), unseen=len(slots))
+            stride = len(slots) + 1
+            keys = [p * stride + slots[group_key(g)[at]] for p, g in zip(places, score.groups, strict=True)]
+            numbered = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+            key = algebra.combine(algebra.combine(found, "*", algebra.constant([stride])), "+", slot)
+            table = {key: np.array([place], float) for key, place in numbered.items()}
+            found = algebra.keep(algebra.lookup(key, table, np.array([-1.0])))
+            places = [numbered[key] for key in keys]
+        return algebra.lookup(found, dict(zip(places, score.table, strict=True)), score.unseen)
