@@ -1,0 +1,27 @@
+"""Runs Plainfit beside its peers and prints the ratios. Needs Linux, two idle cores and wrk."""
+
+import argparse
+import platform
+from pathlib import Path
+
+import psutil
+
+from benchmarks import growth, whole_job
+from benchmarks.fitting import compare as fitting
+from benchmarks.serving import compare as serving
+
+PARTS = {"fitting": fitting.run, "serving": serving.run, "job": whole_job.run, "growth": growth.run}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
+parser.add_argument("--only", default="", help="only the rows whose name holds this")
+parser.add_argument("--sms", type=Path, help="the SMS Spam Collection; by default, made-up messages")
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+
+memory = psutil.virtual_memory().total / 2**30
+print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB")
+for part in options.parts or PARTS:
+    print(f"\n## {part}\n")
+    PARTS[part](options)

@@ -1,0 +1,83 @@
+"""Times the fastest peer on one task, in the peers' environment."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Perceptron, Ridge
+from sklearn.model_selection import KFold
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
+from statsmodels.regression.quantile_regression import QuantReg
+
+from benchmarks.data import Array
+from benchmarks.fitting.tasks import PROBE, TASKS, measure
+
+
+def tuned_ridge(x: Array, y: Array) -> Any:
+    """One solve a fold for all 20 penalties, which is faster than RidgeCV."""
+    penalties, errors = np.geomspace(1e-3, 1e5, 20), np.zeros(20)
+    for train, test in KFold(5).split(x):
+        ridge = Ridge(penalties, solver="cholesky").fit(x[train], np.tile(y[train, None], 20))
+        errors += ((ridge.predict(x[test]) - y[test, None]) ** 2).sum(axis=0)
+    return Ridge(penalties[errors.argmin()], solver="cholesky").fit(x, y)
+
+
+def median_regression(x: Array, y: Array) -> Any:
+    """With the loosest tolerance that still brings the loss within 1e-6 of its least."""
+    return QuantReg(y, np.c_[np.ones(len(x)), x]).fit(0.5, p_tol=1e-3)
+
+
+def scaled(estimator: Any) -> Any:
+    return make_pipeline(StandardScaler(), estimator).fit
+
+
+FITS = {
+    "Least squares": Ridge(0, solver="cholesky").fit,
+    "Ridge with cross-validation": tuned_ridge,
+    "Logistic": LogisticRegression(solver="newton-cholesky").fit,
+    "Logistic with cross-validation": LogisticRegressionCV(
+        Cs=10,
+        cv=5,
+        l1_ratios=(0,),
+        solver="newton-cholesky",
+        scoring="neg_log_loss",
+        use_legacy_attributes=False,
+    ).fit,
+    "Gaussian naive Bayes": GaussianNB(var_smoothing=0).fit,
+    "GDA, shared": LinearDiscriminantAnalysis(solver="lsqr").fit,
+    "GDA, per class": QuadraticDiscriminantAnalysis(solver="eigen", tol=1e-12).fit,
+    "Text naive Bayes": make_pipeline(CountVectorizer(token_pattern=r"\w+"), MultinomialNB()).fit,
+    "Perceptron": Perceptron(max_iter=10, tol=None, shuffle=False).fit,
+    "Linear SVM": scaled(LinearSVC(loss="hinge", max_iter=100_000)),
+    "RBF SVM, C = 1": scaled(SVC(cache_size=2000)),
+    "RBF SVM, C = 30": scaled(SVC(C=30, cache_size=2000)),
+    "Absolute loss": median_regression,
+}
+
+
+def coefficients(fitted: Any) -> Array:
+    if isinstance(fitted, Pipeline):
+        scaler, standardised = fitted[0], coefficients(fitted[1])
+        weights = standardised[1:] / scaler.scale_
+        return np.append(standardised[0] - scaler.mean_ @ weights, weights)
+    return (
+        np.asarray(fitted.params) if hasattr(fitted, "params") else np.append(fitted.intercept_, fitted.coef_)
+    )
+
+
+def scores(fitted: Any) -> Array:
+    if hasattr(fitted, "decision_function"):
+        return np.asarray(fitted.decision_function(x[:PROBE]))
+    return np.diff(fitted.predict_log_proba(x[:PROBE])).ravel()
+
+
+if __name__ == "__main__":
+    name, *sms = sys.argv[1:]
+    x, y = TASKS[name].make(Path(*sms) if sms else None)
+    measure(lambda: FITS[name](x, y), coefficients if TASKS[name].objective else scores)

@@ -1,0 +1,76 @@
+"""Time and memory of a training job at ten times the rows, on a service whose jobs may use 2 GB."""
+
+import tempfile
+import time
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import psutil
+
+from benchmarks import data
+from benchmarks.report import at_most, figure, print_header, print_row
+from tests.support.service import Service
+
+CAP_MB = 2048
+# The fit, and the smaller of its two sizes. Those that hold every row start from fewer.
+FITS: dict[str, tuple[str, dict[str, Any], int]] = {
+    "Rate": ("rate", {"features": ["c0", "c1"]}, 2_000_000),
+    "Naive Bayes": ("naive_bayes", {}, 2_000_000),
+    "GDA": ("gda", {}, 2_000_000),
+    "Least squares": ("linear_regression", {}, 2_000_000),
+    "Logistic": ("logistic_regression", {}, 2_000_000),
+    "Perceptron, 3 epochs": ("perceptron", {"params": {"max_epochs": 3}}, 2_000_000),
+    "Linear SVM": ("svm", {}, 200_000),
+    "Absolute loss": ("linear_regression", {"params": {"loss": "absolute"}}, 200_000),
+}
+
+
+def run(options: Namespace) -> None:
+    fits = {name: fit for name, fit in FITS.items() if options.only in name}
+    with tempfile.TemporaryDirectory() as scratch:
+        api = Service(Path(scratch), job_memory_mb=CAP_MB).start()
+        try:
+            sizes = {rows * factor for *_, rows in fits.values() for factor in (1, 10)}
+            datasets = {
+                rows: _upload(api, Path(scratch, "table.csv"), rows) for rows in sorted({2000, *sizes})
+            }
+            print_header(
+                "Job", "Rows", "Seconds", "Peak MB", "At 10× the rows, s", "Peak MB", "Growth", "Target"
+            )
+            for name, (algorithm, request, rows) in fits.items():
+                _, small, large = (
+                    _job(api, datasets[n], algorithm, request) for n in (2000, rows, 10 * rows)
+                )
+                print_row(
+                    name, f"{rows:,}", *map(figure, (*small, *large)), *at_most(large[0] / small[0], 12)
+                )
+        finally:
+            api.stop()
+
+
+def _upload(api: Service, path: Path, rows: int) -> Any:
+    with path.open("wb") as file:
+        for start in range(0, rows, 500_000):
+            part = pl.DataFrame(data.table(min(500_000, rows - start), 8, 2, seed=start))
+            part.write_csv(file, include_header=not start)
+    with path.open("rb") as file:
+        return api.http.post("/v1/datasets", content=file, timeout=None).raise_for_status().json()
+
+
+def _job(api: Service, dataset: Any, algorithm: str, request: dict[str, Any]) -> tuple[float, float]:
+    """Seconds, with the default validation, and the peak memory of the service's largest process."""
+    target, other = ("amount", "label") if algorithm == "linear_regression" else ("label", "amount")
+    request = request if "features" in request else request | {"exclude": [other]}
+    start, peak = time.perf_counter(), 0
+    job = api.submit(dataset, target, algorithm, wait=0, **request).json()
+    while job["status"] in ("queued", "running"):
+        time.sleep(0.05)
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, *(child.memory_info().rss for child in api.children()))
+        job = api.get(f"/v1/jobs/{job['id']}")
+    if job["status"] != "succeeded":
+        raise SystemExit(f"{algorithm} on {dataset['rows']:,} rows: {job['error']}")
+    return time.perf_counter() - start, peak / 2**20

@@ -1,0 +1,103 @@
+"""A server on one core, and wrk on the other."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+
+from benchmarks.environments import ROOT
+
+SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
+ROUNDS, SECONDS = 3, 2
+_HTTP = httpx.Client(trust_env=False, timeout=60)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request, sent to one of `paths` at random."""
+
+    port: int
+    paths: Sequence[str]
+    body: bytes
+    headers: Mapping[str, str] = field(default_factory=lambda: {"Content-Type": "application/json"})
+
+    def send(self) -> httpx.Response:
+        url = f"http://127.0.0.1:{self.port}{self.paths[0]}"
+        return _HTTP.post(url, content=self.body, headers=self.headers).raise_for_status()
+
+    def json(self) -> Any:
+        return self.send().json()
+
+
+@dataclass(frozen=True)
+class Load:
+    rate: float
+    p99_ms: float
+
+
+@dataclass(frozen=True)
+class Server:
+    process: psutil.Process
+    seconds_to_ready: float
+
+    @property
+    def megabytes(self) -> float:
+        return self.process.memory_info().rss / 2**20
+
+
+@contextmanager
+def serving(command: Sequence[object], first: Call, **environment: str) -> Iterator[Server]:
+    """A server is ready when it has answered `first`."""
+    pinned, start = ["taskset", "-c", str(SERVER_CORE), *map(str, command)], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(pinned, cwd=ROOT, env=os.environ | environment, stdout=log, stderr=log)
+        try:
+            while not _answers(first):
+                if process.poll() is not None or time.perf_counter() > start + 60:
+                    log.seek(0)
+                    raise SystemExit(f"{pinned} never answered:\n{log.read()[-2000:]}")
+                time.sleep(0.01)
+            yield Server(psutil.Process(process.pid), time.perf_counter() - start)
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def _answers(call: Call) -> bool:
+    with suppress(httpx.HTTPError):
+        return call.send().is_success
+    return False
+
+
+def load(*calls: Call) -> list[Load]:
+    """The median of each call's rounds after a warm-up. They take turns, so that noise hits them alike."""
+    _, *rounds = ([_wrk(call, seconds) for call in calls] for seconds in (1, *[SECONDS] * ROUNDS))
+    return [
+        Load(statistics.median(run.rate for run in runs), statistics.median(run.p99_ms for run in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
+
+
+def _wrk(call: Call, seconds: int) -> Load:
+    with tempfile.TemporaryDirectory() as folder:
+        body, paths = Path(folder, "body"), Path(folder, "paths")
+        body.write_bytes(call.body)
+        paths.write_text("\n".join(call.paths))
+        script, url = Path(__file__).with_suffix(".lua"), f"http://127.0.0.1:{call.port}"
+        wrk = ["taskset", "-c", CLIENT_CORE, "wrk", "-t1", "-c16", f"-d{seconds}", "-s", script, url, "--"]
+        headers = [text for header in call.headers.items() for text in header]
+        output = subprocess.check_output([*map(str, [*wrk, body, paths]), *headers], text=True)
+    result = json.loads(output.splitlines()[-1])
+    if result.pop("errors"):
+        raise SystemExit(f"Requests to {call.paths[0]} failed:\n{output}")
+    return Load(**result)
