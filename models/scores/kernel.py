@@ -28,6 +28,10 @@ class SparseTerms(Struct, frozen=True):
     terms: Ints
     starts: Ints
 
+    @classmethod
+    def of(cls, matrix: Sparse) -> SparseTerms:
+        return cls(matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64))
+
     def check(self, rows: int, width: int) -> None:
         require_shape("starts", self.starts, rows + 1)
         require_shape("values", self.values, int(self.starts[-1]))
@@ -68,9 +72,7 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
     def of(
         cls, encoder: Encoder, kernel: Kernel, support: Design, weights: Floats, bias: Floats
     ) -> KernelScore:
-        sparse = None
-        if (matrix := support.sparse) is not None:
-            sparse = SparseTerms(matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64))
+        sparse = None if support.sparse is None else SparseTerms.of(support.sparse)
         return cls(encoder, kernel, support.dense.flatten(), sparse, np.ascontiguousarray(weights), bias)
 
     @property

@@ -1,0 +1,174 @@
+"""The perceptron: from w = 0, whenever y·wᵀx ≤ 0, w += y·x. The rule itself is in `runs`."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from models.arrays import Floats
+from models.chunks import CHUNK_ROWS
+from models.learners.learner import Learner, Outline, Training, require_memory
+from models.learners.margins.options import (
+    check_rows_at_hand,
+    check_weights,
+    dense_terms,
+    kernel_of,
+    require_moderate,
+)
+from models.learners.margins.outputs import Report, favoured_classes, for_each, merge_reports, name_sides
+from models.learners.margins.support import Support, describe, kernel_score, rank_support
+from models.learners.perceptron.online import update
+from models.learners.perceptron.params import PerceptronParams
+from models.learners.perceptron.runs import TIE, Run
+from models.learners.perceptron.theory import UNKNOWN, Geometry
+from models.learners.perceptron.windows import Window, Windows
+from models.model import Fit
+from models.notices import Notice
+from models.scores.linear import LinearScore
+from models.solvers.kernels import Kernel, Points
+from models.solvers.spaces import Progress
+
+_ACROSS_CLASSES = {"updates": sum, "radius": max, "best_margin": min, "mistake_bound": sum, "cosine": min}
+# The default number of passes allows about this many visits or, under a kernel, pairs of rows.
+_VISITS, _PAIRS = 2e7, 2e8
+
+
+def check(outline: Outline, params: PerceptronParams) -> None:
+    if params.kernel != "linear":
+        check_rows_at_hand(outline, params)
+    needed = 8 * (
+        3 * min(outline.rows, CHUNK_ROWS) * dense_terms(outline) + 4 * outline.terms * outline.classes
+    )
+    way_out = 'Use fewer columns, or a lower "polynomial".'
+    require_memory(needed, outline.memory, f"A perceptron on about {outline.terms:,} terms", way_out)
+
+
+def fit(training: Training, params: PerceptronParams) -> Fit[Support | None]:
+    encoder = training.encoder(drop_first=False)
+    check_weights(training, encoder, params)
+    windows = Windows(training, encoder, shuffle=params.shuffle, whole=params.kernel != "linear")
+    kernel, points = None, None
+    if params.kernel != "linear" and windows.whole:
+        held = windows.whole.held
+        kernel = kernel_of(params, held.design, held.answers.weight)
+        points = None if kernel is None else Points.of(kernel, held.design, held.design.dense.mean(axis=0))
+    size = encoder.width + 1 if points is None else len(points)
+    runs = [Run(favoured, np.zeros(size), points) for favoured in favoured_classes(training.target)]
+    affordable = (_VISITS / windows.visits if kernel is None else _PAIRS / windows.visits**2) / len(runs)
+    most_epochs = params.max_epochs or int(np.clip(affordable, 10, 1000))
+    _train(runs, windows, most_epochs, training)
+    weights = _averages(runs, windows) if params.averaged else np.column_stack([run.weights for run in runs])
+    require_moderate(weights**2, "the weights")
+    reports = _reports(runs, weights, windows.whole if training.stored else None, kernel, training)
+    warnings = tuple(_warnings(training, reports, params))
+    diagnostics = merge_reports(training.target, reports, _ACROSS_CLASSES)
+    resolved = params.resolved(kernel) | {"max_epochs": most_epochs}
+    if kernel is None:
+        return Fit(
+            resolved,
+            LinearScore.of_standardized(encoder, weights[:-1], weights[-1]),
+            None,
+            diagnostics,
+            warnings,
+        )
+    return Fit(
+        resolved, *kernel_score(encoder, kernel, held, weights, weights.sum(axis=0)), diagnostics, warnings
+    )
+
+
+def _train(runs: list[Run], windows: Windows, most_epochs: int, training: Training) -> None:
+    """Shuffled windows each get all their passes in turn, since gathering one reads the whole dataset."""
+    while going := [run for run in runs if not run.converged and len(run.updates) < most_epochs]:
+        firsts = [len(run.updates) for run in going]
+        spans = [range(first, first + 1 if windows.in_order else most_epochs) for first in firsts]
+        for place, window in enumerate(windows):
+            report = partial(_report_progress, training, windows, place, firsts[0] / most_epochs)
+            train = partial(_train_one, window, training.deadline)
+            clean = for_each(
+                [*zip(going, spans, strict=True)], train, report, together=going[0].points is None
+            )
+        for run, first, ended_clean in zip(going, firsts, clean, strict=True):
+            run.converged = ended_clean if windows.whole else not any(run.updates[first:])
+        if time.monotonic() > training.deadline:
+            return
+
+
+def _report_progress(training: Training, windows: Windows, place: int, done: float, fraction: float) -> None:
+    training.progress(done if windows.in_order else max(done, (place + fraction) / windows.count))
+
+
+def _train_one(window: Window, deadline: float, task: tuple[Run, range], progress: Progress) -> bool:
+    return task[0].train(window, task[1], deadline, progress)
+
+
+def _averages(runs: list[Run], windows: Windows) -> Floats:
+    """Where the last weights separate the rows and their mean does not yet, the mean goes on over further
+    passes. Those would change no weight, so their effect is known without making them."""
+    behind = np.full(len(runs), -np.inf)
+    for window in windows if any(run.converged for run in runs) else ():
+        for output, run in enumerate(runs):
+            if run.converged and ((margins := run.margins(window, run.mean)) <= TIE).any():
+                ratios = -margins / np.maximum(run.margins(window, run.weights), TIE)
+                behind[output] = max(behind[output], ratios.max(), 0)
+    further = [
+        2 * lag + 1 / len(run.updates) if lag >= 0 else 0 for run, lag in zip(runs, behind, strict=True)
+    ]
+    return np.column_stack(
+        [(run.mean + share * run.weights) / (1 + share) for run, share in zip(runs, further, strict=True)]
+    )
+
+
+def _reports(
+    runs: list[Run], weights: Floats, window: Window | None, kernel: Kernel | None, training: Training
+) -> list[Report]:
+    geometry = window and Geometry(window, kernel, training)
+
+    def report(output: int, progress: Progress) -> Report:
+        run = runs[output]
+        updates = round(sum(run.updates), 9)
+        return {
+            "converged": run.converged,
+            "iterations": len(run.updates),
+            "loss_curve": run.updates,
+            "updates": int(updates) if updates.is_integer() else updates,
+            **(geometry.report(run, weights[:, output]) if geometry else UNKNOWN),
+        }
+
+    return for_each(range(len(runs)), report, lambda _: training.progress(1.0), together=kernel is None)
+
+
+def _warnings(training: Training, reports: list[Report], params: PerceptronParams) -> Iterator[Notice]:
+    unfinished = [output for output, report in enumerate(reports) if not report["converged"]]
+    if not unfinished:
+        return
+    passes = max(reports[output]["iterations"] for output in unfinished)
+    if time.monotonic() > training.deadline:
+        advice = "The time limit ended the fit."
+    elif all(reports[output]["best_margin"] for output in unfinished):
+        advice = 'They are separable, by a thin margin: raise "max_epochs", or use an svm.'
+    else:
+        kept = (
+            "The averaged weights are kept"
+            if params.averaged
+            else 'The last weights are erratic; "averaged" helps'
+        )
+        advice = f"They may not be separable. {kept}. An svm or a logistic_regression allows for overlap."
+    sides = name_sides(training.target, unfinished)
+    yield Notice(
+        "not_converged", f"After {passes:,} passes the perceptron had not separated {sides}. {advice}"
+    )
+
+
+LEARNER = Learner(
+    name="perceptron",
+    task="classification",
+    params=PerceptronParams,
+    state=Support | None,
+    check=check,
+    fit=fit,
+    describe=describe,
+    margins=True,
+    update=update,
+    influence=rank_support,
+)

@@ -1,0 +1,96 @@
+"""The perceptron's rule, pass after pass, for one output: whenever y·wᵀx ≤ 0, w += y·x."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from models.arrays import Floats
+from models.learners.margins.outputs import signs_of
+from models.learners.perceptron.windows import Window
+from models.solvers.kernels import Points, kernel_sums
+from models.solvers.spaces import Progress
+
+# A score this near 0 is a tie, and so a mistake, whichever way it was rounded.
+TIE = 1e-10
+_BLOCK_VISITS = 256
+
+
+@dataclass
+class Run:
+    """`weights` has one entry a term and then the constant's; under a kernel, one a row."""
+
+    favoured: int
+    weights: Floats
+    points: Points | None = None
+    clock: float = 0.0
+    # The updates made in each pass.
+    updates: list[float] = field(default_factory=list)
+    converged: bool = False
+
+    def __post_init__(self) -> None:
+        self._lag = np.zeros(len(self.weights))
+        # Under a kernel, the training rows' scores are kept up to date.
+        self._scores = np.zeros(0 if self.points is None else len(self.weights))
+
+    @property
+    def mean(self) -> Floats:
+        """The mean of the weights after each visit."""
+        return self.weights - self._lag / self.clock
+
+    def margins(self, window: Window, weights: Floats) -> Floats:
+        """y·wᵀx of each row."""
+        signs = signs_of(window.held.answers.classes, self.favoured)
+        if self.points is None:
+            return np.asarray(signs * (window.held.design.times(weights[:-1]) + weights[-1]))
+        return np.asarray(signs * (kernel_sums(self.points, self.points, weights) + weights.sum()))
+
+    def train(self, window: Window, epochs: range, deadline: float, progress: Progress) -> bool:
+        """True if it ended with a pass that made no mistake on this window."""
+        for epoch in epochs:
+            made = (
+                self._linear_pass(window, epoch) if self.points is None else self._kernel_pass(window, epoch)
+            )
+            self.updates += [0.0] * (epoch + 1 - len(self.updates))
+            self.updates[epoch] += made
+            if not made or time.monotonic() > deadline:
+                return not made
+            progress((epoch + 1 - epochs.start) / len(epochs))
+        return False
+
+    def _linear_pass(self, window: Window, epoch: int) -> float:
+        from models.solvers.perceptron_passes import linear_pass
+
+        visits = window.visits
+        tour = (visits.rows, visits.classes, visits.steps, *visits.tour(epoch))
+        made, self.clock = linear_pass(
+            window.x, *tour, self.favoured, TIE, self.weights, self._lag, self.clock
+        )
+        return float(made)
+
+    def _kernel_pass(self, window: Window, epoch: int) -> float:
+        from models.solvers.perceptron_passes import kernel_pass
+
+        assert self.points is not None
+        visits, made = window.visits, 0.0
+        length, starts = visits.tour(epoch)
+        order = (starts[:, None] + np.arange(length)).ravel()
+        order = order[order < len(visits.rows)]
+        for block in np.array_split(order, -(-len(order) // _BLOCK_VISITS)):
+            rows, steps = visits.rows[block], visits.steps[block]
+            signs = signs_of(visits.classes[block], self.favoured)
+            if (signs * self._scores[rows] <= TIE).any():
+                distinct, places = np.unique(rows, return_inverse=True)
+                points = self.points.take(distinct)
+                taken = kernel_pass(
+                    points.columns().values(points), places, signs, steps, TIE, self._scores[distinct]
+                )
+                change = np.bincount(places, taken)
+                self.weights[distinct] += change
+                self._lag[distinct] += np.bincount(places, taken * (self.clock + np.cumsum(steps) - steps))
+                self._scores += kernel_sums(self.points, points, change) + change.sum()
+                made += float(np.abs(taken).sum())
+            self.clock += float(steps.sum())
+        return made
