@@ -1,7 +1,7 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from app.registry.refs import LAST_NUMBER
 from app.registry.tables import Origin
@@ -19,6 +19,30 @@ class ModelWarning(BaseModel):
     @classmethod
     def of(cls, notice: Notice) -> "ModelWarning":
         return cls(code=notice.code, message=notice.message, column=notice.column)
+
+
+class _MetricFields(BaseModel):
+    """A classifier's figures, or a regression's. One that is undefined is null."""
+
+    rows: int = Field(description="How many rows were scored.")
+    accuracy: float | None = None
+    log_loss: float | None = None
+    roc_auc: float | None = None
+    per_class: list[dict[str, Any]] = Field(
+        [], description="Each `class`, with its precision, recall and F1."
+    )
+    confusion_matrix: list[list[float]] = Field([], description="A row for each true class.")
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    curves: dict[str, Any] = Field(description="Points to draw.")
+    baseline: dict[str, Any] = Field(
+        description="The same, for always guessing the commonest label or the mean."
+    )
+
+
+# Stored metrics are shown as they are, whichever release measured them.
+Metrics = Annotated[dict[str, Any], WithJsonSchema(_MetricFields.model_json_schema() | {"title": "Metrics"})]
 
 
 class VersionFacts(BaseModel):
@@ -56,7 +80,8 @@ class ModelOut(VersionFacts):
     features: list[str]
     types: dict[str, ColumnType] = Field(description="How each feature is read.")
     request: dict[str, Any] | None = Field(description="The training request, where it was trained here.")
-    metrics: dict[str, Any] | None = Field(
+    validation: dict[str, Any] | None = Field(description="How rows were held out for the metrics.")
+    metrics: Metrics | None = Field(
         description="From rows that the scored fit never saw, beside a `baseline`. Null without validation."
     )
     diagnostics: dict[str, Any] = Field(description="What the algorithm reports about its fit.")

@@ -28,6 +28,7 @@ def model_out(session: Session, ref: Ref) -> ModelOut:
         features=[column.name for column in model.features],
         types={column.name: column.type for column in model.features},
         request=version.request,
+        validation=assessment.validation,
         metrics=assessment.metrics,
         diagnostics=model.fit.diagnostics,
         warnings=[ModelWarning.of(notice) for notice in notices],

@@ -1,0 +1,1 @@
+"""Jobs that run a version over a whole dataset."""

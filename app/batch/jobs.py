@@ -1,0 +1,101 @@
+"""The jobs that run a version over a dataset, a chunk at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy.orm import Session
+
+from app.batch.evaluating import Evaluator, Findings
+from app.batch.matching import Matching, kept_columns, match_columns
+from app.batch.reading import Troubles
+from app.batch.schemas import BatchResult, Evaluated, Scored, ScoreRequest
+from app.batch.scoring import Scorer
+from app.datasets.records import Dataset, find_dataset, register
+from app.datasets.writer import DatasetWriter
+from app.jobs.context import JobContext, Outcome, Publish
+from app.registry import lookup
+from app.registry.refs import parse_ref
+from app.registry.schemas import ModelWarning
+from app.training.chunks import Frame, frames_of
+from models.cells.column import Column
+from models.chunks import Chunks, merge_pairwise
+from models.model import Model
+from models.notices import Notice
+
+# An explanation is several Python objects for each feature of each row.
+_CELLS_A_REASON = 32
+
+
+@dataclass(frozen=True)
+class _Work:
+    context: JobContext
+    model: Model[Any]
+    dataset: Dataset
+    matching: Matching
+
+    @classmethod
+    def of(cls, context: JobContext) -> Self:
+        with context.database.read() as session:
+            _, model = lookup.load(session, parse_ref(context.request["model"]))
+            dataset = find_dataset(session, context.request["body"]["dataset"])
+        return cls(context, model, dataset, match_columns(model, dataset))
+
+    def frames(self, columns: Iterable[Column], width: int = 0) -> Chunks[Frame]:
+        # A frame of no columns would have no height.
+        names = list(dict.fromkeys(column.name for column in columns)) or [self.dataset.facts[0].column.name]
+        return frames_of(self.context.settings, self.dataset, names, width + 4 * self.model.target.outputs)
+
+    def report(self, rows: int, stage: str) -> None:
+        self.context.progress(0.95 * rows / max(self.dataset.rows, 1), stage)
+
+    def result(self, troubles: Troubles, notices: Sequence[Notice] = ()) -> BatchResult:
+        warnings = [*self.matching.warnings, *notices, *troubles.notices()]
+        return BatchResult(
+            rows=self.dataset.rows,
+            failed_rows=troubles.failed,
+            errors=troubles.first_faults,
+            warnings=[ModelWarning.of(notice) for notice in warnings],
+        )
+
+
+def score(context: JobContext) -> Publish:
+    work, request = _Work.of(context), ScoreRequest(**context.request["body"])
+    model, kept = work.model, kept_columns(request.keep, work.dataset)
+    sources = work.matching.sources
+    scorer = Scorer(model, sources, kept, request.explain)
+    read = [*kept, *(sources[column.name] for column in model.features if column.name in sources)]
+    reasons = _CELLS_A_REASON * sum(16 if column.type == "text" else 1 for column in model.features)
+    troubles, done = Troubles(), 0
+    with DatasetWriter(context.settings, scorer.columns()) as writer:
+        for values, found in work.frames(read, reasons * request.explain).map(scorer):
+            writer.write(values)
+            troubles, done = troubles.merge(found), done + len(values[0])
+            work.report(done, "scoring")
+        scored = writer.finish(f"{work.dataset.name}-scored")
+    result = Scored(**dict(work.result(troubles)), dataset=scored.id, renamed=scorer.renamed())
+
+    def publish(session: Session) -> Outcome:
+        register(session, scored)
+        return Outcome(result=result.model_dump(mode="json"))
+
+    return publish
+
+
+def evaluate(context: JobContext) -> Publish:
+    work = _Work.of(context)
+    model, sources = work.model, work.matching.sources
+
+    def each_chunk() -> Iterator[Findings]:
+        done = 0
+        for found in work.frames(sources.values()).map(Evaluator(model, sources)):
+            work.report(done := done + found.rows, "evaluating")
+            yield found
+
+    findings = merge_pairwise(each_chunk(), Findings.merge)
+    result = Evaluated(
+        **dict(work.result(findings.troubles, findings.notices(model))),
+        metrics=findings.summary.report(model.target) if findings.summary else None,
+        drift=findings.indexes(model),
+    )
+    return lambda _: Outcome(result=result.model_dump(mode="json"))

@@ -1,0 +1,57 @@
+"""Which of a dataset's columns stands for each of a model's, by the rules that `/predict` has for keys."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from app.datasets.records import Dataset
+from models.cells.column import Column
+from models.cells.names import Names
+from models.model import Model
+from models.notices import Notice, Refusal
+
+
+@dataclass(frozen=True)
+class Matching:
+    """`sources` are the stored columns, by the model's names for them. An absent one has no entry."""
+
+    sources: dict[str, Column]
+    warnings: list[Notice]
+
+
+def match_columns(model: Model[Any], dataset: Dataset) -> Matching:
+    stored = {facts.column.name: facts.column for facts in dataset.facts}
+    names = Names(stored)
+    wanted = [*model.features, model.target.column, *([model.weight] if model.weight else [])]
+    sources = {column.name: stored[found] for column in wanted if (found := names.find(column.name))}
+    absent = [column.name for column in model.features if column.name not in sources]
+    spare = Names(stored.keys() - {source.name for source in sources.values()} - set(model.unused))
+    for name in absent:
+        if near := spare.nearest(name):
+            message = (
+                f'Dataset "{dataset.name}" has no column "{name}", but one named "{near}". '
+                "Upload it again under the model's name for it."
+            )
+            raise Refusal("misspelled_column", message, name)
+    if absent and len(absent) == len(model.features):
+        message = (
+            f'Dataset "{dataset.name}" has none of this model\'s features, such as "{absent[0]}". '
+            f"{names.hint(absent[0])}"
+        )
+        raise Refusal("unknown_columns", message, absent[0])
+    return Matching(sources, [_absent(name) for name in absent])
+
+
+def _absent(name: str) -> Notice:
+    message = f'The dataset has no column "{name}", so it counts as missing in every row.'
+    return Notice("absent_column", message, name)
+
+
+def kept_columns(keep: list[str], dataset: Dataset) -> list[Column]:
+    stored = {facts.column.name: facts.column for facts in dataset.facts}
+    names, kept = Names(stored), {}
+    for name in keep:
+        if (found := names.find(name)) is None:
+            message = f'"keep" names "{name}", which dataset "{dataset.name}" lacks. {names.hint(name)}'
+            raise Refusal("no_such_column", message, name)
+        kept[found] = stored[found]
+    return list(kept.values())

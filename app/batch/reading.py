@@ -1,0 +1,134 @@
+"""A stored frame, read under a model's rules. A bad cell marks its row, and stops nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from app.errors import Fault
+from models.arrays import Bools
+from models.cells.column import Cell, Column
+from models.cells.series import convert, seconds_of
+from models.cells.values import CellError, cell_reader, json_value
+from models.features.frames import rows_of_frame
+from models.features.rows import Rows
+from models.model import Model
+from models.notices import Notice
+from models.prediction.predictions import OVERFLOW
+
+_FAULTS_LISTED = 10
+# Of a notice: its code and its column.
+Kind = tuple[str, str | None]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`start` is the place of its first row in the dataset. `faults` are by place in this batch."""
+
+    start: int
+    rows: Rows
+    faults: dict[int, Fault]
+
+    @classmethod
+    def read(
+        cls,
+        start: int,
+        frame: pl.DataFrame,
+        columns: Sequence[Column],
+        sources: Mapping[str, Column],
+        ngrams: int,
+    ) -> Batch:
+        values, problems = [], []
+        for column in columns:
+            if (source := sources.get(column.name)) is None:
+                values.append(pl.repeat(None, frame.height, dtype=pl.String, eager=True).alias(column.name))
+                continue
+            stored = frame.get_column(source.name)
+            converted = convert(stored, source, column)
+            values.append(converted.values.alias(column.name))
+            problems.append(
+                (column.name, converted.unread, _problems(stored, converted.unread, source, column))
+            )
+        rows = rows_of_frame(pl.DataFrame(values) if values else frame, columns, ngrams)
+        batch = cls(start, rows, {})
+        for name, places, messages in problems:
+            for place, message in zip(places, messages, strict=True):
+                batch.mark(place, message, name)
+        return batch
+
+    def mark(self, place: int, problem: str, column: str | None = None) -> None:
+        if place not in self.faults:
+            row = self.start + place + 1
+            where = f"Row {row}" if column is None else f'Row {row}, column "{column}"'
+            self.faults[place] = Fault(row=row, column=column, message=f"{where}: {problem}")
+
+    def mark_overflows(self, finite: Bools) -> None:
+        for place in np.flatnonzero(~finite).tolist():
+            self.mark(place, OVERFLOW)
+
+    @property
+    def sound(self) -> Bools:
+        sound = np.ones(len(self.rows), bool)
+        sound[list(self.faults)] = False
+        return sound
+
+
+def _problems(stored: pl.Series, places: list[int], source: Column, column: Column) -> Iterator[str]:
+    """`convert` words only the first."""
+    read = cell_reader(column)
+
+    @cache
+    def problem(cell: Cell) -> str:
+        try:
+            read(json_value(source, cell))
+        except CellError as error:
+            return str(error)
+        return f"The value is not a {column.type}."
+
+    return map(problem, seconds_of(stored.gather(places)).to_list() if places else [])
+
+
+@dataclass(frozen=True)
+class Troubles:
+    """What went wrong in some chunks, in a size that does not grow with them."""
+
+    failed: int = 0
+    first_faults: list[Fault] = field(default_factory=list)
+    # The rows that each kind of notice concerns, and the first notice of that kind.
+    counts: Counter[Kind] = field(default_factory=Counter)
+    first_notices: dict[Kind, tuple[int, Notice]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, batch: Batch, model: Model[Any]) -> Troubles:
+        counts: Counter[Kind] = Counter()
+        first: dict[Kind, tuple[int, Notice]] = {}
+        with np.errstate(all="ignore"):
+            for place, notice in model.fit.score.doubts(batch.rows):
+                counts[notice.code, notice.column] += 1
+                first.setdefault((notice.code, notice.column), (batch.start + place + 1, notice))
+        faults = [batch.faults[place] for place in sorted(batch.faults)[:_FAULTS_LISTED]]
+        return cls(len(batch.faults), faults, counts, first)
+
+    def merge(self, later: Troubles) -> Troubles:
+        return Troubles(
+            self.failed + later.failed,
+            [*self.first_faults, *later.first_faults][:_FAULTS_LISTED],
+            self.counts + later.counts,
+            later.first_notices | self.first_notices,
+        )
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(notice.code, f"{_and_others(row, self.counts[kind] - 1)} {notice.message}", notice.column)
+            for kind, (row, notice) in self.first_notices.items()
+        ]
+
+
+def _and_others(row: int, others: int) -> str:
+    return f"Row {row}, and {others:,} more like it." if others else f"Row {row}."

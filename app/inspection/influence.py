@@ -1,0 +1,93 @@
+"""The training rows behind a prediction. polars is imported only once a dataset must be read."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from app.datasets.records import Dataset, find_dataset
+from app.errors import Problem
+from app.inspection.abilities import unable
+from app.inspection.schemas import InfluenceRequest, Influences, InfluentialRow, Record
+from app.registry.schemas import ModelWarning
+from app.registry.tables import Version
+from app.runtime import Runtime
+from app.settings import Settings
+from models.cells.values import json_value
+from models.chunks import Chunks
+from models.features.examples import Examples
+from models.learners.table import LEARNERS
+from models.model import Model
+from models.notices import Refusal, Unsupported
+from models.prediction.predictions import OVERFLOW, predict
+from models.prediction.reading import RowReader
+
+
+def find_influences(
+    runtime: Runtime, version: Version, model: Model[Any], body: InfluenceRequest
+) -> Influences:
+    influence = LEARNERS[model.algorithm].influence
+    if influence is None:
+        raise unable(model, "influence")
+    if version.parent is not None:
+        message = (
+            "This version has learned or forgotten rows, so no dataset holds its rows. "
+            f"Ask {version.name}@{version.metrics_from}, from which it came."
+        )
+        raise Unsupported("no_influence", message)
+    reading, dataset = RowReader.of(model).read([body.row]), _training_dataset(runtime, version)
+    predict(model, reading.rows).require_finite()
+    with np.errstate(all="ignore"):
+        found = influence(model, reading.rows, body.top, lambda: _examples(runtime.settings, model, dataset))
+    if not all(math.isfinite(one.weight + one.contribution) for one in found):
+        raise Refusal("overflow", f"Row 1: {OVERFLOW}", row=1)
+    records = _records(runtime.settings, dataset, [one.index for one in found]) if dataset else {}
+    rows = [
+        InfluentialRow(
+            row=one.index + 1, weight=one.weight, contribution=one.contribution, values=records.get(one.index)
+        )
+        for one in found
+    ]
+    notices = [*reading.warnings.get(0, ()), *(notice for _, notice in model.fit.score.doubts(reading.rows))]
+    warnings = [ModelWarning.of(notice) for notice in notices]
+    return Influences(
+        model=version.name, version=version.number, dataset=version.dataset, rows=rows, warnings=warnings
+    )
+
+
+def _training_dataset(runtime: Runtime, version: Version) -> Dataset | None:
+    if version.dataset is not None:
+        with runtime.database.read() as session, suppress(Problem):
+            dataset = find_dataset(session, version.dataset)
+            # Another upload may have taken the deleted one's id as its name.
+            return dataset if dataset.id == version.dataset else None
+    return None
+
+
+def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) -> Chunks[Examples]:
+    if dataset is None:
+        detail = (
+            f"The influence of {model.algorithm} is computed from its training dataset, which was deleted "
+            "or never here. Upload it and train again."
+        )
+        raise Problem(409, "dataset_deleted", detail)
+    from app.training.chunks import frames_of
+    from models.training.reading import columns_read, training_examples
+
+    return training_examples(model, dataset.facts, frames_of(settings, dataset, columns_read(model)))
+
+
+def _records(settings: Settings, dataset: Dataset, places: list[int]) -> dict[int, Record]:
+    from app.datasets.stored import StoredTable
+    from models.cells.series import seconds_of
+
+    table, columns = StoredTable.of(settings, dataset), [facts.column for facts in dataset.facts]
+    records: dict[int, Record] = {}
+    for place in places:
+        frame = table.read([column.name for column in columns], place, place + 1)
+        records[place] = {
+            column.name: json_value(column, seconds_of(frame.get_column(column.name))[0])
+            for column in columns
+        }
+    return records

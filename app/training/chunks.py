@@ -1,0 +1,38 @@
+"""Where a job's chunks come from."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+
+from app.datasets.records import Dataset
+from app.datasets.stored import StoredTable
+from app.settings import MEGABYTE, Settings
+from models.chunks import CHUNK_ROWS, Allowance, Chunks, LocalChunks
+
+# The place of a frame's first row in its dataset, from 0, and the frame as it is stored.
+Frame = tuple[int, pl.DataFrame]
+
+_MOST_CELLS = 2**23
+
+
+def frames_of(settings: Settings, dataset: Dataset, columns: Sequence[str], width: int = 0) -> Chunks[Frame]:
+    """These columns of a dataset. `width` is the cells that the work adds to each row."""
+    table, step = StoredTable.of(settings, dataset), _chunk_rows(len(columns) + width)
+    loaders = [
+        partial(_read, table, list(columns), start, min(start + step, table.rows))
+        for start in range(0, max(table.rows, 1), step)
+    ]
+    return LocalChunks(loaders, Allowance(settings.job_memory_mb * MEGABYTE // 4))
+
+
+def _chunk_rows(width: int) -> int:
+    """Fewer for a wide table. No setting has a say, so that every machine rounds alike."""
+    rows = CHUNK_ROWS
+    while rows > 1 and rows * width > _MOST_CELLS:
+        rows //= 2
+    return rows
+
+
+def _read(table: StoredTable, columns: list[str], start: int, stop: int) -> Frame:
+    return start, table.read(columns, start, stop)
