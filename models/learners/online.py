@@ -1,0 +1,23 @@
+"""A linear score made ready for rows that hold levels, words and gaps it has not seen."""
+
+import numpy as np
+
+from models.features.category_terms import CategoryTerms
+from models.features.growth import grow_encoder, places_in
+from models.learners.learner import Feedback
+from models.model import Model, State
+from models.scores.linear import LinearScore
+
+
+def grown_score(model: Model[State], feedback: Feedback, weight_seen: float) -> LinearScore:
+    """It gives the same scores as before: a new term starts as no evidence."""
+    score = model.fit.score
+    assert isinstance(score, LinearScore)
+    encoder = grow_encoder(score.encoder, model.features, feedback.examples, weight_seen)
+    places = places_in(score.encoder, encoder)
+    weights, new = np.zeros((encoder.width, score.outputs)), np.ones(encoder.width, bool)
+    weights[places], new[places] = score.weights, False
+    for part, span in encoder.spans:
+        if isinstance(part, CategoryTerms):
+            weights[span][new[span]] = part.typical @ weights[span]
+    return LinearScore(encoder, weights, score.bias)

@@ -1,0 +1,141 @@
+"""An objective's Hessian, or a cheap likeness of it, to turn a gradient into a step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from models.arrays import Floats
+from models.features.design import Design
+from models.features.examples import Encoded
+from models.solvers.cholesky import plain_inverse_factor
+from models.solvers.losses import Loss, Softmax
+from models.solvers.objective import Objective, scores_of
+from models.summaries.products import blocks, squared, weighted_square, with_leading
+
+_MOST_BLOCK_CELLS = 4_000_000
+
+
+def loss_hessian(loss: Loss, origin: Floats, theta: Floats, chunk: Encoded) -> Floats:
+    """Output by output. A softmax sees only differences, so its first class is left out."""
+    size, outputs = theta.shape
+    hessian = np.zeros((outputs, size, outputs, size))
+    for span in blocks(chunk.design):
+        design, weight = chunk.design.take(span), chunk.answers.weight[span]
+        scores, columns = scores_of(design, origin, theta), with_leading(design, origin, 1.0)
+        if not isinstance(loss, Softmax):
+            hessian[0, :, 0] += weighted_square(columns, weight * loss.curvatures(scores)[0])
+            continue
+        chances = loss.chances(scores)
+        for one, other in combinations(range(outputs), 2):
+            hessian[one, :, other] -= weighted_square(columns, weight * chances[one] * chances[other])
+    if outputs == 1:
+        return hessian[0, :, 0]
+    hessian = hessian + hessian.transpose(2, 1, 0, 3)
+    hessian[range(outputs), :, range(outputs)] = -hessian.sum(axis=2)
+    return hessian[1:, :, 1:].reshape((outputs - 1) * size, -1)
+
+
+@dataclass(frozen=True, slots=True)
+class Hessian:
+    """The inverse of the whole Hessian is root rootᵀ."""
+
+    root: Floats
+    exact = True
+
+    @classmethod
+    def at(cls, objective: Objective, theta: Floats) -> Hessian:
+        summarise = partial(loss_hessian, objective.loss, objective.origin, theta)
+        return cls.of(objective.chunks.fold(summarise, np.add), objective)
+
+    @classmethod
+    def of(cls, of_loss: Floats, objective: Objective) -> Hessian:
+        outputs, size = objective.loss.outputs, len(objective.free)
+        # The penalty is on weights that sum to 0 over the classes.
+        coupling = np.eye(outputs - 1) - 1 / outputs if outputs > 1 else np.ones((1, 1))
+        matrix = of_loss.reshape(len(coupling), size, len(coupling), size).copy()
+        matrix[:, range(size), :, range(size)] += objective.penalty[:, None, None] * coupling
+        return cls(_damped_root(matrix.reshape(of_loss.shape), np.tile(objective.free, len(coupling))))
+
+    def step(self, gradient: Floats) -> Floats:
+        size, outputs = gradient.shape
+        if outputs == 1:
+            return self.root @ (self.root.T @ gradient)
+        step = np.zeros((outputs, size))
+        step[1:] = (self.root @ (gradient.T[1:].ravel() @ self.root)).reshape(-1, size)
+        return _balanced(step.T)
+
+
+def _damped_root(matrix: Floats, free: Floats) -> Floats:
+    """Where rounding leaves the matrix singular, its diagonal is raised just enough."""
+    diagonal = matrix.diagonal()
+    scale = (free * (diagonal > 1e-300)) / np.sqrt(np.maximum(diagonal, 1e-300))
+    scaled = matrix * scale[:, None] * scale
+    for damping in (1e-15, 1e-12, 1e-8, 1e-4, 1):
+        np.fill_diagonal(scaled, 1 + damping)
+        if (root := plain_inverse_factor(scaled)) is not None:
+            return root * scale[:, None]
+    return np.diag(scale)
+
+
+@dataclass(frozen=True, slots=True)
+class Blocks:
+    """The inverse of a Hessian cut down to a block of leading terms for each output, and a diagonal."""
+
+    inverses: Floats
+    diagonal: Floats
+    exact = False
+
+    @classmethod
+    def at(cls, objective: Objective, theta: Floats) -> Blocks:
+        """The block is that of the constant and the dense terms, unless they are too many."""
+        dense_terms = objective.size.dense_terms
+        size = 1 + dense_terms * (dense_terms**2 * theta.shape[1] <= _MOST_BLOCK_CELLS)
+        summarise = partial(_blocks_and_diagonal, objective.loss, objective.origin, theta, size)
+        matrices, diagonal = objective.chunks.fold(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        penalty, free = objective.penalty, objective.free
+        # A weight whose rows are all well fitted has no curvature now, but will have after one long step.
+        floor = 1e-3 * diagonal.mean(axis=1, keepdims=True)
+        diagonal = diagonal + floor + penalty[:, None]
+        inverse = np.divide(free[:, None], diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-30)
+        roots = [
+            _damped_root(m + np.diag(penalty[:size] + 1e-4 * m.diagonal()), free[:size]) for m in matrices
+        ]
+        return cls(np.array([root @ root.T for root in roots], theta.dtype), inverse.astype(theta.dtype))
+
+    @classmethod
+    def of_scales(cls, objective: Objective, theta: Floats) -> Blocks:
+        """Only the terms' scales: a step along it is one of gradient descent on standardised terms."""
+        bound = objective.loss.steepest * objective.size.weight * objective.spread**2 + objective.penalty
+        return cls(np.zeros((theta.shape[1], 0, 0)), (objective.free / bound)[:, None])
+
+    def step(self, gradient: Floats) -> Floats:
+        size, step = self.inverses.shape[1], gradient * self.diagonal
+        step[:size] = (self.inverses @ gradient[:size].T[:, :, None])[:, :, 0].T
+        return _balanced(step)
+
+
+def _blocks_and_diagonal(
+    loss: Loss, origin: Floats, theta: Floats, size: int, chunk: Encoded
+) -> tuple[Floats, Floats]:
+    matrices, diagonal = np.zeros((theta.shape[1], size, size)), np.zeros(theta.shape)
+    for span in blocks(chunk.design):
+        design = chunk.design.take(span)
+        curvatures = loss.curvatures(scores_of(design, origin, theta)) * chunk.answers.weight[span]
+        columns = with_leading(design, origin, 1.0)
+        diagonal += squared(columns).transposed_times(curvatures.T)
+        matrices += [weighted_square(Design(columns.dense[:, :size]), weight) for weight in curvatures]
+    return matrices, diagonal
+
+
+def _balanced(step: Floats) -> Floats:
+    """Adding the same to every class changes no probability, and the penalty is least at a sum of 0."""
+    if step.shape[1] > 1:
+        step -= (step @ np.full(step.shape[1], 1 / step.shape[1], step.dtype))[:, None]
+    return step
+
+
+Curvature = Hessian | Blocks

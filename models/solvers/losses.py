@@ -1,0 +1,80 @@
+"""Smooth losses of a linear score. Scores, slopes and curvatures are outputs × rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Squared:
+    """(y - s)²."""
+
+    outputs = 1
+    steepest = 2.0
+
+    def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
+        """The weighted sum of the loss, and its slope in each score. `scores` is used up."""
+        scores -= target
+        slopes = scores * (2 * weight)
+        return float(slopes[0] @ scores[0]) / 2, slopes
+
+    def curvatures(self, scores: Floats) -> Floats:
+        return np.full_like(scores, 2.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Logistic:
+    """log(1 + exp(-y s)), where y is +1 for the class at `positive` and -1 for the other."""
+
+    positive: int
+    outputs = 1
+    steepest = 0.25
+
+    def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
+        against = (2 * target - 1 if self.positive == 0 else 1 - 2 * target).astype(scores.dtype, copy=False)
+        scores *= against
+        # Past this the odds would overflow, and the loss is the score to the last digit.
+        capped = np.minimum(scores, 40)
+        odds = np.exp(capped)
+        loss = np.log1p(odds) + (scores - capped)
+        odds /= 1 + odds
+        odds *= against * weight
+        return float(weight @ loss[0].astype(float, copy=False)), odds
+
+    def curvatures(self, scores: Floats) -> Floats:
+        odds = np.exp(-np.abs(scores))
+        return odds / (1 + odds) ** 2
+
+
+@dataclass(frozen=True, slots=True)
+class Softmax:
+    """log Σₖ exp(sₖ) - s of the row's own class."""
+
+    outputs: int
+    steepest = 0.5
+
+    def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
+        own = target.astype(np.intp), np.arange(len(target))
+        scores -= scores.max(axis=0)
+        own_scores = scores[own]
+        shares = np.exp(scores, out=scores)
+        own_shares, shares[own] = shares[own], 0
+        # From the other classes' sum, 1 - P keeps its digits where P is nearly 1.
+        others = shares.sum(axis=0)
+        shares[own] = -others
+        shares *= (weight / (others + own_shares)).astype(scores.dtype, copy=False)
+        return float(weight @ (np.log1p(others + (own_shares - 1), dtype=float) - own_scores)), shares
+
+    def chances(self, scores: Floats) -> Floats:
+        shares: Floats = np.exp(scores - scores.max(axis=0))
+        shares /= shares.sum(axis=0)
+        return shares
+
+    def curvatures(self, scores: Floats) -> Floats:
+        chances = self.chances(scores)
+        return chances * (1 - chances)
+
+
+Loss = Squared | Logistic | Softmax

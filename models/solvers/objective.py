@@ -1,0 +1,108 @@
+"""A penalised loss over chunks of rows, apart from whatever minimises it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from models.arrays import Bools, Floats
+from models.chunks import Chunks
+from models.features.design import Design
+from models.features.examples import Answers, Encoded
+from models.solvers.losses import Loss
+from models.summaries.products import blocks
+
+_BLOCK_CELLS = 400_000
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """How much data there is. `entries` is the mean count of a row's terms that are stored."""
+
+    rows: int
+    weight: float
+    dense_terms: int
+    entries: float
+
+
+@dataclass(frozen=True, slots=True)
+class Objective:
+    """Σᵢ weightᵢ loss(θ₀ + (xᵢ - origin)ᵀθ₁.., yᵢ) + l2 Σⱼ ‖scaleⱼ θⱼ‖².
+
+    θ is (1 + terms) × outputs, in the terms' own units, so the rows need no standardised copy. `scale`,
+    `spread` and `free` run over the constant and the terms. `spread` is the size of a term's usual
+    value, and a weight that is not free stays where it starts.
+    """
+
+    chunks: Chunks[Encoded]
+    loss: Loss
+    origin: Floats
+    scale: Floats
+    spread: Floats
+    free: Bools
+    size: Size
+    l2: float = 0.0
+
+    @property
+    def unknowns(self) -> int:
+        return len(self.free) * max(self.loss.outputs - 1, 1)
+
+    @property
+    def penalty(self) -> Floats:
+        """The curvature that the penalty gives each row of θ."""
+        return 2 * self.l2 * self.scale**2
+
+    def evaluate(self, theta: Floats) -> tuple[float, Floats]:
+        """The value and the gradient, in one pass."""
+        loss, gradient = self.chunks.fold(partial(summed_loss, self.loss, self.origin, theta), add_pairs)
+        pull = self.penalty.astype(theta.dtype)[:, None] * theta
+        gradient += pull
+        gradient[~self.free] = 0
+        return loss + float(np.vdot(pull, theta)) / 2, gradient
+
+    def with_rows(self, choose: Callable[[Encoded], Encoded], share: float) -> Objective:
+        size = replace(self.size, rows=max(int(self.size.rows * share), 1))
+        return replace(self, chunks=self.chunks.map(choose).cache(), size=size)
+
+
+def scores_of(design: Design, origin: Floats, theta: Floats) -> Floats:
+    """Outputs × rows, laid out so that the work on them runs along the longer side."""
+    scores = theta[1:].T @ design.dense.T if design.sparse is None else design.times(theta[1:]).T
+    split = design.dense.shape[1]
+    scores += (theta[0] - origin[:split] @ theta[1 : 1 + split]).astype(theta.dtype)[:, None]
+    return scores
+
+
+def summed_loss(loss: Loss, origin: Floats, theta: Floats, chunk: Encoded) -> tuple[float, Floats]:
+    total, gradient = 0.0, np.zeros_like(theta)
+    # A step that overflows has no finite loss, and is taken back.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for design, answers in blocks_of(chunk, loss):
+            value, slopes = loss.evaluate(scores_of(design, origin, theta), answers.target, answers.weight)
+            total += value
+            gradient[0] += slopes.sum(axis=1)
+            gradient[1:] += design.transposed_times(slopes.T)
+        split = chunk.design.dense.shape[1]
+        gradient[1 : 1 + split] -= origin[:split, None] * gradient[0]
+    return total, gradient
+
+
+def blocks_of(chunk: Encoded, loss: Loss) -> list[tuple[Design, Answers]]:
+    spans = list(blocks(chunk.design, _BLOCK_CELLS // (1 + loss.outputs // 16)))
+    if len(spans) == 1:
+        return [(chunk.design, chunk.answers)]
+    return [(chunk.design.take(span), chunk.answers.take(span)) for span in spans]
+
+
+def add_pairs(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
+    return left[0] + right[0], left[1] + right[1]
+
+
+def lottery(answers: Answers, salt: int = 0) -> Floats:
+    """A number from 0 to 1 for each row, which depends on its place in the dataset and not on its chunk."""
+    mixed = (answers.index.astype(np.uint64) + np.uint64(salt % 2**63)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return (mixed >> np.uint64(11)).view(np.int64) * 2.0**-53

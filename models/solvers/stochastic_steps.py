@@ -1,0 +1,68 @@
+"""The row-by-row loop of stochastic gradient descent, compiled."""
+
+import numpy as np
+from numba import njit
+
+from models.arrays import Floats, Ints
+
+SQUARED, LOGISTIC, SOFTMAX = range(3)
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def sweep(
+    theta: Floats,
+    dense: Floats,
+    entries: tuple[Ints, Ints, Floats],
+    target: Floats,
+    steps: Floats,
+    order: Ints,
+    gains: Floats,
+    decay: Floats,
+    kind: int,
+    steepest: float,
+) -> None:
+    """Step `theta` in place, once for each row in `order`.
+
+    `gains` scale each term's step, and `decay` is what the penalty takes from its weight at each row. A
+    weight pays that only when a row next uses it, so a row costs no more than its own entries.
+    """
+    starts, sparse_terms, sparse_values = entries
+    split, outputs = 1 + dense.shape[1], theta.shape[1]
+    terms, values = np.arange(len(theta)), np.ones(len(theta))
+    paid, kept, slopes = np.zeros(len(theta), np.int64), 1 / (1 + decay), np.empty(outputs)
+    for turn, row in enumerate(order):
+        count = split + starts[row + 1] - starts[row]
+        values[1:split] = dense[row]
+        terms[split:count] = split + sparse_terms[starts[row] : starts[row + 1]]
+        values[split:count] = sparse_values[starts[row] : starts[row + 1]]
+        slopes[:], square = 0.0, 0.0
+        for place in range(count):
+            term = terms[place]
+            shrink, paid[term] = kept[term] ** (turn - paid[term]), turn
+            square += gains[term] * values[place] ** 2
+            for output in range(outputs):
+                theta[term, output] *= shrink
+                slopes[output] += theta[term, output] * values[place]
+        _scores_to_slopes(slopes, target[row], kind)
+        # A row that is unusually long or heavy would overshoot its own target.
+        step = min(steps[row], 1 / (steepest * square + 1e-300))
+        for place in range(count):
+            for output in range(outputs):
+                theta[terms[place], output] -= step * gains[terms[place]] * values[place] * slopes[output]
+    for term in range(len(theta)):
+        theta[term] *= kept[term] ** (len(order) - paid[term])
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _scores_to_slopes(scores: Floats, target: float, kind: int) -> None:
+    if kind == SQUARED:
+        scores[0] = 2 * (scores[0] - target)
+    elif kind == LOGISTIC:
+        scores[0] = 1 / (1 + np.exp(-scores[0])) - target
+    else:
+        top, total = scores.max(), 0.0
+        for output in range(len(scores)):
+            scores[output] = np.exp(scores[output] - top)
+            total += scores[output]
+        for output in range(len(scores)):
+            scores[output] = scores[output] / total - (output == target)
