@@ -22,8 +22,8 @@ class Compressed(NamedTuple):
 
     @classmethod
     def of(cls, design: Design) -> "Compressed":
-        dense, sparse = np.require(design.dense, float, "CW"), design.sparse
+        dense, sparse = np.require(design.dense, float, ["C", "W"]), design.sparse
         if sparse is None:
             return cls(dense, np.empty(0), np.empty(0, np.uint32), np.zeros(len(dense) + 1, np.uint64))
         terms = (sparse.indices + dense.shape[1]).astype(np.uint32)
-        return cls(dense, np.require(sparse.data, float, "CW"), terms, sparse.indptr.astype(np.uint64))
+        return cls(dense, np.require(sparse.data, float, ["C", "W"]), terms, sparse.indptr.astype(np.uint64))

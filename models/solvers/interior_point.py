@@ -65,7 +65,7 @@ class _Point:
 
     def dual(self, loss: KinkedLoss) -> Floats:
         # From the bound nearer 0, which keeps the digits of a small dual in a huge box.
-        return np.where(loss.high < -loss.low, loss.high - self.room[0], loss.low + self.room[1])
+        return np.asarray(np.where(loss.high < -loss.low, loss.high - self.room[0], loss.low + self.room[1]))
 
     def reach(self, step: _Point) -> float:
         """The longest step, up to 1, that leaves room and excess at or above 0."""

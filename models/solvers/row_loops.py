@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import cgutils as _cgutils
+from numba.extending import intrinsic as _intrinsic
 
 from models.arrays import Floats
 from models.solvers.compressed import Compressed
+
+# numba's annotations do not cover code generation.
+cgutils: Any = _cgutils
+intrinsic: Any = _intrinsic
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, inline="always")
@@ -30,10 +33,9 @@ def add_row(x: Compressed, row: int, factor: float, weights: Floats) -> None:
         weights[x.terms[entry]] += factor * x.values[entry]
 
 
-@intrinsic
-def _prefetch(typing: Any, address: Any) -> Any:
+def _define_prefetch(typing: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        kind = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         # For reading, into every level of the data cache.
         builder.call(
@@ -41,6 +43,9 @@ def _prefetch(typing: Any, address: Any) -> Any:
         )
 
     return types.void(types.intp), generate
+
+
+_prefetch = intrinsic(_define_prefetch)
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -1,6 +1,6 @@
 """One two-class problem for each output: the positive class against the other, or each against the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.chunks import on_threads
+from models.learners.convergence import thinned
 from models.model import Target
 from models.solvers.spaces import Progress
 
 Result = TypeVar("Result")
 Report = dict[str, Any]
-
-_CURVE_POINTS = 100
+# How each figure of the outputs becomes the model's.
+Rules = dict[str, Callable[[list[Any]], Any]]
 
 
 def favoured_classes(target: Target) -> list[int]:
@@ -53,19 +54,17 @@ def for_each(
     return results
 
 
-def merge_reports(
-    target: Target, reports: list[Report], rules: Mapping[str, Callable[[list[Any]], Any]]
-) -> Report:
+def merge_reports(target: Target, reports: list[Report], rules: Rules) -> Report:
     """The outputs' diagnostics as one. A figure that any output lacks is None; the loss curves are summed."""
     curves = [report.pop("loss_curve") or [0.0] for report in reports]
     length = max(map(len, curves))
     total = sum(np.pad(np.asarray(curve, float), (0, length - len(curve)), mode="edge") for curve in curves)
-    shown = np.linspace(0, length - 1, min(length, _CURVE_POINTS)).round().astype(int)
     merged: Report = {}
-    for name, rule in {"converged": all, "iterations": max, **rules}.items():
+    rules = {"converged": all, "iterations": max, **rules}
+    for name, rule in rules.items():
         values = [report[name] for report in reports]
         merged[name] = None if None in values else rule(values)
-    merged["loss_curve"] = np.asarray(total)[shown].tolist()
+    merged["loss_curve"] = thinned(np.asarray(total).tolist())
     if len(reports) > 1:
         merged["by_class"] = [
             {"class": c, **report} for c, report in zip(target.labels, reports, strict=True)

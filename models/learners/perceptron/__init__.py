@@ -16,20 +16,33 @@ from models.learners.margins.options import (
     kernel_of,
     require_moderate,
 )
-from models.learners.margins.outputs import Report, favoured_classes, for_each, merge_reports, name_sides
+from models.learners.margins.outputs import (
+    Report,
+    Rules,
+    favoured_classes,
+    for_each,
+    merge_reports,
+    name_sides,
+)
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
 from models.learners.perceptron.online import update
 from models.learners.perceptron.params import PerceptronParams
 from models.learners.perceptron.runs import TIE, Run
-from models.learners.perceptron.theory import UNKNOWN, Geometry
+from models.learners.perceptron.theory import Geometry
 from models.learners.perceptron.windows import Window, Windows
 from models.model import Fit
 from models.notices import Notice
 from models.scores.linear import LinearScore
-from models.solvers.kernels import Kernel, Points
+from models.solvers.kernels import Points
 from models.solvers.spaces import Progress
 
-_ACROSS_CLASSES = {"updates": sum, "radius": max, "best_margin": min, "mistake_bound": sum, "cosine": min}
+_ACROSS_CLASSES: Rules = {
+    "updates": sum,
+    "radius": max,
+    "best_margin": min,
+    "mistake_bound": sum,
+    "cosine": min,
+}
 # The default number of passes allows about this many visits or, under a kernel, pairs of rows.
 _VISITS, _PAIRS = 2e7, 2e8
 
@@ -60,7 +73,8 @@ def fit(training: Training, params: PerceptronParams) -> Fit[Support | None]:
     _train(runs, windows, most_epochs, training)
     weights = _averages(runs, windows) if params.averaged else np.column_stack([run.weights for run in runs])
     require_moderate(weights**2, "the weights")
-    reports = _reports(runs, weights, windows.whole if training.stored else None, kernel, training)
+    geometry = Geometry(windows, encoder.width, kernel, training)
+    reports = _reports(runs, weights, geometry, training)
     warnings = tuple(_warnings(training, reports, params))
     diagnostics = merge_reports(training.target, reports, _ACROSS_CLASSES)
     resolved = params.resolved(kernel) | {"max_epochs": most_epochs}
@@ -119,11 +133,7 @@ def _averages(runs: list[Run], windows: Windows) -> Floats:
     )
 
 
-def _reports(
-    runs: list[Run], weights: Floats, window: Window | None, kernel: Kernel | None, training: Training
-) -> list[Report]:
-    geometry = window and Geometry(window, kernel, training)
-
+def _reports(runs: list[Run], weights: Floats, geometry: Geometry, training: Training) -> list[Report]:
     def report(output: int, progress: Progress) -> Report:
         run = runs[output]
         updates = round(sum(run.updates), 9)
@@ -132,10 +142,12 @@ def _reports(
             "iterations": len(run.updates),
             "loss_curve": run.updates,
             "updates": int(updates) if updates.is_integer() else updates,
-            **(geometry.report(run, weights[:, output]) if geometry else UNKNOWN),
+            **geometry.report(run, weights[:, output]),
         }
 
-    return for_each(range(len(runs)), report, lambda _: training.progress(1.0), together=kernel is None)
+    return for_each(
+        range(len(runs)), report, lambda _: training.progress(1.0), together=runs[0].points is None
+    )
 
 
 def _warnings(training: Training, reports: list[Report], params: PerceptronParams) -> Iterator[Notice]:

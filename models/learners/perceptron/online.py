@@ -8,6 +8,7 @@ from models.features.design import Design
 from models.learners.learner import Feedback, Updated
 from models.learners.margins.outputs import favoured_classes
 from models.learners.margins.support import Support
+from models.learners.online import grown_score
 from models.learners.perceptron.runs import TIE
 from models.model import Model
 from models.notices import Unsupported
@@ -29,6 +30,7 @@ def update(model: Model[Support | None], feedback: Feedback) -> Updated[Support 
             " which learn and forget exactly."
         )
         raise Unsupported("unsupported", message)
+    score = grown_score(model, feedback, model.rows)
     encoder = score.encoder
     standardized = np.vstack(
         [score.weights * encoder.scale[:, None], score.intercept + encoder.shift @ score.weights]

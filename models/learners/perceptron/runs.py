@@ -87,7 +87,7 @@ class Run:
                 taken = kernel_pass(
                     points.columns().values(points), places, signs, steps, TIE, self._scores[distinct]
                 )
-                change = np.bincount(places, taken)
+                change = np.bincount(places, taken).astype(float)
                 self.weights[distinct] += change
                 self._lag[distinct] += np.bincount(places, taken * (self.clock + np.cumsum(steps) - steps))
                 self._scores += kernel_sums(self.points, points, change) + change.sum()

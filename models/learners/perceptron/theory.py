@@ -10,12 +10,12 @@ from models.arrays import Floats
 from models.learners.learner import Training
 from models.learners.margins.outputs import Report, signs_of, unreported
 from models.learners.perceptron.runs import Run
-from models.learners.perceptron.windows import Window
+from models.learners.perceptron.windows import Window, Windows
 from models.solvers.hinge import Hinge
 from models.solvers.kernels import Kernel
 from models.solvers.spaces import Space, solve_hard_margin, space_of, tolerance_for
 
-UNKNOWN: Report = dict.fromkeys(["radius", "best_margin", "mistake_bound", "cosine"])
+_UNKNOWN: Report = dict.fromkeys(["radius", "best_margin", "mistake_bound", "cosine"])
 
 # Rows that the perceptron failed to separate are tried for a margin only while rows × terms² is under this.
 _WORTH_TRYING = 3e7
@@ -23,10 +23,14 @@ _EFFORT = 0.1
 
 
 class Geometry:
-    def __init__(self, window: Window, kernel: Kernel | None, training: Training) -> None:
-        self._window, self._kernel, self._deadline = window, kernel, training.deadline
-        design = window.held.design
-        self._cheap = kernel is None and len(design) * design.width**2 <= _WORTH_TRYING
+    def __init__(self, windows: Windows, terms: int, kernel: Kernel | None, training: Training) -> None:
+        self._windows, self._kernel, self._deadline = windows, kernel, training.deadline
+        self._wanted = training.stored and windows.count == 1
+        self._cheap = kernel is None and training.survey.rows * terms**2 <= _WORTH_TRYING
+
+    @cached_property
+    def _window(self) -> Window:
+        return self._windows.gather()
 
     @cached_property
     def _space(self) -> Space:
@@ -34,8 +38,8 @@ class Geometry:
 
     def report(self, run: Run, weights: Floats) -> Report:
         """γ is the margin of a separator that was found, so the bound holds even if a wider one exists."""
-        if not (run.converged or self._cheap):
-            return UNKNOWN
+        if not (self._wanted and (run.converged or self._cheap)):
+            return _UNKNOWN
         answers = self._window.held.answers
         signs = signs_of(answers.classes, run.favoured)
         problem = Hinge(
@@ -43,7 +47,7 @@ class Geometry:
         )
         best = solve_hard_margin(self._space, problem, unreported)
         if best is None:
-            return UNKNOWN | {"radius": self._space.radius if run.converged else None}
+            return _UNKNOWN | {"radius": self._space.radius if run.converged else None}
         length = (best.square + best.intercept**2) ** 0.5
         if best.weights is None:
             product, square = weights @ best.scores, weights @ (signs * run.margins(self._window, weights))

@@ -33,6 +33,8 @@ class Visits:
 
     @classmethod
     def in_order(cls, classes: Ints, weight: Floats) -> Visits:
+        if (weight == 1).all():
+            return cls(np.arange(len(weight)), classes, weight, None)
         rows, _, steps = _split_weights(weight)
         return cls(rows, classes[rows], steps, None)
 
@@ -75,7 +77,7 @@ def fingerprint(examples: Examples, seed: int) -> Prints:
     from models.solvers.perceptron_passes import hash_numbers
 
     rows = examples.rows
-    numbers = np.require(rows.numbers, float, "CW").view(np.uint64)
+    numbers = np.require(rows.numbers, float, ["C", "W"]).view(np.uint64)
     prints = hash_numbers(numbers, _hashes("", rows.number_names) | np.uint64(1))
     for name, levels in rows.levels.items():
         prints += _hashes(name, [*map(level_key, levels.names), ""])[levels.codes]

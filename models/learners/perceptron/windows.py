@@ -45,7 +45,18 @@ class Windows:
         size = rows * (8 * dense + 64 + 32 * words / weight) + 64 * self.visits
         # Collecting a window takes twice its size, and the last one is still held meanwhile.
         self.count = 1 if whole else ceil(4 * size / training.memory)
-        self.whole = self._collect(None) if self.count == 1 else None
+        self._kept: list[Window] = []
+        if self.count == 1 and (shuffle or whole):
+            self._kept = [self._collect(None)]
+        elif self.count == 1:
+            # In the order of the data, the chunks serve as they are, which saves copying them into one.
+            chunks = training.examples.fold(partial(_encode, encoder, None), add)
+            self._kept = [self._window(held, None) for held, _ in chunks]
+        self.whole = self._kept[0] if len(self._kept) == 1 else None
+
+    def gather(self) -> Window:
+        """Every row in one window, where `count` is 1."""
+        return self.whole or self._window(Encoded.collect(window.held for window in self._kept), None)
 
     @property
     def in_order(self) -> bool:
@@ -53,8 +64,8 @@ class Windows:
         return self.whole is None and not self._shuffle
 
     def __iter__(self) -> Iterator[Window]:
-        if self.whole is not None:
-            yield self.whole
+        if self._kept:
+            yield from self._kept
         elif self._shuffle:
             yield from map(self._collect, range(self.count))
         else:

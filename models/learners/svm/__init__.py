@@ -10,7 +10,14 @@ from models.features.encoder import Encoder
 from models.features.examples import Encoded
 from models.learners.learner import Learner, Training
 from models.learners.margins.options import check_rows_at_hand, check_weights, kernel_of
-from models.learners.margins.outputs import Report, favoured_classes, merge_reports, name_sides, signs_of
+from models.learners.margins.outputs import (
+    Report,
+    Rules,
+    favoured_classes,
+    merge_reports,
+    name_sides,
+    signs_of,
+)
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
 from models.learners.svm.params import SvmParams
 from models.learners.svm.solving import solve_hard, solve_soft
@@ -23,7 +30,12 @@ from models.solvers.hinge import Hinge, Separator
 from models.solvers.kernels import Kernel
 from models.solvers.spaces import space_of
 
-_ACROSS_CLASSES = {"objective": sum, "duality_gap": sum, "functional_margin": min, "geometric_margin": min}
+_ACROSS_CLASSES: Rules = {
+    "objective": sum,
+    "duality_gap": sum,
+    "functional_margin": min,
+    "geometric_margin": min,
+}
 
 
 def fit(training: Training, params: SvmParams) -> Fit[Support | None]:

@@ -84,8 +84,8 @@ def _fold_scores(held: Encoded, fold: int, kernel: Kernel | None, cost: float, t
     found = solve_soft(space_of(seen.design, kernel), seen, cost, training, unreported, exact=False)
     intercepts = np.array([each.intercept for each in found])
     if kernel is None:
-        return unseen.times(np.array([each.weights for each in found]).T) + intercepts
+        return np.asarray(unseen.times(np.array([each.weights for each in found]).T) + intercepts)
     duals, centre = np.column_stack([each.dual for each in found]), seen.design.dense.mean(axis=0)
     used = np.flatnonzero(duals.any(axis=1))
     support = Points.of(kernel, seen.design.take(used), centre).columns()
-    return support.times(Points.of(kernel, unseen, centre), duals[used]) + intercepts
+    return np.asarray(support.times(Points.of(kernel, unseen, centre), duals[used]) + intercepts)
