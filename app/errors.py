@@ -132,7 +132,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def is_database_away(error: BaseException) -> bool:
-    """Whether the same call can succeed later. Both drivers file some faulty statements under this class too."""
+    """Whether the same call can succeed later. The drivers call some faulty statements operational too."""
     if isinstance(error, sql.OperationalError):
         if sqlite_error := getattr(error.orig, "sqlite_errorname", None):
             return sqlite_error not in ("SQLITE_ERROR", "SQLITE_FULL")

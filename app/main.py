@@ -15,15 +15,32 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.access.routes import router as keys
+from app.batch.routes import router as batch
 from app.bodies import JsonBodies
+from app.datasets.routes import router as datasets
 from app.errors import as_problem
+from app.exchange.routes import router as exchange
+from app.feedback.routes import router as feedback
 from app.gateway import DOCS_ASSETS, Gateway
+from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
 from app.openapi import FAILURE_RESPONSES, describe_failures
 from app.operations.routes import router as operations
+from app.registry.routes import router as registry
 from app.runtime import Runtime
+from app.serving.fast import FastPath
+from app.serving.routes import router as serving
+from app.training.routes import router as training
 
 ROUTERS = [
+    datasets,
+    training,
+    registry,
+    inspection,
+    exchange,
+    serving,
+    feedback,
+    batch,
     jobs,
     keys,
     operations,
@@ -34,7 +51,7 @@ def create_app(runtime: Runtime) -> ASGIApp:
     settings = runtime.settings
     api = create_api(runtime)
     router = JsonBodies(_under_prefix(api, settings.url_prefix), settings)
-    gateway = Gateway(runtime, router, lifespan=api)
+    gateway = Gateway(runtime, FastPath(runtime, router), lifespan=api)
     if not settings.cors_origins:
         return gateway
     return CORSMiddleware(

@@ -53,7 +53,7 @@ def _is_current(session: Session) -> bool:
     revision = revision_of(session)
     if revision is not None and revision not in REVISIONS:
         detail = (
-            f"The database has schema {revision}, from a newer release; this one knows up to {REVISIONS[-1]}. "
+            f"The database has schema {revision}, from a newer release; this one ends at {REVISIONS[-1]}. "
             "Nothing was changed. Run the newer release, or restore a backup made by this one."
         )
         raise Problem(503, "newer_database", detail)

@@ -1,10 +1,11 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
-
-from tests.support.postgres import Postgres  # noqa: E402
-from tests.support.processes import ROOT  # noqa: E402
-from tests.support.service import Service  # noqa: E402
+from app.migrate import migrate
+from app.runtime import Runtime
+from app.settings import Settings
+from tests.support.postgres import Postgres
+from tests.support.processes import ROOT
+from tests.support.service import Service
 
 DATABASES = ["sqlite", "postgres"]
 
@@ -63,18 +64,25 @@ def serve(tmp_path):
 
 
 @pytest.fixture
-def runtime(tmp_path, database_url):
-    """A migrated database, opened in this process. `serve(database_url=database_url)` shares it."""
-    from app.migrate import migrate
-    from app.runtime import Runtime
-    from app.settings import Settings
+def open_runtime(tmp_path):
+    """Opens and migrates a database in this process, on the data folder that `serve` uses."""
+    opened = []
 
-    (tmp_path / "data").mkdir(exist_ok=True)
-    opened = Runtime(Settings(data_dir=tmp_path / "data", database_url=database_url))
-    migrate(opened.database)
-    yield opened
-    opened.stopping.set()
-    opened.database.engine.dispose()
+    def open_one(database_url=None, **settings):
+        (tmp_path / "data").mkdir(exist_ok=True)
+        opened.append(Runtime(Settings(data_dir=tmp_path / "data", database_url=database_url, **settings)))
+        migrate(opened[-1].database)
+        return opened[-1]
+
+    yield open_one
+    for each in opened:
+        each.stopping.set()
+        each.database.engine.dispose()
+
+
+@pytest.fixture
+def runtime(open_runtime, database_url):
+    return open_runtime(database_url)
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ router = APIRouter(prefix="/v1/keys", tags=["Keys"], dependencies=[CAN_ADMIN])
 
 @router.post("", status_code=201, summary="Make a key")
 def make_key(body: KeyRequest, database: DatabaseDep) -> NewKey:
-    """The key is shown once. From the first key on, **every request needs one**, so make an admin key first."""
+    """It is shown once. From the first key on, **every request needs one**, so begin with an admin key."""
     with database.write() as session:
         return create_key(session, body)
 

@@ -1,4 +1,4 @@
-"""The Prometheus view of the traffic and the jobs. Job figures come from the table, so any process has them."""
+"""The traffic and the jobs, for Prometheus. Job figures come from the table, so any process has them."""
 
 from collections import Counter
 from collections.abc import Iterator
