@@ -45,3 +45,5 @@ class ColumnFacts(Struct, frozen=True, kw_only=True):
     whole: bool = False
     minimum: float | None = None
     maximum: float | None = None
+    # Every level of a category under its commonest spelling, or nothing if it has very many.
+    levels: tuple[str, ...] = ()

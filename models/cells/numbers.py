@@ -65,6 +65,12 @@ def _read_written(text: str, decimal: DecimalMark, units: tuple[str, ...]) -> fl
     return -float(digits) if signs and signs != ["+"] else float(digits)
 
 
+def unit_of(text: str) -> str:
+    """The currency or percent sign in what may be a number, or "" if it has none."""
+    parts = _WRITTEN.fullmatch(text[:_LONGEST])
+    return (parts["before"] or parts["after"] or "") if parts else ""
+
+
 def plain_number(value: float) -> int | float:
     """A whole number without its ".0"."""
     return int(value) if value.is_integer() and abs(value) < 1e16 else value

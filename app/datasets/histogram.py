@@ -1,0 +1,48 @@
+"""A histogram with round edges, from values that arrive in pieces and whose range is not known."""
+
+import math
+from decimal import Decimal
+
+import numpy as np
+
+from models.arrays import Floats
+
+_FINE_BINS = 1000
+_SHOWN_BINS = 20
+
+
+class Histogram:
+    """Counts in fine bins, 10**exponent wide, which merge by tens as the range grows."""
+
+    def __init__(self) -> None:
+        self.low, self.high = math.inf, -math.inf
+        self._exponent = -300
+        self._first = 0
+        self._counts: Floats = np.zeros(0)
+
+    def add(self, values: Floats) -> None:
+        low, high = float(values.min()), float(values.max())
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        span = self.high / _FINE_BINS - self.low / _FINE_BINS
+        finest = max(span, max(-self.low, self.high) * 1e-11, 1e-300)
+        exponent = max(self._exponent, math.ceil(math.log10(finest)))
+        shrink = 10 ** min(exponent - self._exponent, 18)
+        before = (self._first + np.arange(len(self._counts))) // shrink
+        # The nudge keeps 0.3 out of the bin below, where rounding would put it.
+        bins = np.floor(values * 10.0**-exponent + 1e-6).astype(np.int64)
+        first, last = int(before.min(initial=bins.min())), int(before.max(initial=bins.max()))
+        counts = np.bincount(bins - first, minlength=last - first + 1)
+        self._counts = np.bincount(before - first, self._counts, len(counts)) + counts.astype(np.float64)
+        self._first, self._exponent = first, exponent
+
+    def bins(self, narrowest: float) -> list[tuple[float, float, int]]:
+        """At most twenty bins, 1, 2 or 5 times a power of ten wide: the start, end and count of each."""
+        fine, unit = self._first + np.arange(len(self._counts)), Decimal(10) ** self._exponent
+        if self.low == self.high:
+            return [(self.low, self.low + 1, int(self._counts.sum()))]
+        steps = (factor * 10**power for power in range(19) for factor in (1, 2, 5))
+        step = next(s for s in steps if fine[-1] // s - fine[0] // s < _SHOWN_BINS and s * unit >= narrowest)
+        first = int(fine[0] // step)
+        counts = np.bincount(fine // step - first, self._counts)
+        edges = np.nan_to_num([float((first + at) * step * unit) for at in range(len(counts) + 1)]).tolist()
+        return [(edges[at], edges[at + 1], int(count)) for at, count in enumerate(counts)]

@@ -1,0 +1,139 @@
+"""What a column holds, gathered while its rows go by."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import polars as pl
+
+from app.datasets.dataset import Bin, ColumnSummary, Level, Profile
+from app.datasets.distinct import EXACT_UP_TO, DistinctCount, Hashes, count_exactly, hash_numbers
+from app.datasets.histogram import Histogram
+from models.cells.column import Column, ColumnFacts
+from models.cells.dates import iso_date
+from models.cells.numbers import plain_number
+from models.cells.series import seconds_of
+from models.cells.values import label_of, level_key
+
+Rescan = Callable[[], Iterable[pl.Series]]
+
+_TOP_LEVELS = 10
+_LEVELS_LISTED = 100
+_SHOWN_LENGTH = 200
+_SECONDS_A_DAY = 86_400
+_TALLY_CHARACTERS = 2**21
+
+
+class Profiler:
+    def __init__(self, column: Column) -> None:
+        self._rows = self._present = 0
+        self._distinct = DistinctCount()
+        self._is_date = column.type == "date"
+        self.values = Amounts(self._is_date) if column.type in ("number", "date") else Spellings()
+
+    def add(self, cells: pl.Series) -> None:
+        self._rows += len(cells)
+        cells = cells.drop_nulls()
+        self._present += len(cells)
+        if len(cells):
+            self._distinct.add(self.values.add(cells))
+
+    def summary(self, column: Column, field: str, rescan: Rescan) -> ColumnSummary:
+        amounts = self.values if isinstance(self.values, Amounts) and self._present else None
+        whole = bool(amounts and amounts.whole and not self._is_date)
+        distinct, is_estimate = self._count_distinct(rescan, whole or column.type == "category")
+        is_listed = column.type == "category" and distinct <= _LEVELS_LISTED
+        levels = self.values.levels() if is_listed and isinstance(self.values, Spellings) else []
+        facts = ColumnFacts(
+            column=column,
+            rows=self._rows,
+            missing=self._rows - self._present,
+            distinct=distinct,
+            whole=whole,
+            minimum=amounts.low if amounts else None,
+            maximum=amounts.high if amounts else None,
+            levels=tuple(next(iter(spellings)) for spellings in levels) if len(levels) == distinct else (),
+        )
+        profile = self.values.profile(column) if self._present else Profile()
+        return ColumnSummary(facts=facts, profile=profile, field=field, distinct_is_estimate=is_estimate)
+
+    def _count_distinct(self, rescan: Rescan, may_identify: bool) -> tuple[int, bool]:
+        count = self._distinct.total()
+        if not self._distinct.is_estimate:
+            return count, False
+        if self._distinct.has_repeats or not may_identify or count < 0.9 * self._present:
+            return min(count, self._present - self._distinct.has_repeats), True
+        return count_exactly(lambda: (_hashes(part.drop_nulls()) for part in rescan()), self._present), False
+
+
+def _hashes(cells: pl.Series) -> Hashes:
+    if cells.dtype != pl.String:
+        return hash_numbers(seconds_of(cells).to_numpy())
+    keys = cells.str.to_lowercase()
+    unusual = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
+    if len(unusual):
+        keys = keys.scatter(unusual, [level_key(level) for level in cells.gather(unusual)])
+    return keys.hash().to_numpy(writable=True)
+
+
+class Amounts:
+    """The values of a column of numbers or dates."""
+
+    def __init__(self, are_dates: bool) -> None:
+        self._unit = _SECONDS_A_DAY if are_dates else 1
+        self._histogram = Histogram()
+        self._count, self._mean = 0, 0.0
+        self.low, self.high = np.inf, -np.inf
+        # For dates: that all are at midnight.
+        self.whole = True
+
+    def add(self, cells: pl.Series) -> Hashes:
+        values = cells.to_numpy()
+        units = values if self._unit == 1 else values / self._unit
+        self._histogram.add(units)
+        self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+        self.whole = self.whole and bool((units == np.floor(units)).all())
+        self._count += len(values)
+        # Scaled first, since a plain sum of large numbers overflows.
+        share = len(values) / self._count
+        self._mean = self._mean * (1 - share) + float((values * (1 / self._count)).sum())
+        return hash_numbers(values)
+
+    def profile(self, column: Column) -> Profile:
+        show: Callable[[float], float | str] = iso_date if column.type == "date" else plain_number
+        bins = self._histogram.bins(narrowest=int(self.whole))
+        mean = round(self._mean) if column.type == "date" else float(f"{self._mean:.14g}")
+        return Profile(
+            minimum=show(self.low),
+            maximum=show(self.high),
+            mean=show(float(min(max(mean, self.low), self.high))),
+            histogram=[Bin(show(start * self._unit), show(end * self._unit), n) for start, end, n in bins],
+        )
+
+
+class Spellings:
+    """The values of a column of levels or text. Past a bound, only the commonest are still counted."""
+
+    def __init__(self) -> None:
+        self._tally = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
+
+    def add(self, cells: pl.Series) -> Hashes:
+        counts = cells.alias("level").value_counts().cast({"count": pl.Int64})
+        tally = pl.concat([self._tally, counts]).group_by("level").sum() if len(self._tally) else counts
+        if len(tally) > EXACT_UP_TO or tally["level"].str.len_bytes().sum() > _TALLY_CHARACTERS:
+            tally = tally.top_k(EXACT_UP_TO // 4, by=["count", pl.col("level").hash()])
+            tally = tally.filter(pl.col("level").str.len_bytes().cum_sum() <= _TALLY_CHARACTERS)
+        # A copy, because a slice of text keeps its whole chunk alive.
+        self._tally = tally.with_columns(pl.col("level") + "")
+        return _hashes(counts["level"])
+
+    def levels(self) -> list[Counter[str]]:
+        """Each level's spellings, with the commonest level and the commonest spelling first."""
+        merged: dict[str, Counter[str]] = {}
+        for spelling, count in self._tally.sort("count", "level", descending=[True, False]).iter_rows():
+            merged.setdefault(level_key(spelling), Counter())[spelling] = count
+        return sorted(merged.values(), key=lambda spellings: -spellings.total())
+
+    def profile(self, column: Column) -> Profile:
+        top = [(next(iter(spellings)), spellings.total()) for spellings in self.levels()[:_TOP_LEVELS]]
+        return Profile(top=[Level(label_of(column, level[:_SHOWN_LENGTH]), count) for level, count in top])

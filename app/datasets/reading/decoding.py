@@ -1,0 +1,91 @@
+"""From bytes to text."""
+
+import codecs
+import re
+import shutil
+from functools import partial
+from pathlib import Path
+
+import chardet
+
+from app.datasets.reading.source import Reading
+from app.settings import MEGABYTE
+from models.notices import Refusal
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+
+
+def as_utf8(reading: Reading, path: Path) -> Path:
+    """The file as UTF-8. One that is taken to be UTF-8 already is checked later, while it is parsed."""
+    if not path.stat().st_size:
+        raise Refusal("empty_file", "The file is empty. Send a table with at least one row.")
+    encoding = reading.options.encoding or _detect(path)
+    reading.read_as.encoding = encoding.removesuffix("-sig")
+    if reading.read_as.encoding != "utf-8":
+        path = _transcode(path, encoding, reading.scratch / "decoded")
+    with path.open("rb") as file:
+        start = file.read(8192)
+    if b"\0" in start or len(_CONTROL.findall(start)) > max(len(start) // 50, 1):
+        raise not_text()
+    if encoding == "cp1252" and not reading.options.encoding:
+        message = (
+            "The file is not UTF-8, and was read as Western European Windows text (cp1252). "
+            "If its letters look wrong, pass encoding=, such as encoding=cp1250."
+        )
+        reading.warn("legacy_encoding", message)
+    return path
+
+
+def _detect(path: Path) -> str:
+    if not (sample := _telling_bytes(path)):
+        return "utf-8"
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise not_text()
+    return codecs.lookup(encoding).name
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """The first stretch that is not plain ASCII, which may lie far into the file."""
+    with path.open("rb") as file:
+        for block in iter(partial(file.read, MEGABYTE), b""):
+            if file.tell() == len(block) and b"\0" in block[:1000]:
+                return block[:20_000]
+            if not block.isascii() and (first := _NOT_ASCII.search(block)):
+                file.seek(max(file.tell() - len(block) + first.start() - 200, 0))
+                return file.read(20_000) + file.readline(20_000)
+    return b""
+
+
+def _transcode(path: Path, encoding: str, decoded: Path) -> Path:
+    try:
+        with (
+            path.open(encoding=encoding, newline="") as text,
+            decoded.open("w", encoding="utf-8", newline="") as file,
+        ):
+            shutil.copyfileobj(text, file)
+    except UnicodeError as error:
+        raise wrong_encoding(encoding, error) from error
+    return decoded
+
+
+def wrong_encoding(encoding: str, error: UnicodeError) -> Refusal:
+    near = ""
+    if isinstance(error, UnicodeDecodeError):
+        before = error.object[max(error.start - 30, 0) : error.start].decode(encoding, "ignore")
+        near = f' after "{"".join(filter(str.isprintable, before))}"'
+    message = (
+        f"The file is binary, or is not {encoding} text throughout: it has a stray byte{near}. "
+        "Pass its encoding, such as encoding=cp1252, or save it as UTF-8."
+    )
+    return Refusal("wrong_encoding", message)
+
+
+def not_text() -> Refusal:
+    message = (
+        "The file is binary, and not a table in a known format. Send CSV or other delimited text, "
+        "xlsx, Parquet, JSON or JSON Lines. If it is text, pass encoding=."
+    )
+    return Refusal("unsupported_format", message)

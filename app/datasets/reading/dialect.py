@@ -1,0 +1,143 @@
+"""Which delimiter and quote a text uses, and its records under them, however untidy its quoting."""
+
+import csv
+import io
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from app.datasets.options import NO_QUOTE, UploadOptions
+from app.datasets.reading.layout import kind_of
+from models.notices import Refusal
+
+# In the order of preference: a comma is the likeliest to be a part of a cell.
+_DELIMITERS = "\t;|,"
+_SAMPLE_RECORDS = 200
+_HINT = re.compile(r'"?sep=([^\r\n"])"?[\r\n]', re.I)
+
+csv.field_size_limit(sys.maxsize)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    # None for a single column, whose cells are whole lines.
+    delimiter: str | None
+    quote: str | None
+
+    def reader(self, lines: Iterator[str], escape: str | None = None) -> Iterator[list[str]]:
+        return csv.reader(
+            (line.strip(" \t\r\n") + "\n" for line in lines) if self.delimiter == " " else lines,
+            delimiter=self.delimiter or "\0",
+            quotechar=self.quote,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            escapechar=escape,
+            skipinitialspace=True,
+            strict=True,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    cells: list[str]
+    # The number of lines up to its end.
+    end: int
+    has_stray_quote: bool = False
+
+
+def lines_of(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def records_of(lines: Sequence[str], dialect: Dialect, *, is_whole: bool) -> Iterator[Record]:
+    """Unless `is_whole`, a last record whose quote is still open is left for the next block."""
+    done = wasted = 0
+    while done < len(lines):
+        positions = iter(range(done, len(lines)))
+        try:
+            for cells in dialect.reader(lines[(seen := at)] for at in positions):
+                done = seen + 1
+                yield Record(cells, done)
+        except csv.Error as error:
+            if done and not is_whole and "end of data" in str(error):
+                return
+            wasted += seen - done
+            if wasted > 20 * len(lines):
+                message = "The quotes in this file do not pair up. Pass quote=none to read them as text."
+                raise Refusal("unpaired_quotes", message) from error
+            done += 1
+            yield _mended(lines[done - 1], dialect, done)
+
+
+def _mended(line: str, dialect: Dialect, end: int) -> Record:
+    """One line that breaks the rules of quoting: spaces after a quote, backslashes, or a stray quote."""
+    quote, delimiter = re.escape(dialect.quote or ""), re.escape(dialect.delimiter or "\0")
+    tight = re.sub(f"(?<={quote}) +(?={delimiter}|\r|$)", "", line)
+    for escape in (None, "\\") if "\\" not in (dialect.delimiter, dialect.quote) else ():
+        with suppress(csv.Error):
+            return Record(next(dialect.reader(iter([tight]), escape)), end)
+    return Record(next(Dialect(dialect.delimiter, None).reader(iter([line]))), end, has_stray_quote=True)
+
+
+def has_delimiter_hint(lines: Sequence[str]) -> bool:
+    """Whether the first line is Excel's "sep=;"."""
+    return bool(lines and _HINT.match(lines[0]))
+
+
+def find_dialect(lines: Sequence[str], options: UploadOptions) -> Dialect:
+    quote = None if options.quote == NO_QUOTE else options.quote or _find_quote(lines)
+    hint = _HINT.match(lines[0]) if lines else None
+    delimiter = options.delimiter or (hint[1] if hint else _find_delimiter(lines, quote))
+    if quote and delimiter == quote:
+        raise Refusal("invalid_option", "The delimiter and the quote must differ. Pass another quote=.")
+    return Dialect(delimiter, quote)
+
+
+def _find_quote(lines: Sequence[str]) -> str:
+    filled = [line for line in lines[:_SAMPLE_RECORDS] if line.strip()]
+    single = sum(bool(re.search(r"(^|[\t;|,]) ?'[^']*'([\t;|,]|\s*$)", line[:2000])) for line in filled)
+    return "'" if single > max(0.6 * len(filled), 1) and not any('"' in line for line in filled) else '"'
+
+
+def _sample(lines: Sequence[str], dialect: Dialect) -> list[Record]:
+    records = islice(records_of(lines, dialect, is_whole=True), _SAMPLE_RECORDS)
+    with suppress(Refusal):
+        return [record for record in records if record.cells and not record.cells[0].startswith("# ")]
+    return []
+
+
+def _find_delimiter(lines: Sequence[str], quote: str | None) -> str | None:
+    filled = [line.strip() for line in lines[:_SAMPLE_RECORDS] if line.strip()]
+    present = [mark for mark in _DELIMITERS if any(mark in line for line in lines[:_SAMPLE_RECORDS])]
+    if present == [","] and "," not in filled[0] and _is_one_column(filled):
+        return None
+    samples = {mark: _sample(lines, Dialect(mark, quote)) for mark in present}
+    fits = {mark: _fit(records, mark) for mark, records in samples.items() if records}
+    best = max(fits, key=lambda mark: round(sum(fits[mark]), 6), default=None)
+    if best and (fits[best][0] >= 0.5 or len(samples[best][0].cells) > 1):
+        return best
+    return " " if _is_spaced_numbers(filled) else None
+
+
+def _is_one_column(lines: Sequence[str]) -> bool:
+    """Under a header without a comma, the commas of "1,5" or "May 1, 2024" belong to the cells."""
+    return all(kind_of(line) != "word" for line in lines[1:])
+
+
+def _fit(records: Sequence[Record], delimiter: str) -> tuple[float, float]:
+    """The share of records that split alike, and a bonus for cells free of quotes and other delimiters."""
+    widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
+    cells = [cell for record in records[:30] for cell in record.cells[:30]]
+    foreign = re.compile("[" + _DELIMITERS.replace(delimiter, "") + ']|^"|"$')
+    clean = sum(not foreign.search(cell) or kind_of(cell) != "word" for cell in cells)
+    return max(widths.values(), default=0) / len(records), 0.5 * clean / len(cells)
+
+
+def _is_spaced_numbers(lines: Sequence[str]) -> bool:
+    rows = [line.split() for line in lines]
+    if len(rows) < 2 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
+        return False
+    return any(all(kind_of(row[at]) == "number" for row in rows[1:]) for at in range(len(rows[0])))

@@ -1,0 +1,150 @@
+"""Says where a column is ambiguous or partly wrong: the column, an example row, and the option."""
+
+from dataclasses import dataclass, field
+
+from app.datasets.reading.decisions import is_few, own_decimal
+from app.datasets.reading.evidence import Evidence, Example
+from app.datasets.reading.source import Reading
+from models.cells.column import Column
+from models.cells.values import CellError, cell_reader, json_value, quoted
+from models.notices import Refusal
+
+
+@dataclass
+class Unread:
+    """The cells of a column that its rules could not read."""
+
+    count: int = 0
+    first_row: int = 0
+    problem: str = ""
+    texts: set[str] = field(default_factory=set)
+
+
+def _place(column: Column, row: int) -> str:
+    return f"Row {row}, column {quoted(column.name)}"
+
+
+def _shown(column: Column, example: Example) -> str:
+    return f"{_place(column, example.row)}: {quoted(example.text)}"
+
+
+def refuse_contradictions(reading: Reading, column: Column, evidence: Evidence) -> None:
+    signs, options = evidence.signs, reading.options
+    has_both_marks = column.holds == "number" and signs.keys() >= {"point", "comma"}
+    if (
+        has_both_marks
+        and not options.decimal
+        and not is_few(evidence.commas, evidence.numbers - evidence.commas)
+    ):
+        message = (
+            f"{_shown(column, signs['comma'])} has a decimal comma, but {quoted(signs['point'].text)} in row "
+            f"{signs['point'].row} has a decimal point. Write them alike, or pass decimal=, to read both."
+        )
+        raise Refusal("mixed_decimal_marks", message, column.name, signs["comma"].row)
+    has_both_orders = column.type == "date" and signs.keys() >= {"day_first", "month_first", "either_order"}
+    if has_both_orders and options.day_first is None:
+        day, month = signs["day_first"], signs["month_first"]
+        message = (
+            f"{_shown(column, day)} has the day first, but {quoted(month.text)} in row {month.row} has the "
+            "month first. Write them alike, or pass day_first=true or day_first=false."
+        )
+        raise Refusal("mixed_date_orders", message, column.name, day.row)
+
+
+def warn_of_unread(reading: Reading, column: Column, unread: Unread, present: int) -> None:
+    if not unread.count:
+        return
+    fault = f"{_place(column, unread.first_row)}: {unread.problem}"
+    if not present:
+        message = f"{fault} Nor is any other cell of this column. Change or leave out the option types."
+        raise Refusal("wrong_type", message, column.name, unread.first_row)
+    cells = "It was" if unread.count == 1 else f"{unread.count:,} such cells were"
+    message = (
+        f"{fault} {cells} read as missing. Pass missing= to name markers of an empty cell, or "
+        f"types={column.name}:category to keep the cells as they are."
+    )
+    reading.warn("unreadable_cells", message, column.name)
+
+
+def warn_of_guesses(reading: Reading, column: Column, evidence: Evidence) -> None:
+    if column.type == "number":
+        _warn_of_numbers(reading, column, evidence)
+    elif column.type == "date":
+        _warn_of_dates(reading, column, evidence)
+    elif not evidence.asked:
+        _warn_of_levels(reading, column, evidence)
+
+
+def _read_as(column: Column, example: Example) -> str:
+    try:
+        return (
+            f"{_shown(column, example)} was read as {json_value(column, cell_reader(column)(example.text))}"
+        )
+    except CellError:
+        return f"{_shown(column, example)} has two readings"
+
+
+def _warn_of_numbers(reading: Reading, column: Column, evidence: Evidence) -> None:
+    signs, other = evidence.signs, "," if column.decimal == "." else "."
+    # Between commas, or in a format with types, a lone point is a decimal point.
+    is_usual = column.decimal == "." and reading.read_as.delimiter in (",", None) and not column.units
+    example = signs.get("either_comma") or (None if is_usual else signs.get("either_point"))
+    if example and not reading.options.decimal and not own_decimal(evidence):
+        message = (
+            f'{_read_as(column, example)}, with "{column.decimal}" as the decimal mark, though no cell of '
+            f"the column settles that. Pass decimal={other} if it is wrong."
+        )
+        reading.warn("ambiguous_number", message, column.name)
+    if len(column.units) > 1:
+        message = (
+            f"Column {quoted(column.name)} mixes {' and '.join(column.units)}. The signs were dropped and "
+            f"nothing was converted. Pass types={column.name}:category to keep the cells as they are."
+        )
+        reading.warn("mixed_units", message, column.name)
+
+
+def _warn_of_dates(reading: Reading, column: Column, evidence: Evidence) -> None:
+    signs = evidence.signs
+    is_settled = reading.options.day_first is not None or signs.keys() & {"day_first", "month_first"}
+    if "either_order" in signs and not is_settled:
+        message = (
+            f"{_read_as(column, signs['either_order'])}, with the {'day' if column.day_first else 'month'} "
+            f"first, though no cell of the column settles that. Pass day_first="
+            f"{'false' if column.day_first else 'true'} if it is wrong."
+        )
+        reading.warn("ambiguous_date", message, column.name)
+    if "short_year" in signs:
+        message = (
+            f"{_read_as(column, signs['short_year'])}: a year of two digits is taken to lie from 1969 to "
+            "2068. Write years with four digits if that is wrong."
+        )
+        reading.warn("two_digit_year", message, column.name)
+
+
+def _warn_of_levels(reading: Reading, column: Column, evidence: Evidence) -> None:
+    signs, name = evidence.signs, column.name
+    shared = set(column.missing) - set(reading.options.markers)
+    if used := [example for marker, example in evidence.markers.items() if marker in shared]:
+        message = (
+            f"{_shown(column, used[0])} was read as missing, as it is in the file's columns of numbers "
+            f"or dates. If it is a value, pass types={name}:category."
+        )
+        reading.warn("marker_read_as_missing", message, name)
+    if column.level_kind == "boolean":
+        return
+    if "code" in signs and evidence.numbers > evidence.words + evidence.dates:
+        message = (
+            f"{_shown(column, signs['code'])} would lose digits as a number, so the column holds codes. "
+            f"Pass types={name}:number to read them as numbers."
+        )
+        reading.warn("codes_kept", message, name)
+    elif "word" in signs and max(evidence.numbers, evidence.dates) >= evidence.words:
+        kind = "number" if evidence.numbers >= evidence.dates else "date"
+        message = (
+            f"{_shown(column, signs['word'])} is not a {kind}, so the column was not read as {kind}s, though "
+            f"it holds many. Pass types={name}:{kind} to read such cells as missing."
+        )
+        reading.warn("mixed_column", message, name)
+    elif evidence.numbers and evidence.dates and not evidence.words:
+        message = f"Column {quoted(name)} mixes numbers and dates. Pass types={name}:date or {name}:number."
+        reading.warn("mixed_column", message, name)

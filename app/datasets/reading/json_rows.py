@@ -1,0 +1,176 @@
+"""JSON, which is read whole, and JSON Lines, which is read some lines at a time."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from app.datasets.limits import TooLarge, cell_too_long, check_columns, check_fits_in_memory
+from app.datasets.reading.decoding import wrong_encoding
+from app.datasets.reading.layout import find_layout
+from app.datasets.reading.source import Reading, Source, frame_of, no_rows, typed_cells
+from app.settings import MEGABYTE
+from models.cells.values import quoted
+from models.notices import Refusal
+
+Records = Callable[[], Iterable[Any]]
+
+_CELLS_A_FRAME = 2**18
+_LONGEST_LINE = 32 * MEGABYTE
+_HEAD_ROWS = 1000
+
+
+def open_json(reading: Reading, path: Path) -> Source:
+    if reading.options.format == "jsonl" or (not reading.options.format and _has_several_lines(path)):
+        reading.read_as.format = "jsonl"
+        return _source(reading, partial(_lines, reading, path))
+    check_fits_in_memory(reading.settings, path.stat().st_size)
+    records = _records(reading, _parse(path.read_bytes(), 1))
+    return _source(reading, lambda: records)
+
+
+def _has_several_lines(path: Path) -> bool:
+    """Whether the first line is a value of its own, and another follows."""
+    with path.open("rb") as file:
+        lines = list(islice(filter(bytes.strip, iter(partial(file.readline, _LONGEST_LINE), b"")), 2))
+    try:
+        return len(lines) == 2 and isinstance(_parse(lines[0], 1), dict | list)
+    except Refusal:
+        return False
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise Refusal("invalid_json", f"An object has the key {quoted(repeated)} twice. Rename one of them.")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
+
+
+def _parse(text: bytes, line: int) -> Any:
+    try:
+        return _DECODER.decode(text.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise wrong_encoding("utf-8", error) from error
+    except json.JSONDecodeError as error:
+        place = f"Line {line + error.lineno - 1}, character {error.colno}"
+        message = f"{place} is not valid JSON: {error.msg}. Mend it, or pass format=csv if it is not JSON."
+        raise Refusal("invalid_json", message) from error
+    except (RecursionError, ValueError) as error:
+        raise Refusal("invalid_json", "The JSON is nested too deeply, or a number is too long.") from error
+
+
+def _lines(reading: Reading, path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1):
+            if len(line) == _LONGEST_LINE:
+                raise cell_too_long(reading.settings, f"Line {number}", None, None)
+            if line := line.strip():
+                yield _parse(line, number)
+
+
+def _records(reading: Reading, document: Any) -> list[Any]:
+    """The rows of a document, in any of the shapes in which APIs and pandas write a table."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    rows = document.get("data") or document.get("rows") or []
+    if isinstance(document.get("columns"), list) and _all(rows, list):
+        reading.options = reading.options.model_copy(update={"header": True})
+        return [document["columns"], *rows]
+    if len(tables := [key for key, value in document.items() if _all(value, dict)]) == 1:
+        if len(document) > 1:
+            reading.warn("other_keys", f"The rows were read from {quoted(tables[0])}, and no other key was.")
+        return list(document[tables[0]])
+    if _all(values, list) and len({len(column) for column in values}) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if _all(values, dict):
+        if not all(key.isdigit() for key in values[0]):
+            return (
+                values if all(map(str.isdigit, document)) else [{"key": k} | v for k, v in document.items()]
+            )
+        index = dict.fromkeys(key for column in values for key in column)
+        return [{name: column.get(key) for name, column in document.items()} for key in index]
+    return [document]
+
+
+def _all(values: Any, kind: type) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
+
+
+def _source(reading: Reading, records: Records) -> Source:
+    head = list(islice(records(), _HEAD_ROWS))
+    if _all(head, list):
+        return _source_of_lists(reading, records, head)
+    names: dict[str, Any] = {}
+    for record in _flat_records(reading, records):
+        if not names.keys() >= record.keys():
+            names |= dict.fromkeys(record)
+            check_columns(reading.settings, len(names))
+    if not names:
+        raise no_rows()
+
+    def rows() -> Iterator[list[Any]]:
+        return (list(map(record.get, names)) for record in _flat_records(reading, records))
+
+    return Source([_spell(name) or "" for name in names], lambda: _frames(rows(), len(names)))
+
+
+def _source_of_lists(reading: Reading, records: Records, head: list[list[Any]]) -> Source:
+    check_columns(reading.settings, width := len(head[0]))
+    layout = find_layout(reading, [[_spell(cell) or "" for cell in row] for row in head])
+
+    def rows() -> Iterator[list[Any]]:
+        for number, row in enumerate(islice(records(), layout.start + (layout.header is not None), None), 1):
+            if not isinstance(row, list) or len(row) != width or len(layout.header or row) != width:
+                raise Refusal("invalid_json", f"Row {number} is not a list of {width} values.", row=number)
+            yield row
+
+    return Source(layout.header or [""] * width, lambda: _frames(rows(), width))
+
+
+def _flat_records(reading: Reading, records: Records) -> Iterator[dict[str, Any]]:
+    for number, record in enumerate(records(), 1):
+        if not isinstance(record, dict):
+            message = f'Row {number} is not a JSON object. Send rows such as {{"column": "value"}}.'
+            raise Refusal("invalid_json", message, row=number)
+        if dict in map(type, record.values()):
+            record = _unique_keys(list(_flattened(record, "", reading.settings.max_request_depth)))
+        yield record
+
+
+def _flattened(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if not depth:
+        raise TooLarge("nested_too_deeply", "A row is nested too deeply. Raise PLAINFIT_MAX_REQUEST_DEPTH.")
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.", depth - 1)
+        else:
+            yield prefix + key, value
+
+
+def _frames(rows: Iterator[list[Any]], width: int) -> Iterator[pl.DataFrame]:
+    while batch := list(islice(rows, min(_CELLS_A_FRAME // width + 1, 8192))):
+        yield frame_of([_column(cells) for cells in zip(*batch, strict=True)])
+
+
+def _column(cells: tuple[Any, ...]) -> pl.Series:
+    is_number = pl.Series([type(cell) in (int, float) for cell in cells])
+    return typed_cells(pl.Series(list(map(_spell, cells)), dtype=pl.String), is_number)
+
+
+def _spell(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    if type(value) in (int, float):
+        return repr(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # JSON can spell half of a character, which nothing else can hold.
+    return text if text.isascii() else text.encode(errors="replace").decode()

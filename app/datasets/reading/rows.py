@@ -1,0 +1,110 @@
+"""The rows of a source that are data, and the names of its columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+
+import polars as pl
+
+from app.datasets.limits import cell_too_long
+from app.datasets.reading.layout import kind_of
+from app.datasets.reading.source import Reading, Source
+from models.cells.values import quoted
+from models.notices import Refusal
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b.{0,20}", re.I)
+
+
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    """The positions of the rows that hold nothing but spaces."""
+    return _rows_like(frame, [""] * frame.width)
+
+
+def _rows_like(frame: pl.DataFrame, texts: Sequence[str]) -> pl.Series:
+    places = pl.int_range(len(frame), dtype=pl.UInt32, eager=True)
+    for cells, text in zip(frame, texts, strict=True):
+        cells = cells if len(places) == len(frame) else cells.gather(places)
+        if cells.dtype == pl.String:
+            places = places.filter(cells.str.strip_chars().fill_null("") == text)
+        else:
+            places = places.clear() if text else places.filter(cells.is_null())
+        if places.is_empty():
+            break
+    return places
+
+
+def data_frames(reading: Reading, source: Source, names: Sequence[str]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Frames without blank rows and repeats of the header, each after the number of its first row."""
+    reading.read_as.blank_rows, first_row, last = 0, 1, None
+    for frame in source.frames():
+        blank = blank_rows(frame)
+        reading.read_as.blank_rows += len(blank)
+        frame = _without_headers(reading, source, _without(frame, blank), first_row)
+        if len(frame):
+            _check_lengths(reading, frame, names, first_row)
+            yield first_row, frame
+            first_row, last = first_row + len(frame), frame
+    if last is not None:
+        _note_total(reading, last, first_row - 1)
+
+
+def _without(frame: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
+    return frame.filter(~pl.int_range(pl.len()).is_in(places.implode())) if len(places) else frame
+
+
+def _without_headers(reading: Reading, source: Source, frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """Files that were joined end to end repeat their header."""
+    words = sum(kind_of(name) == "word" for name in source.header[:10])
+    if words < 2 or reading.read_as.format not in ("csv", "xlsx"):
+        return frame
+    repeats = _rows_like(frame, source.header)
+    if len(repeats):
+        message = f"The header comes again before row {first_row + repeats[0]}. Each repeat was skipped."
+        reading.warn("header_repeated", message)
+    return _without(frame, repeats)
+
+
+def _check_lengths(reading: Reading, frame: pl.DataFrame, names: Sequence[str], first_row: int) -> None:
+    limit = reading.settings.max_cell_length
+    longest = frame.select(pl.col(pl.String).str.len_bytes().max())
+    for field in (cells.name for cells in longest if (cells.item() or 0) > limit):
+        if len(found := (frame[field].str.len_chars() > limit).arg_true()):
+            row, name = first_row + found[0], names[int(field)]
+            raise cell_too_long(reading.settings, f"Row {row}, column {quoted(name)}", name, row)
+
+
+def _note_total(reading: Reading, frame: pl.DataFrame, row: int) -> None:
+    at, label = next((at, cell) for at, cell in enumerate(frame.row(-1)) if cell is not None)
+    if isinstance(label, str) and _TOTAL.fullmatch(label.strip()) and (frame[:, at] == label).sum() == 1:
+        message = (
+            f"Row {row}, the last, starts with {quoted(label)}. If it is a total, remove it: it was kept."
+        )
+        reading.warn("total_row", message)
+
+
+def column_names(reading: Reading, source: Source) -> list[str]:
+    """A name of its own for each column: the option's or the header's, or else one that is made up."""
+    given = [re.sub(r"\s*[\r\n]\s*", " ", name).strip().strip("\ufeff") for name in source.header]
+    if chosen := reading.options.column_names:
+        if len(chosen) > len(given) or any(given[len(chosen) :]):
+            raise wrong_name_count(len(chosen), len(given))
+        given[: len(chosen)] = chosen
+    if max(map(len, given), default=0) > reading.settings.max_cell_length:
+        raise cell_too_long(reading.settings, "The header", None, None)
+    taken, names = set(given), dict[str, None]()
+    for position, name in enumerate(given, 1):
+        unique = name
+        if not name or name in names:
+            stem = name or f"column_{position}"
+            unique = next(n for n in chain([stem], (f"{stem}_{k}" for k in count(2))) if n not in taken)
+            taken.add(unique)
+        if name and unique != name:
+            message = f"The name {quoted(name)} comes twice, so column {position} is called {quoted(unique)}."
+            reading.warn("column_renamed", message, unique)
+        names[unique] = None
+    return list(names)
+
+
+def wrong_name_count(names: int, columns: int) -> Refusal:
+    message = f"The option columns gives {names} name(s), but the table has {columns} columns. Name each one."
+    return Refusal("invalid_option", message)

@@ -1,0 +1,76 @@
+"""One sheet of a workbook."""
+
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from app.datasets.limits import check_columns
+from app.datasets.reading.layout import find_layout
+from app.datasets.reading.source import (
+    Reading,
+    Source,
+    damaged,
+    frame_of,
+    no_rows,
+    spell_numbers,
+    typed_cells,
+)
+from models.cells.names import Names
+from models.cells.values import quoted
+from models.chunks import CHUNK_ROWS
+from models.notices import Refusal
+
+_HEAD_ROWS = 1000
+
+
+def open_workbook(reading: Reading, path: Path) -> Source:
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        reading.read_as.sheet, text = _choose_sheet(reading, book)
+        check_columns(reading.settings, text.width)
+        # As text, numbers are rounded to nine places. As floats, "007" is 7. Only a number is also a boolean.
+        views = (_load(book, reading.read_as.sheet, dtype) for dtype in ("float", "boolean"))
+        columns = [_exact_text(*cells) for cells in zip(text, *views, strict=True)]
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+        raise damaged("a workbook without a password", error) from error
+    skipped = reading.options.skip_rows or 0
+    head = frame_of([cells for cells, _ in columns]).slice(skipped, _HEAD_ROWS).fill_null("")
+    layout = find_layout(reading, head.rows())
+    reading.read_as.skip_rows = skipped + layout.start
+    first = reading.read_as.skip_rows + (layout.header is not None)
+    body = frame_of([typed_cells(cells[first:], is_number[first:]) for cells, is_number in columns])
+    return Source(layout.header or [""] * body.width, lambda: body.iter_slices(CHUNK_ROWS))
+
+
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _choose_sheet(reading: Reading, book: fastexcel.ExcelReader) -> tuple[str, pl.DataFrame]:
+    """The sheet that was asked for, or else the first visible one that holds more than a few notes."""
+    if asked := reading.options.sheet:
+        numbered = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
+        if not (name := Names(book.sheet_names).find(asked) or numbered.get(asked)):
+            listed = ", ".join(map(quoted, book.sheet_names[:20]))
+            raise Refusal("no_such_sheet", f"There is no sheet {quoted(asked)}. The sheets are {listed}.")
+        return name, _load(book, name, "string")
+    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
+    ranks = {
+        s.name: (s.visible != "visible", s.height < 2, s.width < 2) for s in sheets if s.height and s.width
+    }
+    if not ranks:
+        raise no_rows()
+    name = min(ranks, key=ranks.__getitem__)
+    if others := ", ".join(quoted(other) for other in list(ranks)[:20] if other != name):
+        message = f"Only the sheet {quoted(name)} was read. Pass sheet= for another: {others}."
+        reading.warn("other_sheets", message)
+    return name, _load(book, name, "string")
+
+
+def _exact_text(text: pl.Series, numbers: pl.Series, truths: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A column's cells as text, and which of them are numbers."""
+    is_number = numbers.is_not_null() & truths.is_not_null() & ~text.is_in(["true", "false"]).fill_null(True)
+    # A time of day comes as a moment on the day before the calendar of spreadsheets begins.
+    text = text.str.strip_prefix("1899-12-31 ").str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+    return spell_numbers(numbers).zip_with(is_number, text), is_number

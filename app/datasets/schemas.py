@@ -1,0 +1,76 @@
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from app.datasets.dataset import ColumnSummary, Dataset, Profile, ReadAs
+from models.cells.column import ColumnType, DecimalMark, Label, LevelKind
+
+
+@dataclass(frozen=True)
+class CellRules:
+    """How the cells of a column are read, in its file and in a request for a prediction."""
+
+    values: LevelKind
+    decimal: DecimalMark
+    units: tuple[str, ...]
+    day_first: bool | None
+    missing: tuple[str, ...]
+
+
+class DatasetColumn(BaseModel):
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int = Field(description="Levels that differ only in case count once.")
+    distinct_is_estimate: bool
+    profile: Profile
+    read_as: CellRules
+
+    @classmethod
+    def of(cls, summary: ColumnSummary) -> Self:
+        facts, column = summary.facts, summary.facts.column
+        return cls(
+            name=column.name,
+            type=column.type,
+            missing=facts.missing,
+            distinct=facts.distinct,
+            distinct_is_estimate=summary.distinct_is_estimate,
+            profile=summary.profile,
+            read_as=CellRules(column.holds, column.decimal, column.units, column.day_first, column.missing),
+        )
+
+
+class DatasetWarning(BaseModel):
+    code: str
+    message: str
+    column: str | None
+
+
+class DatasetOut(BaseModel):
+    id: str
+    name: str
+    rows: int
+    created_at: datetime
+    columns: list[DatasetColumn]
+    read_as: ReadAs | None = Field(description="Null for a dataset that a job made.")
+    warnings: list[DatasetWarning]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        assert dataset.created_at, "only a registered dataset is shown"
+        return cls(
+            id=dataset.id,
+            name=dataset.name,
+            rows=dataset.rows,
+            created_at=dataset.created_at,
+            columns=[DatasetColumn.of(summary) for summary in dataset.columns],
+            read_as=dataset.read_as,
+            warnings=[DatasetWarning.model_validate(w, from_attributes=True) for w in dataset.warnings],
+        )
+
+
+class DatasetRows(BaseModel):
+    items: list[dict[str, Label | None]]
+    next: str | None = Field(description="The `offset` of the next page, or null on the last.")
