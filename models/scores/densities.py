@@ -94,4 +94,5 @@ class Ellipsoids(Struct, frozen=True):
 
 def log_kernels(terms: Floats, means: Floats, whitening: Floats) -> Floats:
     whitened = ((terms - mean) @ matrix for mean, matrix in zip(means, whitening, strict=True))
-    return -0.5 * np.column_stack([np.einsum("ij,ij->i", each, each) for each in whitened])
+    distances: Floats = np.column_stack([np.einsum("ij,ij->i", each, each) for each in whitened])
+    return -0.5 * distances

@@ -106,7 +106,7 @@ class GaussianScore(Struct, frozen=True, tag="gaussian", tag_field="shape"):
         loss = (self._rule_out(joint, counts > 0) - joint)[own]
         each = np.divide(loss, counts[own], out=np.zeros(len(rows)), where=(counts[own] > 0) & ~hopeless)
         blamed = Explanation(np.where(hopeless, self.log_prior[classes], 0.0))
-        _add(blamed, explanation, 1.0 - hopeless)
+        _add(blamed, explanation, np.where(hopeless, 0.0, 1.0))
         _add(blamed, _zeros_by_column(zeros, rows, classes), each)
         return blamed
 

@@ -26,7 +26,7 @@ def find_groups(rows: Rows, columns: Sequence[str]) -> tuple[list[Group], Ints]:
         pairs = places * (len(levels.names) + 1) + levels.codes + 1
         _, first, places = np.unique(pairs, return_index=True, return_inverse=True)
     if not columns:
-        return [()][: len(rows)], places
+        return [()] if len(rows) else [], places
     spelled = [
         [levels.names[code] if code >= 0 else "" for code in levels.codes[first].tolist()]
         for levels in (rows.levels[column] for column in columns)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,13 @@ def _rank(values: Floats) -> Any:
 
 
 def _value(ranks: Any) -> Floats:
-    return np.where(ranks & _SIGN, ranks ^ _SIGN, ~ranks).view(np.float64)
+    values: Floats = np.where(ranks & _SIGN, ranks ^ _SIGN, ~ranks).view(np.float64)
+    return values
+
+
+def _weight_up_to(chunks: Chunks[_Sorted], probes: Any) -> Floats:
+    weights: Floats = chunks.fold(partial(_Sorted.weight_up_to, probes=probes), add)
+    return weights
 
 
 def _first_above(chunks: Chunks[_Sorted], weights: Floats) -> Floats:
@@ -59,7 +66,7 @@ def _first_above(chunks: Chunks[_Sorted], weights: Floats) -> Floats:
     for shift in np.arange(56, -1, -8).astype(np.uint64):
         steps = np.arange(1, 256, dtype=np.uint64) << shift
         probes = found[..., None] + steps - np.uint64(1)
-        below = chunks.fold(partial(_Sorted.weight_up_to, probes=probes), np.add)
+        below = _weight_up_to(chunks, probes)
         found += (below <= weights[..., None]).sum(axis=-1, dtype=np.uint64) << shift
     return _value(found)
 
@@ -72,13 +79,13 @@ def bucket_bounds(examples: Chunks[Examples], columns: tuple[str, ...], buckets:
     """
     chunks = examples.map(partial(_Sorted.of, columns)).cache()
     everything = np.full((len(columns), 1), ~np.uint64(0))
-    total = chunks.fold(partial(_Sorted.weight_up_to, probes=everything), np.add)
+    total = _weight_up_to(chunks, everything)
     shares = np.arange(1, buckets) / buckets
     found = _first_above(chunks, total * np.concatenate([[0], shares - _TIE, shares + _TIE, [1 - _TIE]]))
     least, greatest = np.nan_to_num(found[:, :1]), np.nan_to_num(found[:, -1:])
     edges = found[:, 1:buckets] / 2 + found[:, buckets:-1] / 2
     if (edges <= least).any():
-        at_least = chunks.fold(partial(_Sorted.weight_up_to, probes=_rank(least)), np.add)
+        at_least = _weight_up_to(chunks, _rank(least))
         edges = np.where(edges <= least, _first_above(chunks, at_least), edges)
     return [
         np.concatenate([low, np.unique(own[np.isfinite(own)]), high])

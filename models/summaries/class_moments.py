@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Bools, Floats, Ints, require_shape
+from models.arrays import Floats, Ints, require_shape
 from models.features.examples import Answers
 from models.features.term import Term
 from models.notices import Notice, Refusal
@@ -190,7 +190,8 @@ class Moments(Struct, frozen=True, dict=True):
     @cached_property
     def _noise(self) -> Floats:
         noise: Floats = _SINGLE_PRECISION * (self.fitted + np.abs(self.sums[0, 2]))
-        return noise + _DOUBLED_PRECISION * self.peaks[2]
+        noise += _DOUBLED_PRECISION * self.peaks[2]
+        return noise
 
     @cached_property
     def mean(self) -> Floats:
@@ -216,9 +217,13 @@ class Moments(Struct, frozen=True, dict=True):
     @cached_property
     def scatter(self) -> Floats:
         """The products about each class's means."""
-        varies: Bools = self._pooled(self.squares) > 0
-        scatter: Floats = self.products[0] - self._outer(self.offset, self.sums[0, 1])
-        return (scatter + scatter.transpose(0, 2, 1)) / 2 * varies[:, None, :] * varies[:, :, None]
+        squares, diagonal = self._pooled(self.squares), np.arange(self.origin.shape[1])
+        raw = self.products[0] - self._outer(self.offset, self.sums[0, 1])
+        scatter: Floats = (
+            (raw + raw.transpose(0, 2, 1)) / 2 * (squares[:, None] > 0) * (squares[..., None] > 0)
+        )
+        scatter[:, diagonal, diagonal] = squares
+        return scatter
 
     def lost_digits(self, terms: Sequence[Term]) -> list[Notice]:
         """A warning for each number whose spread lay nearly all in rows that were fitted and forgotten."""

@@ -56,7 +56,8 @@ def power_entries(offsets: Floats, weight: Floats) -> Floats:
     """rows × 3 × terms: what `power_sums` adds up."""
     present = ~np.isnan(offsets)
     offsets = np.where(present, offsets, 0)
-    return np.stack([present, offsets, offsets * offsets], axis=1) * weight[:, None, None]
+    powers: Floats = np.stack([present, offsets, offsets * offsets], axis=1)
+    return powers * weight[:, None, None]
 
 
 def add_exactly(total: Floats, entries: Floats) -> None:

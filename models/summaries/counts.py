@@ -53,7 +53,7 @@ class Counts(Struct, Generic[Key], frozen=True):
         >>> Counts.of(["b", "a", "b", "c"], np.array([[1.0], [2.0], [3.0], [0.0]])).weights.ravel()
         array([2., 4.])
         """
-        held = weights.any(axis=1)
+        held = np.asarray(weights.any(axis=1))
         found = list(compress(keys, held.tolist()))
         place = {key: at for at, key in enumerate(sorted(set(found)))}
         totals = np.zeros((len(place), weights.shape[1]))
@@ -94,7 +94,7 @@ class Counts(Struct, Generic[Key], frozen=True):
             raise never_learned(cause.replace("{}", key if isinstance(key, str) else ", ".join(key)), column)
         weights = self.weights.copy()
         weights[places] = np.where(left > rounding, left, 0)
-        held = weights.any(axis=1)
+        held = np.asarray(weights.any(axis=1))
         return Counts(tuple(compress(self.keys, held.tolist())), weights[held], self.peaks[held])
 
     def of_classes(self, sources: Ints) -> Counts[Key]:

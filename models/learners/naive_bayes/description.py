@@ -34,8 +34,8 @@ def _terms(statistics: Statistics, params: NaiveBayesParams, target: Target) -> 
     gaps = {t.columns for part in linear.encoder.parts if isinstance(part, GapTerms) for t in part.terms()}
     infinite = set()
     if zeros:
-        counts = np.abs(np.vstack([zeros.bias, zeros.weights])) > 0
-        counts = counts if target.outputs > 1 else counts.any(axis=1, keepdims=True)
+        counts = np.abs(np.vstack([zeros.bias, zeros.weights]))
+        counts = counts if target.outputs > 1 else counts.sum(axis=1, keepdims=True)
         terms, labels = [INTERCEPT, *zeros.encoder.terms()], target.labels if target.outputs > 1 else [None]
         infinite = {(terms[at].columns, terms[at].level, labels[c]) for at, c in np.argwhere(counts).tolist()}
     return [

@@ -70,7 +70,9 @@ def _shares(counts: Floats, smoothing: float) -> Floats:
     """(count + l) / (total + l·K) along the first axis. For 0 / 0 it is 1 / K, the limit as l falls."""
     smoothed = counts + smoothing
     totals = smoothed.sum(axis=0)
-    return np.divide(smoothed, totals, out=np.full(counts.shape, 1 / max(len(counts), 1)), where=totals > 0)
+    shares = np.full(counts.shape, 1 / max(len(counts), 1))
+    np.divide(smoothed, totals, out=shares, where=totals > 0)
+    return shares
 
 
 def estimate_variances(moments: Moments, params: NaiveBayesParams) -> Floats:

@@ -59,7 +59,7 @@ class Statistics(Struct, frozen=True):
         load = partial(self.gaussians.load, examples.rows)
         moments = self.moments.with_rows(load, examples.answers, self.gaussians.terms, forget=forget)
         overfull = moments.weight > class_weights(counted.gaps)[:, None] + rounding_of(self.gaps)
-        for term in compress(self.gaussians.terms, overfull.any(axis=0)):
+        for term in compress(self.gaussians.terms, np.asarray(overfull.any(axis=0))):
             raise never_learned(f'their class has too few rows without "{term.name}"', term.columns[0])
         return replace(counted, moments=moments)
 
