@@ -13,7 +13,7 @@ from models.training.request import TrainingRequest
 
 FEWEST_IDENTIFIERS = 20
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|num|number|serial|row|rownames?)\W*$|^id[\W_]|^unnamed|^#$)"
+    r"(?i:(^|[\W_])(id|uid|key|idx|no|nr|number|serial|row)\W*$|^id[\W_]|^unnamed|^(#|index|rownames?)$)"
     r"|[a-z](Id|ID|No|Number|Key)$|(?i:(user|customer|client|order|row|record|item|product|passenger)id$)"
 )
 

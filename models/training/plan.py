@@ -14,7 +14,15 @@ from models.model import Task
 from models.notices import Notice, Refusal
 from models.training.columns import Catalog, as_type, choose_features
 from models.training.request import AUTO, TrainingRequest
-from models.training.targets import as_target, choose_task, named_classes, one_class
+from models.training.targets import (
+    as_target,
+    build_target,
+    choose_task,
+    named_classes,
+    not_two_classes,
+    one_class,
+    weigh_classes,
+)
 
 MOST_POLYNOMIAL_TERMS = 20_000
 
@@ -103,6 +111,13 @@ def _count_classes(request: TrainingRequest, target: ColumnFacts, task: Task) ->
     named = named_classes(request, target.column)
     if target.distinct < 2 and not named:
         raise one_class(target.column.name)
+    if target.distinct > 2 and request.positive is not None:
+        raise not_two_classes(target.column.name, target.distinct)
+    if target.levels:
+        # Labels are checked now where they are known, and otherwise once the rows are read.
+        known = build_target(request, target.column, dict.fromkeys(target.levels, 1.0), named)
+        weigh_classes(request, known, [1.0] * len(known.classes))
+        return len(known.classes)
     return max(2, target.distinct, len(named))
 
 

@@ -7,7 +7,15 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from models.cells.column import ColumnType, Label
 from models.evaluation.candidates import AutoParams
@@ -24,6 +32,7 @@ else:
     Algorithm = Literal[tuple(PARAMS)]
 
 ClassWeights = dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]]
+_CLASS_WEIGHTS = TypeAdapter(ClassWeights)
 
 
 class Validation(BaseModel):
@@ -80,6 +89,7 @@ class TrainingRequest(BaseModel):
     learning_curve: bool = Field(False, description="Also score fits on growing shares of the rows.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same request, data and seed give the same model.")
 
+    # Each union is read by hand, so that an error speaks of the one form that was meant.
     @field_validator("params", mode="plain", json_schema_input_type=reduce(or_, PARAMS.values()))
     @classmethod
     def _check_params(cls, params: Any, info: ValidationInfo) -> Any:
@@ -87,10 +97,16 @@ class TrainingRequest(BaseModel):
             PARAMS[info.data["algorithm"]].model_validate(params)
         return params
 
-    @field_validator("validation", mode="plain", json_schema_input_type=Validation | Literal["none"])
+    @field_validator("class_weight", mode="before")
+    @classmethod
+    def _read_class_weight(cls, given: Any) -> Any:
+        if isinstance(given, str) and given != "balanced":
+            raise ValueError('give "balanced", or an object of labels and weights')
+        return given if given in (None, "balanced") else _CLASS_WEIGHTS.validate_python(given)
+
+    @field_validator("validation", mode="before")
     @classmethod
     def _read_validation(cls, given: Any) -> Any:
-        # Apart from the union, so that an error speaks of the one form that was meant.
         if isinstance(given, str) and given != "none":
             raise ValueError('give "none", or an object such as {"folds": 5} or {"holdout": 0.2}')
         return given if given == "none" else Validation.model_validate(given)

@@ -93,14 +93,18 @@ def build_target(
     if request.positive is None:
         return Target(column, classes, 1 if len(classes) == 2 else None)
     if len(classes) > 2:
-        message = f'"positive" is for two classes, and "{column.name}" has {len(classes)}. Leave it out.'
-        raise Refusal("needs_two_classes", message, column.name)
+        raise not_two_classes(column.name, len(classes))
     return Target(column, classes, _position(column, classes, request.positive, "positive"))
 
 
 def one_class(name: str) -> Refusal:
     message = f'The target "{name}" has only one class, and a classifier needs two. Add rows of another.'
     return Refusal("one_class", message, name)
+
+
+def not_two_classes(name: str, count: int) -> Refusal:
+    message = f'"positive" is for two classes, and "{name}" has {count}. Leave it out.'
+    return Refusal("needs_two_classes", message, name)
 
 
 def weigh_classes(request: TrainingRequest, target: Target, totals: Sequence[float]) -> dict[str, float]:
