@@ -14,7 +14,7 @@ from models.prediction.predictions import Options
 Request = UsualRequest[tuple[Any, ...]] | PredictRequest
 
 # Up to so many rows, one at a time is quicker than a batch.
-_FEW_ROWS = 12
+_FEW_ROWS = 24
 # Warnings cost more than scores, so past this even a small body leaves the event loop.
 _MOST_ROWS_ON_THE_LOOP = 100
 
@@ -26,7 +26,7 @@ def answer_at_once(served: Served, body: bytes, max_rows: int) -> bytes | None:
     scorer, decoder = served.scorer, served.decoder
     if scorer is None or decoder is None or len(body) > SMALL_BODY:
         return None
-    request = decoder.decode(body)
+    request = decoder.decode(body, bounded=True)
     if request is None or request.explain or request.threshold is not None or request.coverage is not None:
         return None
     rows = request.rows

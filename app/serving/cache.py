@@ -40,7 +40,7 @@ class ModelCache:
         if (served := self.by_ref.get(ref)) is not None:
             served.used = True
             return served
-        # Requests that miss together wait for one load, unless it began before a change that they may know of.
+        # Requests that miss together share one load, unless it began before a change that they may know of.
         key = f"{self._changes_followed}:{ref}"
         if key not in self._loading:
             self._loading[key] = asyncio.ensure_future(run_in_threadpool(self.load, ref))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import starmap
 from typing import Annotated, Any, Generic, TypeVar
@@ -43,7 +43,7 @@ class UsualDecoder:
     It refuses nothing: whatever else a body holds is left to `decode_json` and the `RowReader`.
     """
 
-    __slots__ = ("_all_numbers", "_decode", "names")
+    __slots__ = ("_all_numbers", "_bounded", "_unbounded", "names")
 
     @staticmethod
     def of(reader: RowReader) -> UsualDecoder | None:
@@ -61,13 +61,18 @@ class UsualDecoder:
         kinds += [(_Scalar | None, None)] * len(ignored)
         fields: list[Any] = [(field, *kind) for field, kind in zip(keys, kinds, strict=True)]
         record: Any = msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
-        row = record | tuple[_Number, ...] if self._all_numbers else record
-        self._decode = msgspec.json.Decoder(UsualRequest[row]).decode  # type: ignore[valid-type]
+        self._bounded = self._unbounded = _decoder(record)
+        if self._all_numbers:
+            self._bounded = _decoder(record | tuple[_Number, ...])
+            self._unbounded = _decoder(record | tuple[float, ...])
 
-    def decode(self, body: bytes) -> UsualRequest[tuple[Any, ...]] | None:
-        """Each row becomes a tuple under `columns`; for records that is `names`, and then ignored cells."""
+    def decode(self, body: bytes, bounded: bool = False) -> UsualRequest[tuple[Any, ...]] | None:
+        """Each row becomes a tuple under `columns`; for records that is `names`, and then ignored cells.
+
+        `bounded` keeps to the numbers that a `RowScorer` takes, a check that a large batch does without.
+        """
         try:
-            request: UsualRequest[Any] = self._decode(body)
+            request: UsualRequest[Any] = self._bounded(body) if bounded else self._unbounded(body)
             if request.columns is None:
                 request.rows, request.columns = list(map(astuple, request.rows)), self.names
                 return request
@@ -85,6 +90,10 @@ class UsualDecoder:
             rows = [row[: len(names)] for row in rows]
         values = np.frombuffer(b"".join(starmap(doubles(len(names)).pack, rows)))
         return reader.matrix(names, values.reshape(len(rows), len(names)))
+
+
+def _decoder(row: Any) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(UsualRequest[row]).decode
 
 
 # Models with the same columns share one, as every version of a model usually does.

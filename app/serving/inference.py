@@ -14,13 +14,12 @@ import numpy as np
 from app.bodies import check_depth, too_large
 from app.errors import Problem
 from app.serving.served import Served
-from app.serving.tensors import BYTES, Tensor, TensorParameters, read_tensors, write_tensor
+from app.serving.tensors import BYTES, Tensor, TensorParameters, read_alike, read_tensors, write_tensor
 from app.serving.threads import SMALL_BODY, off_the_loop
 from app.settings import MEGABYTE, Settings
 from models.model import Model
 from models.notices import Refusal
 from models.prediction.answers import label_key
-from models.prediction.cells import Cells
 from models.prediction.decisions import log_odds_factor
 from models.prediction.predictions import Options
 from models.prediction.reading import Reading, RowReader, require_distinct
@@ -117,14 +116,19 @@ def _inflate(body: bytes, encoding: bytes | None, settings: Settings) -> bytes:
 
 def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
     document = body[:json_length]
-    check_depth(document, settings.max_request_depth)
     try:
-        return _Call(_decode(document), memoryview(body)[len(document) :])
+        request = _decode(document)
+    except RecursionError:
+        check_depth(document, settings.max_request_depth)
+        raise
     except ValueError as error:
         hint = " Send null for a missing number, or binary tensors." if b"NaN" in document else ""
         raise Problem(
             400, "invalid_request", f"The body is not an inference request: {error}.{hint}"
         ) from None
+    if any(tensor.data for tensor in request.inputs):
+        check_depth(document, settings.max_request_depth)
+    return _Call(request, memoryview(body)[len(document) :])
 
 
 def _respond(served: Served, call: _Call, settings: Settings) -> tuple[bytes, Headers]:
@@ -163,17 +167,16 @@ def _read(served: Served, call: _Call, settings: Settings) -> Reading:
         names = [column.name for column in reader.columns]
         count = math.prod(inputs[0].shape) // len(names)
         served.check_rows(count, settings)
+        if (table := read_alike(inputs, math.prod(inputs[0].shape), call.attached)) is not None:
+            return reader.matrix(names, table.reshape(count, len(names)))
         (flat,) = read_tensors(inputs, call.attached)
-        if _is_numeric(flat):
-            return reader.matrix(names, np.array(flat, float).reshape(count, len(names)))
         return reader.by_column({name: flat[at :: len(names)] for at, name in enumerate(names)}, count)
     names, count = [tensor.name for tensor in inputs], _count_rows(inputs, reader)
     served.check_rows(count, settings)
-    columns = read_tensors(inputs, call.attached)
-    if reader.all_numbers and all(map(_is_numeric, columns)):
-        return reader.matrix(names, np.array(columns, float).T)
+    if reader.all_numbers and (columns := read_alike(inputs, count, call.attached)) is not None:
+        return reader.matrix(names, columns.T)
     require_distinct(names)
-    return reader.by_column(dict(zip(names, columns, strict=True)), count)
+    return reader.by_column(dict(zip(names, read_tensors(inputs, call.attached), strict=True)), count)
 
 
 def _is_whole_table(tensor: Tensor, reader: RowReader) -> bool:
@@ -187,7 +190,8 @@ def _is_whole_table(tensor: Tensor, reader: RowReader) -> bool:
 
 def _count_rows(inputs: list[Tensor], reader: RowReader) -> int:
     count = math.prod(inputs[0].shape[:1])
-    for tensor in inputs:
+    usual = [count, 1]
+    for tensor in [tensor for tensor in inputs if tensor.shape != usual]:
         if math.prod(tensor.shape[1:]) != 1:
             table = f", or one of shape [n, {len(reader.columns)}]" if reader.all_numbers else ""
             raise tensor.refusal(f"has the shape {tensor.shape}. Send one of [n, 1] for each column{table}.")
@@ -196,18 +200,14 @@ def _count_rows(inputs: list[Tensor], reader: RowReader) -> int:
     return count
 
 
-def _is_numeric(cells: Cells) -> bool:
-    return isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu"
-
-
 def _output_values(
     served: Served, reading: Reading, options: Options, datatype: str
 ) -> dict[str, np.ndarray[Any, Any]]:
     blocks = [predictions for _, predictions in served.predictor.predictions(reading, options)]
-    outcomes = np.concatenate([block.score if block.classes is None else block.classes for block in blocks])
-    if labels := served.predictor.writer.labels:
-        outcomes = np.array(
-            [*map(label_key, labels)] if datatype == BYTES else labels, object if datatype == BYTES else None
-        )[outcomes]
-    chances = [block.probabilities for block in blocks if block.probabilities is not None]
-    return {"prediction": outcomes[:, None]} | ({"probabilities": np.concatenate(chances)} if chances else {})
+    labels = served.predictor.writer.labels
+    as_tensor = np.array([*map(label_key, labels)], object) if datatype == BYTES else np.array(labels)
+    outcomes = [block.score if block.classes is None else as_tensor[block.classes] for block in blocks]
+    values = {"prediction": np.concatenate(outcomes)[:, None]}
+    if chances := [block.probabilities for block in blocks if block.probabilities is not None]:
+        values["probabilities"] = np.concatenate(chances)
+    return values

@@ -67,7 +67,7 @@ def _schemas(model: Model[Any]) -> dict[str, Schema]:
     shapes = (PredictOptions, PredictResponse, ProblemDetails)
     _, generated = models_json_schema([(shape, "validation") for shape in shapes], ref_template=_COMPONENT)
     schemas: dict[str, Schema] = generated["$defs"]
-    request = schemas.pop("PredictOptions") | {"title": "PredictRequest", "required": ["rows"]}
+    request: Schema = schemas.pop("PredictOptions") | {"title": "PredictRequest", "required": ["rows"]}
     request["properties"] = {"rows": {"type": "array", "items": _link("Row")}, **request["properties"]}
     if len(model.target.classes) != 2 or log_odds_factor(model) is None:
         del request["properties"]["threshold"]

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from models.arrays import Floats
 from models.notices import Refusal
 from models.prediction.cells import Cells
 
@@ -66,6 +67,19 @@ def read_tensors(tensors: list[Tensor], attached: memoryview) -> list[Cells]:
     return elements
 
 
+def read_alike(tensors: list[Tensor], length: int, attached: memoryview) -> Floats | None:
+    """tensors × length in one step, where all are binary, of one type of number, and sound."""
+    element = _ELEMENTS.get(tensors[0].datatype)
+    if element is None or element.kind == "b" or len(attached) != len(tensors) * length * element.itemsize:
+        return None
+    if {(tensor.datatype, tensor.binary_size) for tensor in tensors} != {
+        (tensors[0].datatype, length * element.itemsize)
+    }:
+        return None
+    # The copy also aligns them, which the JSON before them may have undone.
+    return np.frombuffer(attached, element).astype(float).reshape(len(tensors), length)
+
+
 def _from_json(tensor: Tensor) -> list[Any]:
     if (data := tensor.data) is None:
         raise tensor.refusal('has no values. Give it "data", or a binary_data_size.')
@@ -88,7 +102,8 @@ def _from_bytes(tensor: Tensor, raw: memoryview) -> Cells:
 
 
 def _strings(tensor: Tensor, raw: bytes) -> list[str]:
-    strings, end, most = [], 0, math.prod(tensor.shape)
+    strings: list[str] = []
+    end, most = 0, math.prod(tensor.shape)
     while end < len(raw):
         start = end + _LENGTH.size
         end = start + int.from_bytes(raw[end:start], "little")

@@ -17,14 +17,14 @@ def probabilities_of(scores: Floats, target: Target) -> Floats:
     >>> probabilities_of(np.log([[3.0]]), target).round(2).tolist()
     [[0.25, 0.75]]
     """
-    if len(target.classes) == 2:
-        both = np.zeros((len(scores), 2))
-        both[:, positive_of(target)] = scores[:, 0]
-        scores = both
+    # Class by class, because NumPy is slow to reduce a short last axis.
+    odds = np.zeros((len(target.classes), len(scores)))
+    odds[positive_of(target) if len(odds) == 2 else slice(None)] = scores.T
     with np.errstate(over="ignore", invalid="ignore"):
-        odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+        odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return odds.T
 
 
 def classes_of(scores: Floats, target: Target) -> Ints:

@@ -1,0 +1,122 @@
+"""Each short cut gives what the general path gives, answer or refusal."""
+
+import json
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from pytest import approx
+
+from app.errors import as_problem
+from app.serving.answering import answer_at_once, parse, respond
+from app.serving.decoding import UsualRequest, decode_json, validated
+from app.serving.schemas import PredictRequest
+from app.serving.served import Served
+from app.settings import Settings
+from models.packing import pack
+from tests.models.prediction.specimens import LEVELS, LINEAR, SPECIMENS, WORDS, complete_records, specimen
+
+SETTINGS = Settings()
+ODD = [None, "", "NA", " 3 ", "teal", " RED", True, 1, -200, 2**70, 1e49, 1e60, -1e308, "zzz", [1], {}]
+USUAL = {
+    "number": st.floats(-1e4, 1e4) | st.integers(-9, 9),
+    "category": st.sampled_from([*LEVELS, "c1", "c77"]),
+    "text": st.lists(st.sampled_from([*WORDS, "FREE!", "unheard"]), min_size=1, max_size=9).map(" ".join),
+    "date": st.dates().map(str),
+}
+
+
+@cache
+def served_of(name):
+    model = specimen(name)
+    features = tuple(replace(c, missing=("-200",)) if c.name == "gappy" else c for c in model.features)
+    return Served("m", 1, pack(replace(model, features=features, unused=("id",))))
+
+
+def outcome(work):
+    try:
+        return json.loads(work())
+    except Exception as error:
+        assert as_problem(error).status < 500, repr(error)  # noqa: PT017
+        return as_problem(error).details().model_dump()
+
+
+def generally(served, body):
+    return outcome(lambda: respond(served, validated(PredictRequest, decode_json(body, 32)), SETTINGS))
+
+
+def assert_alike(found, expected):
+    if isinstance(expected, dict):
+        assert list(found) == list(expected)
+        found, expected = list(found.values()), list(expected.values())
+    if isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_alike(one, other)
+    else:
+        assert type(found) is type(expected)
+        assert found == (approx(expected, rel=1e-9, abs=1e-11) if isinstance(expected, float) else expected)
+
+
+@st.composite
+def requests(draw, columns):
+    rows = draw(st.lists(st.fixed_dictionaries({c.name: USUAL[c.type] for c in columns}), max_size=3))
+    keys = st.sampled_from([*(column.name for column in columns), "id", "stray"])
+    if rows and draw(st.booleans()):
+        draw(st.sampled_from(rows))[draw(keys)] = draw(st.sampled_from(ODD))
+    if rows and not draw(st.integers(0, 5)):
+        draw(st.sampled_from(rows)).pop(draw(keys), None)
+    if not rows or draw(st.booleans()):
+        return {"rows": rows}
+    names = draw(st.just(list(rows[0])) | st.permutations(list(rows[0])))
+    return {"columns": names, "rows": [[row[name] for name in names if name in row] for row in rows]}
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(data=st.data())
+def test_any_request_is_answered_as_by_the_general_path(name, data):
+    served = served_of(name)
+    body = json.dumps(data.draw(requests(served.model.features))).encode()
+    expected = generally(served, body)
+    assert_alike(outcome(lambda: respond(served, parse(served, body, SETTINGS), SETTINGS)), expected)
+    if at_once := answer_at_once(served, body, 100):
+        assert_alike(json.loads(at_once), expected)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_one_row_equals_its_place_in_a_batch(name):
+    served = served_of(name)
+    records = complete_records(served.model, 40)
+    body = json.dumps({"rows": records}).encode()
+    assert isinstance(parse(served, body, SETTINGS), UsualRequest)
+    for record, expected in zip(records, generally(served, body)["predictions"], strict=True):
+        alone = json.dumps({"rows": [record | {"id": "r1"}]}).encode()
+        at_once = answer_at_once(served, alone, 100)
+        assert (at_once is not None) == (name in LINEAR)
+        assert_alike(
+            json.loads(at_once or respond(served, parse(served, alone, SETTINGS), SETTINGS))["predictions"],
+            [expected],
+        )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"rows": [[1, 2, 3]]}',
+        '{"rows": [{"x": 1, "far": 2, "gappy": 3}], "columns": ["x", "far", "gappy"]}',
+        '{"rows": [[1, 2, 3]], "columns": ["x", "x", "gappy"]}',
+        '{"rows": [[]], "columns": []}',
+        '{"rows": [], "columns": ["x", "x"]}',
+        '{"rows": [[1, 2, 3]], "columns": ["x", "far", "gappy"], "threshold": 0}',
+        '{"rows": [[1, 2, 3]], "columns": ["x", "far", "gappy"], "explian": true}',
+        '{"rows": [[1, 2, 1e999]], "columns": ["x", "far", "gappy"]}',
+    ],
+)
+def test_odd_envelopes_are_answered_as_by_the_general_path(body):
+    served, body = served_of("numbers"), body.encode()
+    found = outcome(
+        lambda: answer_at_once(served, body, 100) or respond(served, parse(served, body, SETTINGS), SETTINGS)
+    )
+    assert_alike(found, generally(served, body))
