@@ -13,6 +13,7 @@ import numpy as np
 
 from app.bodies import check_depth, too_large
 from app.errors import Problem
+from app.serving.limits import check_unparsed
 from app.serving.served import Served
 from app.serving.tensors import BYTES, Tensor, TensorParameters, read_alike, read_tensors, write_tensor
 from app.serving.threads import SMALL_BODY, off_the_loop
@@ -21,8 +22,9 @@ from models.model import Model
 from models.notices import Refusal
 from models.prediction.answers import label_key
 from models.prediction.decisions import log_odds_factor
+from models.prediction.keys import require_distinct
 from models.prediction.predictions import Options
-from models.prediction.reading import Reading, RowReader, require_distinct
+from models.prediction.reading import Reading, RowReader
 
 JSON_LENGTH = b"inference-header-content-length"
 Headers = list[tuple[bytes, bytes]]
@@ -116,6 +118,7 @@ def _inflate(body: bytes, encoding: bytes | None, settings: Settings) -> bytes:
 
 def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
     document = body[:json_length]
+    check_unparsed(document, settings)
     try:
         request = _decode(document)
     except RecursionError:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from email.message import Message
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from pydantic import BaseModel, Field, SkipValidation
 from app.errors import Problem
 from app.schemas import RequestModel
 from app.serving.decoding import decode_json, validated
+from app.serving.limits import check_unparsed
 from app.serving.schemas import Label, Value
 from app.serving.served import Served
 from app.settings import Settings
@@ -58,6 +60,7 @@ def invoke(served: Served, body: bytes, content_type: str, settings: Settings) -
             None,
         )
     else:
+        check_unparsed(body, settings)
         request = validated(Invocation, decode_json(body, settings.max_request_depth))
         reading, threshold = (
             _read_json(served, request, settings),
@@ -133,7 +136,7 @@ def _read_csv(served: Served, text: str, settings: Settings) -> Reading:
     known = served.predictor.reader.known
     try:
         delimiter = max(",;\t|", key=lambda delimiter: len(known.intersection(header(delimiter))))
-        rows = list(records(delimiter))[1:]
+        rows = list(islice(records(delimiter), 1, settings.max_predict_rows + 2))
     except csv.Error as error:
         raise Refusal("invalid_csv", f"The body is not CSV: {error}.") from None
     if not (names := header(delimiter)):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -20,9 +20,7 @@ from models.features.words import Words
 from models.model import Model
 from models.notices import Notice, Refusal
 from models.prediction.cells import Cells, read_cells, read_numbers
-from models.prediction.warnings import missing_value, nearly_spelled, shortened, unknown_key
-
-_NAMES_LISTED = 10
+from models.prediction.keys import KeyCheck, require_distinct
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class RowReader:
 
     def by_column(self, cells: Mapping[str, Cells], count: int) -> Reading:
         """From `count` cells under each name."""
-        unknown = self._unknown_keys(cells, row=1) if count else []
+        unknown = KeyCheck(self.columns, self.known).notices(cells, row=1) if count else []
         return Reading(self._rows(cells, count), self.columns, [unknown] * count if unknown else ())
 
     def matrix(self, names: Sequence[str], values: Floats) -> Reading:
@@ -96,10 +94,11 @@ class RowReader:
         unknown: list[Sequence[Notice]] = []
         keys: set[str] = set().union(*records)
         if not keys <= self.known:
+            check = KeyCheck(self.columns, self.known)
             checked: dict[tuple[str, ...], Sequence[Notice]] = {}
             for row, layout in enumerate(map(tuple, records), 1):
                 if layout not in checked:
-                    checked[layout] = self._unknown_keys(dict.fromkeys(layout), row)
+                    checked[layout] = check.notices(dict.fromkeys(layout), row)
                 unknown.append(checked[layout])
         names = [column.name for column in self.columns if column.name in keys]
         cells = {name: list(map(dict.get, records, repeat(name))) for name in names}
@@ -119,22 +118,6 @@ class RowReader:
                 raise Refusal("invalid_row", message, row=row)
         return self.by_column(dict(zip(names, zip(*rows, strict=True), strict=bool(rows))), len(rows))
 
-    def _unknown_keys(self, keys: Collection[str], row: int) -> list[Notice]:
-        unknown = [key for key in keys if key not in self.known]
-        absent = [column.name for column in self.columns if column.name not in keys] if unknown else []
-        for key in unknown if absent else ():
-            if meant := nearly_spelled(key, absent):
-                message = (
-                    f'Row {row}: "{shortened(key)}" is unknown and "{meant}" is absent. '
-                    f'Correct the spelling, or send "{meant}" as null.'
-                )
-                raise Refusal("misspelled_column", message, meant, row)
-        if unknown and len(unknown) == len(keys):
-            takes = _listed([column.name for column in self.columns]) or "none: send {}"
-            message = f"Row {row}: no key ({_listed(unknown)}) is a column of this model. It takes {takes}."
-            raise Refusal("unknown_columns", message, unknown[0], row)
-        return [unknown_key(key) for key in unknown]
-
     def _rows(self, cells: Mapping[str, Cells], count: int) -> Rows:
         numbers = np.empty((len(self.number_names), count))
         free = iter(numbers)
@@ -152,12 +135,5 @@ class RowReader:
         return Rows(np.ascontiguousarray(numbers.T), self.number_names, levels, words)
 
 
-def require_distinct(names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        ((name, _),) = Counter(names).most_common(1)
-        raise Refusal("repeated_column", f'Column "{shortened(name)}" is named twice. Name each once.', name)
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(f'"{shortened(name)}"' for name in names[:_NAMES_LISTED]) + rest
+def missing_value(column: str) -> Notice:
+    return Notice("missing_value", f'Column "{column}" has no value, so it counts as missing.', column)

@@ -3,8 +3,8 @@ import pytest
 
 from models.cells.column import Column
 from models.notices import Refusal
+from models.prediction.keys import nearly_spelled
 from models.prediction.reading import RowReader
-from models.prediction.warnings import nearly_spelled
 
 COLUMNS = (
     Column(name="price", type="number", decimal=",", missing=("-200",)),
