@@ -1,7 +1,7 @@
 """A polars frame to `Rows`, without a Python object for each cell."""
 
+import sys
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,12 @@ import polars as pl
 from models.cells.column import Column
 from models.features.levels import Levels
 from models.features.rows import Rows, number_names
-from models.features.words import Words, gather_runs, split_words
+from models.features.words import Words
+
+# Less text is split in Python sooner than numba is loaded, unless it already is.
+_BYTES_WORTH_COMPILED_LOOPS = 1_000_000
+_ROW_COST_IN_BYTES = 30
+_LOOPS = "models.features.word_loops"
 
 
 def rows_of_frame(frame: pl.DataFrame, columns: Sequence[Column], ngrams: int) -> Rows:
@@ -37,14 +42,12 @@ def levels_of_series(series: pl.Series) -> Levels:
 
 
 def _words(series: pl.Series, ngrams: int) -> Words:
-    """Split on spaces in polars, then find the words of each distinct piece once."""
-    split = series.cast(pl.String).fill_null("").str.split(" ")
-    pieces = levels_of_series(split.explode())
-    piece_words = [split_words(piece) for piece in pieces.names]
-    known: dict[str, int] = {}
-    piece_codes = np.array([known.setdefault(word, len(known)) for word in chain(*piece_words)], np.int64)
-    piece_starts = np.cumsum([0, *map(len, piece_words)])
-    starts, entries = gather_runs(piece_starts, pieces.codes)
-    row_ends = starts[np.cumsum(split.list.len().to_numpy(), dtype=np.int64)]
-    owners = np.repeat(np.arange(len(series)), np.diff(row_ends, prepend=0))
-    return Words.count(owners, piece_codes[entries], list(known), series.is_null().to_numpy(), ngrams)
+    texts = series.cast(pl.String)
+    lengths = texts.str.len_bytes().fill_null(0).to_numpy()
+    size = int(lengths.sum(dtype=np.int64)) + _ROW_COST_IN_BYTES * len(texts)
+    if not size or (size < _BYTES_WORTH_COMPILED_LOOPS and _LOOPS not in sys.modules):
+        return Words.of(texts.to_list(), ngrams)
+    from models.features.word_loops import count_words
+
+    joined = texts.fill_null("").str.join(" ").cast(pl.Binary).item()
+    return count_words(joined, lengths, texts.is_null().to_numpy(), ngrams)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,6 +17,8 @@ Key = TypeVar("Key", str, tuple[str, ...])
 
 # What subtraction leaves of a sum is rounding, not weight, up to this share of the most it ever was.
 ROUNDING = 1e-11
+# One search by halves takes as long as indexing so many keys.
+_KEYS_A_SEARCH = 8
 
 
 def never_learned(cause: str, column: str | None = None) -> Refusal:
@@ -63,6 +65,9 @@ class Counts(Struct, Generic[Key], frozen=True):
     def find(self, keys: Sequence[Key]) -> Ints:
         """The place of each key, or -1."""
         own = self.keys
+        if len(keys) > len(own) // _KEYS_A_SEARCH:
+            place = dict(zip(own, range(len(own)), strict=True))
+            return np.fromiter(map(place.get, keys, repeat(-1)), np.intp, len(keys))
         places = ((bisect_left(own, key), key) for key in keys)
         return np.array([at if own[at : at + 1] == (key,) else -1 for at, key in places], np.intp)
 

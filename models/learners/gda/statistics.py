@@ -106,6 +106,10 @@ def _key(term: Term) -> tuple[tuple[str, ...], str | None]:
 
 
 def _load(encoder: Encoder, rows: Rows, positions: Ints) -> Floats:
+    part = encoder.parts[0] if len(encoder.parts) == 1 else None
+    if isinstance(part, NumberTerms) and (part.columns, part.degree, part.unit) == (rows.number_names, 1, 1):
+        # Without gap terms there are no gaps, so the numbers are their own terms.
+        return rows.numbers.take(positions, axis=0)
     return encoder.encode(rows.take(positions)).dense
 
 

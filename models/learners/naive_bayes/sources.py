@@ -74,7 +74,7 @@ class Source(Struct, frozen=True):
             weight *= text.counts
         own = np.repeat(answers.classes, lengths)
         weights = weigh_by_class(text.codes, len(text.vocabulary), own, classes, weight)
-        if ngrams == 1:
+        if ngrams == 1 and is_pair("".join(text.vocabulary)):
             weights[np.fromiter(map(is_pair, text.vocabulary), bool)] = 0
         return Counts.of(text.vocabulary, weights)
 
