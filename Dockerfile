@@ -1,6 +1,4 @@
 FROM python:3.13-slim AS build
-# Optional parts, such as "[dask,s3]".
-ARG EXTRAS=""
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY app app
@@ -8,7 +6,7 @@ COPY models models
 COPY migrations migrations
 COPY examples examples
 RUN python -m venv /opt/plainfit \
-    && /opt/plainfit/bin/pip install --no-cache-dir --constraint requirements.lock ".${EXTRAS}"
+    && /opt/plainfit/bin/pip install --no-cache-dir --constraint requirements.lock ".[dask,s3]"
 
 FROM python:3.13-slim
 RUN useradd --create-home --uid 10001 plainfit && install --directory --owner plainfit /data

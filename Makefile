@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock -
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format bench lock
+.PHONY: run test lint format bench soak lock
 
 run: $(VENV)/.run
 	$(BIN)/plainfit serve $(ARGS)
@@ -26,6 +26,9 @@ format: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.soak $(ARGS)
 
 # Needs uv. ARGS=--upgrade moves every version forward.
 lock:

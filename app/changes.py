@@ -26,7 +26,8 @@ class Changes:
         """Call the subscribers of each topic that has moved. After a failure the topic stays due."""
         with self._delivering:
             for topic, count in counters.items():
-                if count <= self._seen.get(topic, 0):
+                # A counter can also fall, when the database is restored or fails over.
+                if count == self._seen.get(topic):
                     continue
                 try:
                     for callback in self._subscribers[topic]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
 if TYPE_CHECKING:
     from app.runtime import Runtime
+    from app.settings import Settings
 
 main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 keys = typer.Typer(no_args_is_help=True)
@@ -36,10 +38,10 @@ def serve(
     jobs: Annotated[bool, typer.Option(help="Run jobs too, or leave them to `plainfit worker`.")] = True,
 ) -> None:
     """Migrate the database, serve the API and run jobs."""
-    from app import service, wiring
+    from app import server, wiring
 
-    with opened() as runtime:
-        service.serve(runtime, host, port, workers, wiring.DUTIES if jobs else None)
+    with _opened() as runtime:
+        server.serve(runtime, host, port, workers, wiring.DUTIES if jobs else None)
 
 
 @main.command()
@@ -47,8 +49,26 @@ def worker() -> None:
     """Run jobs, and serve nothing."""
     from app import service, wiring
 
-    with opened() as runtime:
+    with _opened() as runtime:
         service.work(runtime, wiring.DUTIES)
+
+
+@main.command()
+def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+    """Copy the database and the datasets. The service may go on running."""
+    from app.backup.copying import back_up
+
+    with _configured() as settings:
+        typer.echo(f"Backed up to {folder}: {back_up(settings, folder)}")
+
+
+@main.command()
+def restore(folder: Annotated[Path, typer.Argument(help="Made by `plainfit backup`.")]) -> None:
+    """Copy a backup into an empty store, on SQLite or Postgres."""
+    from app.backup.copying import restore
+
+    with _opened() as runtime:
+        typer.echo(f"Restored from {folder}: {restore(folder, runtime.settings, runtime.database)}")
 
 
 @keys.command("create")
@@ -61,7 +81,7 @@ def create_key(
     from app.access.keys import create_key
     from app.access.schemas import KeyRequest
 
-    with opened() as runtime:
+    with _opened() as runtime:
         with runtime.database.write() as session:
             made = create_key(session, KeyRequest(name=name, scope=scope, models=model))
         typer.echo(made.key)
@@ -73,7 +93,7 @@ def list_keys() -> None:
     from app.access.keys import ACTIVE_KEYS
     from app.access.tables import Key
 
-    with opened() as runtime, runtime.database.read() as session:
+    with _opened() as runtime, runtime.database.read() as session:
         for key in session.scalars(ACTIVE_KEYS.order_by(Key.created_at)):
             typer.echo("\t".join([key.id, key.scope, ",".join(key.models or "*"), key.name]))
 
@@ -83,22 +103,29 @@ def revoke_key(id: Annotated[str, typer.Argument(help="From `plainfit keys list`
     """Revoke a key, in every running process."""
     from app.access.keys import revoke_key
 
-    with opened() as runtime, runtime.database.write() as session:
+    with _opened() as runtime, runtime.database.write() as session:
         revoke_key(session, id)
 
 
 @contextmanager
-def opened() -> Iterator["Runtime"]:
-    """The migrated service. What an operator can mend ends the command with one line, not a traceback."""
+def _opened() -> Iterator["Runtime"]:
+    from app.service import open_runtime
+
+    with _configured() as settings:
+        yield open_runtime(settings)
+
+
+@contextmanager
+def _configured() -> Iterator["Settings"]:
+    """What an operator can mend ends the command with one line, not a traceback."""
     from pydantic import ValidationError
     from sqlalchemy.exc import DatabaseError
 
     from app.errors import Problem
-    from app.service import open_runtime
     from app.settings import Settings
 
     try:
-        yield open_runtime(Settings())
+        yield Settings()
     except ValidationError as invalid:
         for error in invalid.errors():
             name = "".join(map(str, error["loc"][:1]))

@@ -16,13 +16,13 @@ from app.access.guard import Guard
 from app.bodies import UPLOAD_PATH, limited, too_large
 from app.errors import as_problem
 from app.logs import request_id
+from app.openapi import DOCS_ASSETS
 from app.operations.traffic import Traffic
 from app.runtime import Runtime
 from app.settings import MEGABYTE
 
 PROBES = frozenset({"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"})
 PUBLIC_PATHS = PROBES | {"/docs", "/docs/oauth2-redirect", "/openapi.json"}
-DOCS_ASSETS = "/docs/assets"
 PUBLIC_FOLDERS = (f"{DOCS_ASSETS}/",)
 _PREDICTIONS = ("/predict", "/infer", "/invocations")
 _is_request_id = re.compile(rb"[\w.:=+/-]{1,128}").fullmatch

@@ -17,14 +17,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
 from app.bodies import JsonBodies
+from app.datasets.readers import Readers
 from app.datasets.routes import router as datasets
 from app.errors import as_problem
 from app.exchange.routes import router as exchange
 from app.feedback.routes import router as feedback
-from app.gateway import DOCS_ASSETS, Gateway
+from app.gateway import Gateway
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
-from app.openapi import FAILURE_RESPONSES, describe_failures
+from app.openapi import DOCS_ASSETS, FAILURE_RESPONSES, describe_failures
 from app.operations.routes import router as operations
 from app.registry.routes import router as registry
 from app.runtime import Runtime
@@ -103,6 +104,9 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     runtime: Runtime = api.state.runtime
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         _also_set(runtime.stopping, stop_signal)
+    runtime.state(Readers)  # Warm by the time of the first upload.
+    if runtime.stopping.is_set():  # The signal came before uvicorn was listening for it.
+        signal.raise_signal(signal.SIGTERM)
     gc.freeze()  # Collections would otherwise walk every imported module, in the middle of a request.
     yield
 

@@ -8,6 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from app.errors import PROBLEM_JSON, ProblemDetails, is_inference_protocol, is_mlflow_protocol
 
+DOCS_ASSETS = "/docs/assets"
+
 _FAILURES = {"4XX": "Refused. The body names the cause.", "5XX": "The database is away, or the disk is full."}
 # Declared on the application, these keep FastAPI from describing a 422 of its own.
 FAILURE_RESPONSES: dict[int | str, dict[str, Any]] = {

@@ -1,28 +1,13 @@
-"""Starting and stopping the two roles: answering HTTP, and running jobs."""
+"""What any `plainfit` process does to start, and the life of one that only runs jobs."""
 
-import shutil
 import signal
-import socket
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from pathlib import Path
 
 import structlog
-import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.supervisors import Multiprocess
 
-from app.access.guard import is_loopback
-from app.access.keys import create_first_key
 from app.jobs.duties import Duties
 from app.jobs.worker import Worker
-from app.lifetime import die_with_parent
 from app.logs import configure_logs
-from app.main import create_app
 from app.migrate import migrate
-from app.operations.traffic import Traffic
 from app.runtime import Runtime
 from app.settings import Settings
 
@@ -37,84 +22,17 @@ def open_runtime(settings: Settings) -> Runtime:
     return runtime
 
 
-def serve(runtime: Runtime, host: str, port: int, workers: int, duties: Duties | None) -> None:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    # Connections wait in the backlog until the application, and with it the key check, is up.
-    with socket.create_server((host, port), family=family) as listener, ExitStack() as stack:
-        require_key_beyond_loopback(runtime, host)
-        _begin(runtime)
-        if duties:
-            stack.enter_context(Worker(runtime, duties))
-        port = listener.getsockname()[1]
-        address = f"[{host}]" if ":" in host else host
-        log.info("serving", url=f"http://{address}:{port}{runtime.settings.url_prefix}", workers=workers)
-        if workers == 1:
-            uvicorn.Server(_uvicorn(runtime.settings, partial(create_app, runtime))).run([listener])
-        else:
-            metrics = stack.enter_context(_metrics_folder(runtime.settings, port))
-            factory = partial(_create_child_app, runtime.settings, metrics)
-            Multiprocess(_uvicorn(runtime.settings, factory, workers), [listener]).run()
-    log.info("stopped")
-
-
-def work(runtime: Runtime, duties: Duties) -> None:
-    _begin(runtime)
-    with Worker(runtime, duties):
-        log.info("working", processes=runtime.settings.job_processes)
-        runtime.stopping.wait()
-    log.info("stopped")
-
-
-def require_key_beyond_loopback(runtime: Runtime, host: str) -> None:
-    if is_loopback(host) or runtime.settings.api_key:
-        return
-    if made := create_first_key(runtime.database):
-        # Not through the log, which blanks keys.
-        print(f"{host} is open to others, so a key is needed. This admin key is shown once:\n{made.key}")
-        sys.stdout.flush()
-
-
-def _begin(runtime: Runtime) -> None:
+def begin(runtime: Runtime) -> None:
+    """Stop on a signal, and follow what other processes change."""
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: runtime.stopping.set())
     runtime.database.changes.poll()
     runtime.start_thread(runtime.database.changes.watch)
 
 
-def _create_child_app(settings: Settings, metrics: Path) -> ASGIApp:
-    die_with_parent()
-    configure_logs(settings)
-    runtime = Runtime(settings)
-    runtime.start_thread(runtime.database.changes.watch)
-    runtime.state(Traffic).share_through(metrics)
-    migrate(runtime.database, patience=float("inf"))  # A replacement that starts in an outage waits it out.
-    return create_app(runtime)
-
-
-@contextmanager
-def _metrics_folder(settings: Settings, port: int) -> Iterator[Path]:
-    """Named after the listener, so that the next start clears what a killed service left."""
-    folder = settings.data_dir / "metrics" / f"{socket.gethostname()}-{port}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _uvicorn(settings: Settings, factory: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.Config:
-    return uvicorn.Config(
-        factory,
-        factory=True,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=75,  # Longer than a proxy's usual 60 s, so that the proxy closes first.
-        timeout_graceful_shutdown=settings.drain_seconds,
-        timeout_worker_healthcheck=60,
-    )
+def work(runtime: Runtime, duties: Duties) -> None:
+    begin(runtime)
+    with Worker(runtime, duties):
+        log.info("working", processes=runtime.settings.job_processes)
+        runtime.stopping.wait()
+    log.info("stopped")

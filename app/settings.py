@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     database_url_file: Path | None = None
     database_wait_seconds: float = Field(30, ge=0)
     storage_url: str | None = None
+    dask_scheduler: str | None = None
     api_key: SecretStr | None = None
     api_key_file: Path | None = None
 

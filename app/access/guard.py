@@ -1,7 +1,8 @@
 """Who is calling. Keys are held in memory, so that a request costs no database call."""
 
 import ipaddress
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -26,6 +27,7 @@ class Guard:
         self._rate = RateLimit(rate) if rate else None
         # By digest. None while the service has never had a key.
         self._principals: dict[str, Principal] | None = {}
+        self._loading = threading.Lock()
         self._database.changes.subscribe(TOPIC, self._load)
         self._load()
 
@@ -55,8 +57,10 @@ class Guard:
         return _LOCAL_USER
 
     def _load(self) -> None:
-        with self._database.read() as session:
-            keys = session.scalars(sa.select(Key)).all()
+        with self._loading, self._database.read() as session:
+            self._principals = self._by_digest(session.scalars(sa.select(Key)).all())
+
+    def _by_digest(self, keys: Sequence[Key]) -> dict[str, Principal] | None:
         principals = {
             key.digest: Principal(key.id, key.scope, None if key.models is None else frozenset(key.models))
             for key in keys
@@ -64,7 +68,7 @@ class Guard:
         }
         if configured := self._settings.api_key:
             principals[digest_of(configured.get_secret_value().strip().encode())] = _CONFIGURED_KEY
-        self._principals = principals if keys or configured else None
+        return principals if keys or configured else None
 
 
 def is_loopback(host: str) -> bool:

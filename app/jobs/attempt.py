@@ -74,9 +74,9 @@ class Attempt:
         while not wait([future], _LOOK_SECONDS).done:
             try:
                 self._check()
-            except _Interrupted:
-                # A job that has just published has no claim either, and its process is worth keeping.
-                if not wait([future], 2 * _LOOK_SECONDS).done:
+            except _Interrupted as interruption:
+                # A job that has just published has no claim either, and a death's exit code is on its way.
+                if interruption.event == "job_failed" or not wait([future], 2 * _LOOK_SECONDS).done:
                     raise
         try:
             return future.result()

@@ -6,6 +6,7 @@ queued ──claim──► running ──► succeeded, failed
 """
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -121,9 +122,10 @@ def crashed(session: Session, claim: Claim, cause: str) -> None:
         _count_crash(session, job, cause)
 
 
-def recover_abandoned(session: Session) -> list[str]:
-    """Put back the jobs whose worker let the lease run out, and name them."""
-    jobs = session.scalars(sa.select(Job).where(_expired(session)).with_for_update(skip_locked=True)).all()
+def recover_abandoned(session: Session, alive: Sequence[str] = ()) -> list[str]:
+    """Put back the jobs whose lease ran out, but for those known to be `alive`, and name them."""
+    abandoned = sa.select(Job).where(_expired(session), Job.id.not_in(alive))
+    jobs = session.scalars(abandoned.with_for_update(skip_locked=True)).all()
     for job in jobs:
         _count_crash(session, job, "its worker stopped answering")
     return [job.id for job in jobs]

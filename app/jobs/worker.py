@@ -34,6 +34,8 @@ class Worker:
         # Linux ties a child's life to the thread that started it, and these threads last.
         self._attempts = ThreadPoolExecutor(settings.job_processes, "attempt")
         self._dispatcher = threading.Thread(target=self._dispatch, name="dispatcher")
+        # Their leases may lapse while the machine sleeps or another writer holds SQLite's lock.
+        self._running: list[str] = []
         self._wake = threading.Event()
         self._trust_leases_from = 0.0
 
@@ -56,6 +58,7 @@ class Worker:
         while not self._runtime.stopping.is_set():
             self._wake.clear()
             if self._idle and (claim := self._next_claim()):
+                self._running.append(claim.id)
                 self._attempts.submit(self._attempt, claim, self._idle.pop())
             else:
                 self._wake.wait(_LOOK_SECONDS)
@@ -68,7 +71,7 @@ class Worker:
                     return None
             with database.write() as session:
                 if time.monotonic() >= self._trust_leases_from:
-                    for job_id in queue.recover_abandoned(session):
+                    for job_id in queue.recover_abandoned(session, alive=list(self._running)):
                         log.warning("job_abandoned", job=job_id)
                 return queue.claim(session, kinds, self._lease)
         except Exception as error:
@@ -87,6 +90,7 @@ class Worker:
             log.exception("attempt_failed", job=claim.id)
             process.kill()
         finally:
+            self._running.remove(claim.id)
             self._idle.append(process)
             self._wake.set()
 

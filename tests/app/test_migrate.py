@@ -55,8 +55,8 @@ def test_a_database_from_a_newer_release_is_refused_untouched(runtime, database_
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_http_process_loads_nothing_heavy(runtime):
     program = (
-        "import sys; from app import service, wiring; from app.settings import Settings; import pkgutil;"
-        "runtime = service.open_runtime(Settings()); service.create_app(runtime);"
+        "import sys; from app import server, service, wiring; from app.settings import Settings; import pkgutil;"
+        "runtime = service.open_runtime(Settings()); server.create_app(runtime);"
         "[pkgutil.resolve_name(chore)(runtime) for chore in wiring.DUTIES.chores]; print(*sys.modules)"
     )
     settings = environment({"data_dir": runtime.settings.data_dir})

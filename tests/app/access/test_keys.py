@@ -7,7 +7,7 @@ from app.access.guard import Guard
 from app.access.keys import ACTIVE_KEYS, revoke_key
 from app.errors import Problem
 from app.main import create_api
-from app.service import require_key_beyond_loopback
+from app.server import require_key_beyond_loopback
 from tests.support.processes import eventually, plainfit
 from tests.support.service import bearer, body_of, problem_of
 
