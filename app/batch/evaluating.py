@@ -83,7 +83,7 @@ class Evaluator:
         batch = Batch.read(*chunk, list(columns.values()), self.sources, model.encoding.ngrams)
         with np.errstate(all="ignore"):
             scores = model.fit.score.scores(batch.rows)
-        batch.mark_overflows(np.isfinite(scores).all(axis=1))
+        batch.mark_overflows(np.asarray(np.isfinite(scores).all(axis=1)))
         truth, weight = self._truth(batch.rows), self._weights(batch)
         sound = batch.sound
         scored = np.flatnonzero(sound & ~np.isnan(truth) & (weight > 0))

@@ -1,5 +1,6 @@
 """The training rows behind a prediction. polars is imported only once a dataset must be read."""
 
+import json
 import math
 from contextlib import suppress
 from typing import Any
@@ -14,7 +15,6 @@ from app.registry.schemas import ModelWarning
 from app.registry.tables import Version
 from app.runtime import Runtime
 from app.settings import Settings
-from models.cells.values import json_value
 from models.chunks import Chunks
 from models.features.examples import Examples
 from models.learners.table import LEARNERS
@@ -68,7 +68,7 @@ def _training_dataset(runtime: Runtime, version: Version) -> Dataset | None:
 def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) -> Chunks[Examples]:
     if dataset is None:
         detail = (
-            f"The influence of {model.algorithm} is computed from its training dataset, which was deleted "
+            f"The influence of this {model.algorithm} is computed from its training dataset, which was deleted "
             "or never here. Upload it and train again."
         )
         raise Problem(409, "dataset_deleted", detail)
@@ -79,15 +79,6 @@ def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) ->
 
 
 def _records(settings: Settings, dataset: Dataset, places: list[int]) -> dict[int, Record]:
-    from app.datasets.stored import StoredTable
-    from models.cells.series import seconds_of
+    from app.datasets.presenting import rows_as_json
 
-    table, columns = StoredTable.of(settings, dataset), [facts.column for facts in dataset.facts]
-    records: dict[int, Record] = {}
-    for place in places:
-        frame = table.read([column.name for column in columns], place, place + 1)
-        records[place] = {
-            column.name: json_value(column, seconds_of(frame.get_column(column.name))[0])
-            for column in columns
-        }
-    return records
+    return {at: json.loads(rows_as_json(settings, dataset, at, at + 1))["items"][0] for at in places}
