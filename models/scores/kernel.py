@@ -106,7 +106,7 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
         return self._columns.arguments(self._points(Design(dense, sparse)))
 
     def _points(self, design: Design) -> Points:
-        return Points.of(self.kernel, design, self._typical[: self._split])
+        return Points.of(self.kernel, design, self._typical[: self._split], compiled=False)
 
     def _blocks(self, rows: Rows, width: int) -> Iterator[tuple[Ints, Design]]:
         step = max(1, _BLOCK // max(1, width))

@@ -11,8 +11,8 @@ import scipy
 from models.arrays import Floats, Ints
 
 _MOST_ITERATIONS = 120
-_GAP = 1e-12
-# Rounding may stop the iteration before _GAP. A relative gap under this still counts as converged.
+GAP = 1e-12
+# Rounding may stop the iteration before GAP. A relative gap under this still counts as converged.
 _ACCEPTED_GAP = 1e-7
 _BLOCK_ROWS = 2048
 
@@ -131,7 +131,7 @@ def _advance(loss: KinkedLoss, point: _Point, residuals: Floats, share: Floats) 
 
 
 def minimise_kinked(
-    loss: KinkedLoss, start: Floats | None = None, *, gap: float = _GAP, deadline: float = np.inf
+    loss: KinkedLoss, start: Floats | None = None, *, gap: float = GAP, deadline: float = np.inf
 ) -> Optimum:
     """To a relative duality gap of `gap`. An iteration costs rows × terms²."""
     width = loss.high - loss.low
@@ -139,7 +139,8 @@ def minimise_kinked(
     share = width / (2 * width.sum())
     weights = np.zeros(loss.x.shape[1]) if start is None else start
     residuals = loss.residuals(weights)
-    lift = max(2 * float(share @ np.abs(residuals)), 1e-6)
+    usual = 2 * share @ np.abs(residuals) if start is None else np.median(np.abs(residuals))
+    lift = max(float(usual), 1e-6)
     point = _Point(weights, np.array([width, width]) / 2, np.maximum([residuals, -residuals], 0) + lift)
     curve: list[float] = []
     left = np.inf

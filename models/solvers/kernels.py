@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
 import scipy
@@ -78,19 +79,21 @@ class Points:
 
     kernel: Kernel
     padded: Design
+    # A fit uses compiled code, which a process that only predicts must not load.
+    compiled: bool
 
     @classmethod
-    def of(cls, kernel: Kernel, design: Design, centre: Floats) -> Points:
+    def of(cls, kernel: Kernel, design: Design, centre: Floats, *, compiled: bool = True) -> Points:
         if kernel.kind == "rbf":
             design = Design(design.dense - centre, design.sparse)
         dense = np.column_stack([design.dense, np.ones(len(design)), squared_lengths(design)])
-        return cls(kernel, Design(np.ascontiguousarray(dense), design.sparse))
+        return cls(kernel, Design(np.ascontiguousarray(dense), design.sparse), compiled)
 
     def __len__(self) -> int:
         return len(self.padded)
 
     def take(self, positions: Ints | slice) -> Points:
-        return Points(self.kernel, self.padded.take(positions))
+        return Points(self.kernel, self.padded.take(positions), self.compiled)
 
     def columns(self) -> Columns:
         gamma, dense = self.kernel.gamma, self.padded.dense
@@ -113,6 +116,11 @@ class Columns:
     across: Design
     far: bool
 
+    @property
+    def block_rows(self) -> int:
+        block = _DENSE_BLOCK if self.across.sparse is None else _SPARSE_BLOCK
+        return max(16, block // max(1, len(self.points)))
+
     def arguments(self, rows: Points) -> Floats:
         """rows × these points."""
         arguments = self._distant(rows) if self.far else rows.padded.dense @ self.across.dense
@@ -128,12 +136,17 @@ class Columns:
         return -rows.kernel.gamma * squares
 
     def values(self, rows: Points) -> Floats:
-        return rows.kernel.curve(self.arguments(rows))
+        arguments = self.arguments(rows)
+        if rows.kernel.kind != "rbf" or not rows.compiled:
+            return rows.kernel.curve(arguments)
+        from models.solvers.exponential import exponentiate
+
+        exponentiate(values := arguments.ravel())
+        return values.reshape(arguments.shape)
 
     def times(self, rows: Points, weights: Floats) -> Floats:
         """K(rows, these points) @ weights, in bounded memory."""
-        block = _DENSE_BLOCK if rows.padded.sparse is None else _SPARSE_BLOCK
-        step = max(8, block // max(1, len(self.points)))
+        step = self.block_rows
         product = np.empty((len(rows), *weights.shape[1:]))
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(rows), step):
@@ -148,7 +161,24 @@ def kernel_sums(rows: Points, points: Points, weights: Floats) -> Floats:
     if not (len(used) and len(rows)):
         return np.zeros(len(rows))
     columns = points.take(used).columns()
-    tasks = min(8, 2 * (len(rows) * len(used) // _VALUES_A_TASK)) or 1
-    step = -(-len(rows) // tasks)
-    pieces = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
+    pieces = [rows.take(slice(*span)) for span in _task_bounds(len(rows), len(used))]
     return np.concatenate([*on_threads([partial(columns.times, piece, weights[used]) for piece in pieces])])
+
+
+def fill_gram(points: Points, gram: np.ndarray[Any, Any]) -> None:
+    """Write K(points, points) into `gram`, which may be of single precision."""
+    columns = points.columns()
+    step = columns.block_rows
+
+    def fill(first: int, last: int) -> None:
+        for start in range(first, last, step):
+            span = slice(start, min(start + step, last))
+            gram[span] = columns.values(points.take(span))
+
+    bounds = _task_bounds(len(points), len(points))
+    list(on_threads([partial(fill, *span) for span in bounds]))
+
+
+def _task_bounds(rows: int, columns: int) -> list[tuple[int, int]]:
+    tasks = min(8, 2 * (rows * columns // _VALUES_A_TASK)) or 1
+    return list(pairwise(rows * task // tasks for task in range(tasks + 1)))

@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from models.arrays import Bools, Floats
-from models.solvers.interior_point import KinkedLoss, Optimum, minimise_kinked
+from models.solvers.interior_point import GAP, KinkedLoss, Optimum, minimise_kinked
 
 _FEWEST_ROWS = 4000
-_ATTEMPTS = 5
+_ATTEMPTS = 7
+# A first, wide band is solved only to this gap, to find a narrow one.
+_ROUGH_GAP = 1e-4
 
 
 def minimise_screened(loss: KinkedLoss, deadline: float = np.inf) -> Optimum:
@@ -23,26 +25,32 @@ def minimise_screened(loss: KinkedLoss, deadline: float = np.inf) -> Optimum:
         return minimise_kinked(loss, deadline=deadline)
     weights = _fit_sample(loss, size, deadline)
     residuals = loss.residuals(weights)
-    near = _nearest(residuals, 1.5 * size)
+    near, rough = _nearest(residuals, 1.8 * size), True
     curve: list[float] = []
     for _ in range(_ATTEMPTS):
         if near.mean() > 0.7:
             break
         dual = np.where(near, 0.0, np.where(residuals > 0, loss.high, loss.low))
-        found = minimise_kinked(_pooled(loss, near, dual), weights, deadline=deadline)
+        pooled = _pooled(loss, near, dual)
+        found = minimise_kinked(pooled, weights, gap=_ROUGH_GAP if rough else GAP, deadline=deadline)
         curve += found.curve
         reached = loss.residuals(found.weights)
         crossed = ~near & np.where(residuals > 0, reached < -1e-12, reached > 1e-12)
         if not found.converged:
             break
-        if not crossed.any():
+        if crossed.sum() > near.sum() / 4:
+            # The band was too narrow, and the strays say little about where the optimum is.
+            near |= _nearest(residuals, 2 * near.sum())
+        elif rough:
+            weights, residuals, rough = found.weights, reached, False
+            near = _nearest(residuals, size / 3 + 2 * crossed.sum())
+        elif crossed.any():
+            near |= crossed | _nearest(reached, size / 3)
+        else:
             dual[near] = found.dual[: near.sum()]
             if _balanced(loss, found.weights, dual):
                 return Optimum(found.weights, dual, True, curve)
             break
-        # A few strays are taken in. Many mean that the band was too narrow, and they say little.
-        few = crossed.sum() < near.sum() / 4
-        near |= crossed | _nearest(reached, size / 4) if few else _nearest(residuals, 2 * near.sum())
     found = minimise_kinked(loss, deadline=deadline)
     return replace(found, curve=curve + found.curve)
 

@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation of the SVM's dual, on working sets and with no kernel cache.
+"""Sequential minimal optimisation of the SVM's dual, on working sets.
 
 A row's slack is sign - wᵀφ(x). At the optimum there is a b such that every row whose dual can rise has
 slack ≤ b, and every row whose dual can fall has slack ≥ b. Each round solves for the rows that break
@@ -15,12 +15,20 @@ import numpy as np
 
 from models.arrays import Bools, Floats, Ints
 from models.solvers.hinge import Hinge, Separator
-from models.solvers.kernels import Points, kernel_sums
+from models.solvers.kernels import Points, fill_gram, kernel_sums
 
 _WORKING_ROWS = 512
-_STEPS_A_ROUND = 20_000
+# Once shelving leaves at most this many rows, an RBF fit takes them as one set, in single precision. That
+# blurs only the choice of steps: the slack is still brought up to date in double precision.
+_MOST_LATE_ROWS = 8192
+_STEPS_A_ROUND = 50_000
 # The limit on work: this many steps a row, and this many rounds a working set's worth of rows.
 _STEPS_A_ROW, _ROUNDS_A_SET = 300, 100
+
+
+def late_rows(rows: int) -> int:
+    """The side of the largest block of the kernel matrix that a fit on so many rows may hold."""
+    return min(_MOST_LATE_ROWS, 3 * rows // 4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +46,7 @@ class _Descent:
         self.active, self._points = np.arange(len(points)), points
         self.shelves: list[_Shelf] = []
         self._last_free: Ints = self.active[:0]
-        self.steps, self.curve = 0, [0.0]
+        self.steps, self.rounds, self.curve = 0, 0, [0.0]
 
     def _movable(self) -> tuple[Floats, Floats]:
         """The active rows' slack where the dual can rise, and where it can fall; infinite elsewhere."""
@@ -54,7 +62,8 @@ class _Descent:
         return top, bottom
 
     def _choose(self) -> Ints:
-        if len(self.active) <= _WORKING_ROWS:
+        late = late_rows(len(self._all)) if self._all.kernel.kind == "rbf" else 0
+        if len(self.active) <= max(_WORKING_ROWS, late):
             return self.active
         rising, falling = self._movable()
         # Keeping some of the last round's free rows stops two sets from undoing each other's work.
@@ -69,17 +78,20 @@ class _Descent:
 
         rows = self._choose()
         chosen = self._all.take(rows)
-        gram = chosen.columns().values(chosen)
+        large, tied = len(rows) > _WORKING_ROWS, self._problem.tied
+        gram = np.zeros((len(rows) + tied,) * 2, np.float32 if large else float)
+        fill_gram(chosen, gram[: len(rows), : len(rows)])
         dual, slack, low, high = self.dual[rows], self.slack[rows], self._low[rows], self._high[rows]
-        if self._problem.tied:
+        if tied:
             # One more row, unbounded and like no other, takes up -Σa and pays ½b² for it.
-            gram = np.pad(gram, (0, 1))
             gram[-1, -1], total = 1.0, self.dual.sum()
             dual, slack = np.append(dual, -total), np.append(slack, total)
             low, high = np.append(low, -np.inf), np.append(high, np.inf)
         before, slack_before = dual.copy(), slack.copy()
-        enough = max(self._problem.tolerance / 2, violation / 10)
-        self.steps += take_pair_steps(gram, dual, slack, low, high, enough, _STEPS_A_ROUND)
+        enough = max(self._problem.tolerance / 2, violation / (30 if large else 10))
+        steps = take_pair_steps(gram, dual, slack, low, high, enough, _STEPS_A_ROUND)
+        self.steps += steps * max(1, len(rows) // (2 * _WORKING_ROWS))
+        self.rounds += max(1, len(rows) // _WORKING_ROWS)
         change = dual - before
         self.curve.append(self.curve[-1] + float(change @ (slack_before + slack)) / 2)
         self.dual[rows] = dual[: len(rows)]
@@ -115,7 +127,7 @@ def solve_by_smo(points: Points, problem: Hinge, progress: Callable[[float], Non
             descent.restore()
             checkpoint = problem.tolerance
             continue
-        rounds = len(descent.curve) - 1
+        rounds = descent.rounds
         spent = descent.steps >= most_steps or rounds >= most_rounds or time.monotonic() > problem.deadline
         if top - bottom <= problem.tolerance or (spent and rounds):
             break

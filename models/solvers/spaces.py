@@ -105,7 +105,7 @@ def space_of(design: Design, kernel: Kernel | None, *, tied: bool = False) -> Sp
 def tolerance_for(rows: int, *, exact: bool) -> float:
     """The last digits are cheap on few rows, and of no use to a fit that is only scored."""
     if exact:
-        return 1e-9 if rows <= 2000 else 1e-5
+        return 1e-9 if rows <= 2000 else 1e-4
     return 1e-6 if rows <= 2000 else 1e-2
 
 

@@ -12,6 +12,7 @@ from models.features.encoder import Encoder
 from models.learners.learner import Outline, Params, Training, require_memory
 from models.notices import Refusal
 from models.solvers.kernels import MOST_DEGREE, Kernel, squared_lengths
+from models.solvers.smo import late_rows
 
 MOST_KERNEL_ROWS = 50_000
 _LARGEST_VALUE = 1e100
@@ -56,6 +57,7 @@ def check_rows_at_hand(outline: Outline, params: KernelParams) -> None:
     what = f"Holding {outline.rows:,} rows at once, as this algorithm must,"
     way_out = "Train on fewer rows or columns, or use logistic_regression, which reads them in chunks."
     needed = 8 * outline.rows * (4 * dense_terms(outline) + 3 * outline.classes + 40)
+    needed += 4 * late_rows(outline.rows) ** 2 if params.kernel == "rbf" else 0
     require_memory(needed, outline.memory, what, way_out)
 
 

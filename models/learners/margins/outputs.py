@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.chunks import on_threads
+from models.chunks import _blas, on_threads
 from models.learners.convergence import thinned
+from models.learners.learner import OwnParams, Training
 from models.model import Target
 from models.solvers.spaces import Progress
 
@@ -27,6 +28,18 @@ def favoured_classes(target: Target) -> list[int]:
 
 def signs_of(classes: Ints, favoured: int) -> Floats:
     return np.where(classes == favoured, 1.0, -1.0)
+
+
+def on_one_blas_thread(
+    fit: Callable[[Training, OwnParams], Result],
+) -> Callable[[Training, OwnParams], Result]:
+    """These solvers make many small products, which BLAS's own threads slow severalfold on a busy machine."""
+
+    def limited(training: Training, params: OwnParams) -> Result:
+        with _blas().limit(limits=1, user_api="blas"):
+            return fit(training, params)
+
+    return limited
 
 
 def unreported(fraction: float) -> None:

@@ -23,6 +23,7 @@ from models.learners.margins.outputs import (
     for_each,
     merge_reports,
     name_sides,
+    on_one_blas_thread,
 )
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
 from models.learners.perceptron.online import update
@@ -178,7 +179,7 @@ LEARNER = Learner(
     params=PerceptronParams,
     state=Support | None,
     check=check,
-    fit=fit,
+    fit=on_one_blas_thread(fit),
     describe=describe,
     margins=True,
     update=update,

@@ -16,6 +16,7 @@ from models.learners.margins.outputs import (
     favoured_classes,
     merge_reports,
     name_sides,
+    on_one_blas_thread,
     signs_of,
 )
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
@@ -114,7 +115,7 @@ LEARNER = Learner(
     params=SvmParams,
     state=Support | None,
     check=check_rows_at_hand,
-    fit=fit,
+    fit=on_one_blas_thread(fit),
     describe=describe,
     margins=True,
     influence=rank_support,
