@@ -45,8 +45,8 @@ def check_unparsed(body: bytes, settings: Settings, row_depth: int | None = None
         codes, quoted = codes[~in_string & ~quotes], bool(in_string[-1])
         opens, is_comma = (codes == ord("{")) | (codes == ord("[")), codes == ord(",")
         steps = 2 * opens.astype(np.int32) + is_comma - 1
-        rows += np.count_nonzero(opens & (depth + steps.cumsum() == row_depth))
-        depth, commas = depth + int(steps.sum()), commas + np.count_nonzero(is_comma)
+        rows += int(np.count_nonzero(opens & (depth + steps.cumsum() == row_depth)))
+        depth, commas = depth + int(steps.sum()), commas + int(np.count_nonzero(is_comma))
         if rows > settings.max_predict_rows:
             raise _too_many_rows(settings)
         if commas > settings.max_predict_cells:

@@ -7,7 +7,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 
 from app.access.scopes import CAN_PREDICT
-from app.gateway import DOCS_ASSETS
+from app.openapi import DOCS_ASSETS
 from app.registry.refs import RefPath
 from app.runtime import SettingsDep
 from app.serving.answering import answer
