@@ -13,6 +13,9 @@ from models.features.number_terms import NumberTerms, expand
 from models.features.rows import Rows
 from models.scores.explanation import Explanation
 
+# Rows are encoded so many cells at a time, as a category of many levels makes them wide.
+_MOST_CELLS = 1_000_000
+
 
 def terms_with_gaps(numbers: NumberTerms, rows: Rows) -> Floats:
     """The terms with nothing filled in: NaN where any factor is missing."""
@@ -78,7 +81,12 @@ class Ellipsoids(Struct, frozen=True):
         require_shape("whitening", self.whitening, *self.means.shape, *self.whitening.shape[-1:])
 
     def log_densities(self, rows: Rows) -> Floats:
-        return log_kernels(self.encoder.encode(rows).to_dense(), self.means, self.whitening)
+        blocks = -(-len(rows) * self.encoder.width // _MOST_CELLS)
+        if blocks < 2:
+            return log_kernels(self.encoder.encode(rows).to_dense(), self.means, self.whitening)
+        positions = np.array_split(np.arange(len(rows)), blocks)
+        terms = (self.encoder.encode(rows.take(block)).to_dense() for block in positions)
+        return np.concatenate([log_kernels(block, self.means, self.whitening) for block in terms])
 
     def explain(self, rows: Rows, classes: Ints, into: Explanation) -> None:
         """Shapley values from the typical row t: term j gets -½ (x - t)[j] (Σ⁻¹(x + t - 2μ))[j]."""

@@ -70,10 +70,10 @@ class Moments(Struct, frozen=True, dict=True):
                     sums[:, c] += power_sums(block, weight, unweighted)
                     continue
                 sums[0, c] += weight.sum()
-                sums[1, c] += weight @ block
+                sums[1, c] += np.dot(weight, block)
                 if not unweighted:
                     block *= np.sqrt(weight)[:, None]
-                product = block.T @ block
+                product = np.dot(block.T, block)
                 sums[2, c] += product.diagonal()
                 products[c % len(products)] += product
         return cls._fitted(crossed, origin, sums, products)

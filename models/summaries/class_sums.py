@@ -42,13 +42,14 @@ def place_origin(origin: Floats, unset: Any, block: Floats) -> None:
 
 def power_sums(offsets: Floats, weight: Floats, unweighted: bool) -> Floats:
     """3 × terms: the weighted sums of the powers 0, 1 and 2, over the cells that are present."""
-    first = weight @ offsets
+    # For so small a result, `@` would hold the interpreter's lock, and `dot` does not.
+    first = np.dot(weight, offsets)
     total = np.full(len(first), weight.sum())
     if np.isnan(first).any():
         present = ~np.isnan(offsets)
         offsets = np.where(present, offsets, 0)
-        total, first = weight @ present, weight @ offsets
-    second = np.einsum("ij,ij->j", offsets, offsets) if unweighted else weight @ (offsets * offsets)
+        total, first = np.dot(weight, present), np.dot(weight, offsets)
+    second = np.einsum("ij,ij->j", offsets, offsets) if unweighted else np.dot(weight, offsets * offsets)
     return np.array([total, first, second])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 from models.learners.class_changes import class_sources, remaining_classes
@@ -12,6 +13,7 @@ from models.learners.naive_bayes.sampling import sample
 from models.learners.naive_bayes.scoring import build_score
 from models.learners.naive_bayes.statistics import Plan, Statistics
 from models.model import Fit, Model, Target
+from models.notices import Notice
 from models.scores.linear import LinearScore
 from models.summaries.class_levels import class_weights
 
@@ -42,8 +44,18 @@ def _fit_of(statistics: Statistics, params: NaiveBayesParams, target: Target) ->
         "linear": isinstance(score, LinearScore),
         "vocabulary": {source.columns[0]: len(counts.keys) for source, counts in counted if source.text},
     }
-    warnings = statistics.moments.lost_digits(statistics.gaussians.terms)
-    return Fit(params.model_dump(), score, statistics, diagnostics, tuple(warnings))
+    warnings = (*_lone_counts(statistics), *statistics.moments.lost_digits(statistics.gaussians.terms))
+    return Fit(params.model_dump(), score, statistics, diagnostics, warnings)
+
+
+def _lone_counts(statistics: Statistics) -> Iterator[Notice]:
+    for source in statistics.sources:
+        if source.likelihood == "multinomial" and not source.text and len(source.columns) == 1:
+            message = (
+                f'Column "{source.columns[0]}" is no evidence: the multinomial likelihood compares counts'
+                ' with each other, and it is the only one. Give it "gaussian" or "buckets" in "likelihoods".'
+            )
+            yield Notice("lone_count", message, source.columns[0])
 
 
 LEARNER = Learner(

@@ -13,6 +13,7 @@ from models.notices import Refusal
 Likelihood = Literal["categorical", "multinomial", "bernoulli", "gaussian", "buckets"]
 
 _DEFAULT_BUCKETS = 10
+_LARGEST_COUNT = 1e100
 _SUITED: dict[str, tuple[Likelihood, ...]] = {
     "category": ("categorical",),
     "text": ("multinomial", "bernoulli"),
@@ -76,8 +77,8 @@ def check(outline: Outline, params: NaiveBayesParams) -> None:
 
 
 def require_in_range(column: str, likelihood: Likelihood, values: Floats) -> None:
-    if likelihood == "multinomial" and (values < 0).any():
-        cause = "holds a negative number, and the multinomial likelihood takes counts"
+    if likelihood == "multinomial" and ((values < 0) | (values > _LARGEST_COUNT)).any():
+        cause = "holds a negative or enormous number, and the multinomial likelihood takes counts"
     elif likelihood == "bernoulli" and not (np.isin(values, (0, 1)) | np.isnan(values)).all():
         cause = "holds numbers other than 0 and 1, which are all that the Bernoulli likelihood takes"
     else:

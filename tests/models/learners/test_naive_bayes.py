@@ -237,3 +237,8 @@ def test_what_cannot_work_is_refused_before_fitting(params, options, named):
 def test_numbers_too_large_to_square_are_refused():
     with pytest.raises(Refusal, match='"x" holds numbers too large'):
         bayes(pd.DataFrame({"x": [1e200, -1e200, 1, 2], "y": list("aabb")}))
+
+
+def test_a_lone_count_column_gets_a_warning():
+    model = bayes(mixed_frame()[["calls", "y"]], {"numbers": "multinomial"})
+    assert [(warning.code, warning.column) for warning in model.fit.warnings] == [("lone_count", "calls")]

@@ -68,3 +68,12 @@ def test_a_score_whose_parts_disagree_is_refused():
         replace(score, positive=1)
     with pytest.raises(ValueError, match="negative"):
         replace(score.bells[0], precisions=-score.bells[0].precisions)
+
+
+def test_a_batch_too_wide_to_encode_at_once_scores_as_its_rows_do():
+    frame = mixed_frame(600)[["u", "y"]].assign(shop=[f"s{row % 150}" for row in range(600)])
+    model = fitted("gda", frame, {"covariance": "per_class", "shrinkage": 0.5})
+    rows, score = rows_for(model, frame), model.fit.score
+    assert score.scores(rows.take(np.arange(7200) % 600)) == pytest.approx(
+        np.tile(score.scores(rows), (12, 1))
+    )
