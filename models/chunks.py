@@ -90,16 +90,16 @@ class LocalChunks(Generic[Chunk]):
     def of(cls, chunks: Sequence[Chunk]) -> LocalChunks[Chunk]:
         return cls([partial(chunks.__getitem__, at) for at in range(len(chunks))], Allowance(float("inf")))
 
-    def map(self, transform: Callable[[Chunk], Mapped]) -> LocalChunks[Mapped]:
+    def map(self, transform: Callable[[Chunk], Mapped]) -> Chunks[Mapped]:
         return LocalChunks([partial(_then, load, transform) for load in self._loaders], self._allowance)
 
-    def cache(self) -> LocalChunks[Chunk]:
+    def cache(self) -> Chunks[Chunk]:
         return LocalChunks([_Kept(load, self._allowance) for load in self._loaders], self._allowance)
 
     def fold(
         self, summarise: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
-        return merge_pairwise(on_threads(self.map(summarise)._loaders), merge)
+        return merge_pairwise(on_threads([partial(_then, load, summarise) for load in self._loaders]), merge)
 
     def __iter__(self) -> Iterator[Chunk]:
         return (load() for load in self._loaders)

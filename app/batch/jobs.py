@@ -44,7 +44,8 @@ class _Work:
     def frames(self, columns: Iterable[Column], width: int = 0) -> Chunks[Frame]:
         # A frame of no columns would have no height.
         names = list(dict.fromkeys(column.name for column in columns)) or [self.dataset.facts[0].column.name]
-        return frames_of(self.context.settings, self.dataset, names, width + 4 * self.model.target.outputs)
+        width += 4 * self.model.target.outputs
+        return frames_of(self.context.settings, self.dataset, names, width, spread=True)
 
     def report(self, rows: int, stage: str) -> None:
         self.context.progress(0.95 * rows / max(self.dataset.rows, 1), stage)

@@ -16,13 +16,20 @@ Frame = tuple[int, pl.DataFrame]
 _MOST_CELLS = 2**23
 
 
-def frames_of(settings: Settings, dataset: Dataset, columns: Sequence[str], width: int = 0) -> Chunks[Frame]:
-    """These columns of a dataset. `width` is the cells that the work adds to each row."""
+def frames_of(
+    settings: Settings, dataset: Dataset, columns: Sequence[str], width: int = 0, *, spread: bool = False
+) -> Chunks[Frame]:
+    """These columns of a dataset. `width` is the cells that the work adds to each row. With `spread`,
+    the work goes to the Dask cluster, if there is one."""
     table, step = StoredTable.of(settings, dataset), _chunk_rows(len(columns) + width)
     loaders = [
         partial(_read, table, list(columns), start, min(start + step, table.rows))
         for start in range(0, max(table.rows, 1), step)
     ]
+    if spread and settings.dask_scheduler:
+        from app.training.cluster import DaskChunks
+
+        return DaskChunks.on(settings.dask_scheduler, loaders)
     return LocalChunks(loaders, Allowance(settings.job_memory_mb * MEGABYTE // 4))
 
 

@@ -1,6 +1,5 @@
 """The job that fits a model and publishes it."""
 
-from models.training.train import train
 from sqlalchemy.orm import Session
 
 from app.datasets.records import find_dataset
@@ -9,8 +8,10 @@ from app.registry.publishing import draft, publish
 from app.registry.refs import LIVE, Ref
 from app.settings import MEGABYTE
 from app.training.chunks import frames_of
+from app.training.placement import placement, runs_on_cluster
 from app.training.schemas import TrainRequest
 from models.training.plan import plan
+from models.training.train import train
 
 
 def run(context: JobContext) -> Publish:
@@ -19,11 +20,12 @@ def run(context: JobContext) -> Publish:
     with context.database.read() as session:
         dataset = find_dataset(session, request.dataset)
     planned = plan(request, dataset.facts, context.settings.job_memory_mb * MEGABYTE)
-    model = train(planned, frames_of(context.settings, dataset, planned.columns), context.progress)
+    frames = frames_of(context.settings, dataset, planned.columns, spread=runs_on_cluster(request))
+    model = train(planned, frames, context.progress)
     version = draft(model, "train", dataset.id, body)
 
     def publish_version(session: Session) -> Outcome:
         number = publish(session, name, version, LIVE if request.promote else None)
-        return Outcome(model=str(Ref(name, number)))
+        return Outcome(model=str(Ref(name, number)), result=placement(context.settings, request))
 
     return publish_version

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from models.cells.column import Column
-from models.features.category_terms import CategoryTerms
 from models.features.levels import index_levels
 from models.features.rows import Rows
 from models.learners.table import LEARNERS
@@ -56,17 +55,3 @@ def _faults(model: Model[Any]) -> Iterator[str]:
     errors = assessment.nonconformity
     if errors is not None and (errors.ndim != 1 or (np.diff(errors) < 0).any()):
         yield "nonconformity must be a rising list"
-    coded = {
-        column.name for column in model.features if column.type == "category" and column.holds == "number"
-    }
-    for part in _find(model.fit.score, CategoryTerms):
-        if part.column in coded and not np.isfinite(np.array(part.levels, float)).all():
-            yield f'the levels of "{part.column}" must be numbers'
-
-
-def _find(value: object, kind: type[CategoryTerms]) -> Iterator[CategoryTerms]:
-    if isinstance(value, kind):
-        yield value
-    elif isinstance(value, msgspec.Struct | tuple):
-        for member in msgspec.structs.astuple(value) if isinstance(value, msgspec.Struct) else value:
-            yield from _find(member, kind)

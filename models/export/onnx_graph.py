@@ -12,7 +12,7 @@ from models.cells.column import Column, Label
 from models.cells.values import marked_numbers
 from models.export.algebra import Operator
 from models.export.formula import Formula
-from models.export.spellings import slots_by_spelling
+from models.export.spellings import slots_by_spelling, slots_by_value
 from models.model import Model
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 4))
@@ -111,7 +111,7 @@ class _Graph:
     def slot(self, column: Column, levels: Sequence[str], *, missing: int, unseen: int) -> str:
         cell = self.inputs[column.name]
         if column.holds == "number":
-            by_value = {float(level): slot for slot, level in enumerate(levels)} or {0.0: unseen}
+            by_value = slots_by_value(column, levels) or {0.0: unseen}
             known = self._double(self._encode(cell, by_value, unseen, float))
             return self.node("Where", self._is_missing(column), self.constant([missing]), known)
         # ONNX cannot trim, and lowers case only with a locale installed: the spellings are listed instead.

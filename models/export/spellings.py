@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from models.cells.column import Column
-from models.cells.values import TRUTHS, cell_reader, level_key
+from models.cells.values import TRUTHS, cell_reader, label_of, level_key
 from models.features.levels import index_levels
 
 
@@ -20,3 +20,9 @@ def slots_by_spelling(column: Column, levels: Sequence[str], missing: int) -> di
             if slot is not None:
                 slots[spelling] = slot
     return slots
+
+
+def slots_by_value(column: Column, levels: Sequence[str]) -> dict[float, int]:
+    """For a category coded as numbers. A word that feedback brought to it can be in no numeric column."""
+    labels = (label_of(column, level) for level in levels)
+    return {float(label): slot for slot, label in enumerate(labels) if not isinstance(label, str)}

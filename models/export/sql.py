@@ -11,7 +11,7 @@ from models.cells.column import Column, Label
 from models.cells.values import marked_numbers
 from models.export.algebra import Operator
 from models.export.formula import Formula
-from models.export.spellings import slots_by_spelling
+from models.export.spellings import slots_by_spelling, slots_by_value
 from models.export.sql_steps import Expression, Steps
 from models.model import Model
 from models.notices import Refusal, Unsupported
@@ -111,7 +111,7 @@ class _Sql:
     def slot(self, column: Column, levels: Sequence[str], *, missing: int, unseen: int) -> Expressions:
         if column.holds == "number":
             cell = self._number(column).sql
-            cases = {self._float(float(level)): slot for slot, level in enumerate(levels)}
+            cases = {self._float(value): slot for value, slot in slots_by_value(column, levels).items()}
         else:
             cell = f"LOWER(TRIM(CAST({self.cell(column.name).sql} AS {self._dialect.text})))"
             # Some databases lower only ASCII, so other spellings are lowered by the same function.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +11,7 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.cells.column import Column
-from models.cells.values import level_key
+from models.cells.values import label_of, level_key
 
 CalendarUnit = Literal["month", "weekday", "hour"]
 
@@ -72,10 +73,13 @@ def index_levels(levels: Iterable[str]) -> dict[str, int]:
 
 
 def sort_levels(column: Column, levels: Iterable[str]) -> list[str]:
-    """Numbers by value, text ignoring case."""
-    if column.level_kind == "number":
-        return sorted(levels, key=lambda level: (float(level), level))
-    return sorted(levels, key=level_key)
+    """Numbers by value, text ignoring case. Feedback may bring a word to a column of numbers."""
+
+    def place(level: str) -> tuple[float, str]:
+        label = label_of(column, level)
+        return math.inf if isinstance(label, str) else label, level_key(level)
+
+    return sorted(levels, key=place)
 
 
 def merge_spellings(column: Column, spellings: Mapping[str, float]) -> dict[str, float]:

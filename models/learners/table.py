@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from models.learners import linear_regression, logistic_regression, naive_bayes, perceptron, svm
+from models.learners import gda, linear_regression, logistic_regression, naive_bayes, perceptron, rate, svm
 from models.learners.learner import Learner
 
 _ALL: list[Learner[Any, Any]] = [
+    gda.LEARNER,
     linear_regression.LEARNER,
     logistic_regression.LEARNER,
     naive_bayes.LEARNER,
     perceptron.LEARNER,
+    rate.LEARNER,
     svm.LEARNER,
 ]
 

@@ -26,7 +26,8 @@ def export(service, ref, **options):
 
 def assert_as_served(service, ref, frame, predictions, probabilities):
     served = service.predict(ref, records(frame))
-    assert list(predictions) == approx([answer["prediction"] for answer in served], rel=1e-9)
+    wanted = [answer["prediction"] for answer in served]
+    assert list(predictions) == (wanted if isinstance(wanted[0], str) else approx(wanted, rel=1e-9))
     expected = np.array([list(answer.get("probabilities", {}).values()) for answer in served])
     assert np.array(probabilities, float).reshape(expected.shape) == approx(expected, abs=1e-9)
 
