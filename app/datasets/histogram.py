@@ -20,8 +20,7 @@ class Histogram:
         self._first = 0
         self._counts: Floats = np.zeros(0)
 
-    def add(self, values: Floats) -> None:
-        low, high = float(values.min()), float(values.max())
+    def add(self, values: Floats, low: float, high: float) -> None:
         self.low, self.high = min(self.low, low), max(self.high, high)
         span = self.high / _FINE_BINS - self.low / _FINE_BINS
         finest = max(span, max(-self.low, self.high) * 1e-11, 1e-300)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from app.datasets.dataset import Bin, ColumnSummary, Level, Profile
-from app.datasets.distinct import EXACT_UP_TO, DistinctCount, Hashes, count_exactly, hash_numbers
+from app.datasets.distinct import DistinctCount, Hashes, count_exactly, hash_numbers
 from app.datasets.histogram import Histogram
 from models.cells.column import Column, ColumnFacts
 from models.cells.dates import iso_date
@@ -19,9 +19,9 @@ Rescan = Callable[[], Iterable[pl.Series]]
 
 _TOP_LEVELS = 10
 _LEVELS_LISTED = 100
-_SHOWN_LENGTH = 200
+_SHOWN_LENGTH = 300
 _SECONDS_A_DAY = 86_400
-_TALLY_CHARACTERS = 2**21
+_TALLIED = 4096
 
 
 class Profiler:
@@ -31,12 +31,16 @@ class Profiler:
         self._is_date = column.type == "date"
         self.values = Amounts(self._is_date) if column.type in ("number", "date") else Spellings()
 
-    def add(self, cells: pl.Series) -> None:
+    def add(self, cells: pl.Series, counts: pl.DataFrame | None = None) -> None:
+        """`counts` are the cells' `level_counts`, if those are at hand."""
         self._rows += len(cells)
-        cells = cells.drop_nulls()
-        self._present += len(cells)
-        if len(cells):
-            self._distinct.add(self.values.add(cells))
+        self._present += cells.count()
+        if not cells.count():
+            return
+        if isinstance(self.values, Amounts):
+            self._distinct.add(self.values.add(cells.drop_nulls() if cells.has_nulls() else cells))
+        else:
+            self._distinct.add(self.values.add(level_counts(cells) if counts is None else counts))
 
     def summary(self, column: Column, field: str, rescan: Rescan) -> ColumnSummary:
         amounts = self.values if isinstance(self.values, Amounts) and self._present else None
@@ -66,14 +70,21 @@ class Profiler:
         return count_exactly(lambda: (_hashes(part.drop_nulls()) for part in rescan()), self._present), False
 
 
+def level_counts(cells: pl.Series) -> pl.DataFrame:
+    counts = cells.alias("level").value_counts()
+    return counts.drop_nulls() if cells.has_nulls() else counts
+
+
 def _hashes(cells: pl.Series) -> Hashes:
     if cells.dtype != pl.String:
         return hash_numbers(seconds_of(cells).to_numpy())
+    if len(cells) < 100:
+        return pl.Series([level_key(level) for level in cells.to_list()], dtype=pl.String).hash().to_numpy()
     keys = cells.str.to_lowercase()
     unusual = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
     if len(unusual):
         keys = keys.scatter(unusual, [level_key(level) for level in cells.gather(unusual)])
-    return keys.hash().to_numpy(writable=True)
+    return keys.hash().to_numpy()
 
 
 class Amounts:
@@ -90,8 +101,9 @@ class Amounts:
     def add(self, cells: pl.Series) -> Hashes:
         values = cells.to_numpy()
         units = values if self._unit == 1 else values / self._unit
-        self._histogram.add(units)
-        self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+        low, high = float(values.min()), float(values.max())
+        self._histogram.add(units, low / self._unit, high / self._unit)
+        self.low, self.high = min(self.low, low), max(self.high, high)
         self.whole = self.whole and bool((units == np.floor(units)).all())
         self._count += len(values)
         # Scaled first, since a plain sum of large numbers overflows.
@@ -115,25 +127,29 @@ class Spellings:
     """The values of a column of levels or text. Past a bound, only the commonest are still counted."""
 
     def __init__(self) -> None:
-        self._tally = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
+        self._tally: Counter[str] = Counter()
 
-    def add(self, cells: pl.Series) -> Hashes:
-        counts = cells.alias("level").value_counts().cast({"count": pl.Int64})
-        tally = pl.concat([self._tally, counts]).group_by("level").sum() if len(self._tally) else counts
-        if len(tally) > EXACT_UP_TO or tally["level"].str.len_bytes().sum() > _TALLY_CHARACTERS:
-            tally = tally.top_k(EXACT_UP_TO // 4, by=["count", pl.col("level").hash()])
-            tally = tally.filter(pl.col("level").str.len_bytes().cum_sum() <= _TALLY_CHARACTERS)
-        # A copy, because a slice of text keeps its whole chunk alive.
-        self._tally = tally.with_columns(pl.col("level") + "")
-        return _hashes(counts["level"])
+    def add(self, counts: pl.DataFrame) -> Hashes:
+        hashes = _hashes(counts["level"])
+        if len(counts) > _TALLIED:
+            # Ties go by hash, so that every chunk keeps the same ones.
+            counts = counts.top_k(_TALLIED, by=["count", pl.col("level").hash()])
+        for level, count in counts.iter_rows():
+            self._tally[level[:_SHOWN_LENGTH]] += count
+        if len(self._tally) > 2 * _TALLIED:
+            self._tally = Counter(dict(self._commonest()[:_TALLIED]))
+        return hashes
+
+    def _commonest(self) -> list[tuple[str, int]]:
+        return sorted(self._tally.items(), key=lambda entry: (-entry[1], entry[0]))
 
     def levels(self) -> list[Counter[str]]:
         """Each level's spellings, with the commonest level and the commonest spelling first."""
         merged: dict[str, Counter[str]] = {}
-        for spelling, count in self._tally.sort("count", "level", descending=[True, False]).iter_rows():
+        for spelling, count in self._commonest():
             merged.setdefault(level_key(spelling), Counter())[spelling] = count
         return sorted(merged.values(), key=lambda spellings: -spellings.total())
 
     def profile(self, column: Column) -> Profile:
         top = [(next(iter(spellings)), spellings.total()) for spellings in self.levels()[:_TOP_LEVELS]]
-        return Profile(top=[Level(label_of(column, level[:_SHOWN_LENGTH]), count) for level, count in top])
+        return Profile(top=[Level(label_of(column, level), count) for level, count in top])

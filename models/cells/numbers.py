@@ -18,6 +18,9 @@ _WRITTEN = re.compile(
 )
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _LONGEST = 400
+# What an East Asian keyboard types for each character of a number.
+FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋％＄￥", "0123456789.,-+%$¥", strict=True))
+_NARROWED = str.maketrans(FULL_WIDTH)
 
 
 def digits_pattern(decimal: DecimalMark) -> str:
@@ -42,6 +45,8 @@ def read_number(text: str, decimal: DecimalMark, units: tuple[str, ...] = ()) ->
     """
     if len(text) > _LONGEST:
         return None
+    if not text.isascii():
+        text = text.translate(_NARROWED)
     if decimal == "." and _PLAIN.fullmatch(text):
         value: float | None = float(text)
     else:
@@ -67,7 +72,7 @@ def _read_written(text: str, decimal: DecimalMark, units: tuple[str, ...]) -> fl
 
 def unit_of(text: str) -> str:
     """The currency or percent sign in what may be a number, or "" if it has none."""
-    parts = _WRITTEN.fullmatch(text[:_LONGEST])
+    parts = _WRITTEN.fullmatch(text[:_LONGEST].translate(_NARROWED))
     return (parts["before"] or parts["after"] or "") if parts else ""
 
 

@@ -31,7 +31,7 @@ class CellError(ValueError):
 def level_key(level: str) -> str:
     """Levels and labels that differ only in case, outer spaces or Unicode form share a key."""
     key = level.strip().casefold()
-    return key if key.isascii() else unicodedata.normalize("NFC", key)
+    return key if key.isascii() else unicodedata.normalize("NFC", key).replace("\xa0", " ")
 
 
 def label_of(column: Column, level: str) -> Label:

@@ -1,16 +1,17 @@
 """One column on its way from the file to the storage."""
 
 import re
+from collections import Counter
 
 import polars as pl
 from msgspec.structs import replace
 
 from app.datasets.profiling import Profiler, Spellings
 from app.datasets.reading.doubts import Unread
-from app.datasets.reading.evidence import MOST_WORDS, Evidence
+from app.datasets.reading.evidence import MOST_WORDS, Evidence, Seen
 from app.datasets.reading.source import Reading
 from models.cells.column import Column
-from models.cells.series import read_numbers, read_text
+from models.cells.series import Converted, read_numbers, read_text
 from models.cells.values import NO_YES, level_key, quoted
 
 # A character of a script without spaces is about half a word.
@@ -25,12 +26,15 @@ class ColumnPass:
         self.profiler, self.unread = Profiler(column), Unread()
         self._measured: list[str] = []
 
-    def convert(self, column: Column, cells: pl.Series, plain: pl.Series | None, first_row: int) -> pl.Series:
-        """`plain` holds the cells as floats, if they are all plainly written numbers."""
+    def convert(self, column: Column, cells: pl.Series, seen: Seen, first_row: int) -> pl.Series:
+        if seen.levels is not None and column.holds == "text":
+            self._measure(cells)
+            self.profiler.add(cells, seen.levels)
+            return cells
         if cells.dtype == pl.Float64:
             converted = read_numbers(cells, column)
-        elif plain is not None and column.type == "number" and column.decimal == ".":
-            converted = read_numbers(plain, column)
+        elif seen.numbers is not None and column.type == "number" and column.decimal == ".":
+            converted = read_numbers(seen.numbers, column) if column.missing else Converted(seen.numbers, [])
         else:
             converted = read_text(cells, column)
         if converted.problem and not self.unread.count:
@@ -39,11 +43,14 @@ class ColumnPass:
         if converted.unread and len(self.unread.texts) <= MOST_WORDS:
             texts = cells.gather(converted.unread).cast(pl.String).str.strip_chars().str.to_lowercase()
             self.unread.texts.update(texts.unique().head(MOST_WORDS + 1))
-        if converted.values.dtype == pl.String and len(self._measured) < _CELLS_MEASURED:
-            present = converted.values.drop_nulls()
-            self._measured += present.gather_every(len(present) // 200 + 1).str.head(200).to_list()
+        self._measure(converted.values)
         self.profiler.add(converted.values)
         return converted.values
+
+    def _measure(self, cells: pl.Series) -> None:
+        if cells.dtype == pl.String and len(self._measured) < _CELLS_MEASURED:
+            present = cells.drop_nulls() if cells.has_nulls() else cells
+            self._measured += [cell[:200] for cell in present.gather_every(len(present) // 500 + 1).to_list()]
 
     def final_rules(self, reading: Reading, column: Column, evidence: Evidence) -> Column:
         """What only the whole column tells. None of it changes what was stored."""
@@ -71,6 +78,7 @@ class ColumnPass:
         """Text has several words a cell. The more often its cells repeat, the longer they must be."""
         if not (cells := self._measured):
             return False
-        words = sum(len(cell.split()) + len(_UNSPACED.findall(cell)) / 2 for cell in cells) / len(cells)
-        distinct = len(set(cells))
+        counts = Counter(cells)
+        lengths = (n * (len(cell.split()) + len(_UNSPACED.findall(cell)) / 2) for cell, n in counts.items())
+        words, distinct = sum(lengths) / len(cells), len(counts)
         return words >= (2.5 if distinct > len(cells) / 2 else 4 if distinct > 30 else 7) and distinct > 1

@@ -85,7 +85,7 @@ def wrong_encoding(encoding: str, error: UnicodeError) -> Refusal:
 
 def not_text() -> Refusal:
     message = (
-        "The file is binary, and not a table in a known format. Send CSV or other delimited text, "
-        "xlsx, Parquet, JSON or JSON Lines. If it is text, pass encoding=."
+        "The file holds NUL or other binary bytes, and is in no known format. Send CSV or other "
+        "delimited text, xlsx, Parquet, JSON or JSON Lines. If it is text, pass encoding=."
     )
     return Refusal("unsupported_format", message)

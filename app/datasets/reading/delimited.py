@@ -50,7 +50,7 @@ def open_delimited(reading: Reading, path: Path) -> Source:
     check_columns(reading.settings, max((_used_width(record.cells) for record in records), default=0))
     layout = find_layout(reading, [record.cells for record in records])
     ends = [hint, *(hint + record.end for record in records)]
-    first = layout.start + (layout.header is not None)
+    first = layout.data_start
     reading.read_as.delimiter, reading.read_as.quote = dialect.delimiter, dialect.quote or NO_QUOTE
     reading.read_as.skip_rows = (reading.options.skip_rows or 0) + ends[layout.start]
     header = _header(reading, layout, records[first:])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from app.datasets.options import NO_QUOTE, UploadOptions
-from app.datasets.reading.layout import kind_of
+from app.datasets.reading.header import kind_of
 from models.notices import Refusal
 
 # In the order of preference: a comma is the likeliest to be a part of a cell.
@@ -117,7 +117,7 @@ def _find_delimiter(lines: Sequence[str], quote: str | None) -> str | None:
     samples = {mark: _sample(lines, Dialect(mark, quote)) for mark in present}
     fits = {mark: _fit(records, mark) for mark, records in samples.items() if records}
     best = max(fits, key=lambda mark: round(sum(fits[mark]), 6), default=None)
-    if best and (fits[best][0] >= 0.5 or len(samples[best][0].cells) > 1):
+    if best and not _is_prose(samples[best]):
         return best
     return " " if _is_spaced_numbers(filled) else None
 
@@ -125,6 +125,14 @@ def _find_delimiter(lines: Sequence[str], quote: str | None) -> str | None:
 def _is_one_column(lines: Sequence[str]) -> bool:
     """Under a header without a comma, the commas of "1,5" or "May 1, 2024" belong to the cells."""
     return all(kind_of(line) != "word" for line in lines[1:])
+
+
+def _is_prose(records: Sequence[Record]) -> bool:
+    """A single column whose cells sometimes hold the mark: unlike titles, whole lines keep coming."""
+    later = records[len(records) // 2 :]
+    widths = Counter(len(record.cells) for record in later)
+    is_ragged = widths[1] >= len(later) / 4 or max(widths.values()) < len(later) / 2
+    return len(records[0].cells) == 1 and is_ragged
 
 
 def _fit(records: Sequence[Record], delimiter: str) -> tuple[float, float]:

@@ -55,7 +55,7 @@ def warn_of_unread(reading: Reading, column: Column, unread: Unread, present: in
     if not unread.count:
         return
     fault = f"{_place(column, unread.first_row)}: {unread.problem}"
-    if not present:
+    if not present and reading.options.types:
         message = f"{fault} Nor is any other cell of this column. Change or leave out the option types."
         raise Refusal("wrong_type", message, column.name, unread.first_row)
     cells = "It was" if unread.count == 1 else f"{unread.count:,} such cells were"

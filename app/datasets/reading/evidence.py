@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
+from app.datasets.profiling import level_counts
+from models.arrays import Bools, Floats
 from models.cells.column import ColumnType
 from models.cells.dates import read_date
-from models.cells.numbers import GAPS, UNIT, digits_pattern
+from models.cells.numbers import FULL_WIDTH, GAPS, UNIT, digits_pattern
 from models.cells.values import MARKERS
 
 # Single cells that settle a question, or show it to be open.
@@ -27,10 +30,12 @@ Sign = Literal[
     "short_year",
 ]
 
-_AFFIX = f"(?:[-+−–(){GAPS}]|{UNIT}){{0,5}}"
-_WITH_POINT = rf"^{_AFFIX}(?:{digits_pattern('.')}|[0-9]+\.){_AFFIX}$"
-_WITH_COMMA = f"^{_AFFIX}{digits_pattern(',')}{_AFFIX}$"
-_EITHER_POINT = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_BEFORE = f"^[-+−–(]?[{GAPS}]*(?:(?:{UNIT})[{GAPS}]*[-−(]?)?"
+_AFTER = rf"-?(?:[{GAPS}]*(?:{UNIT}))?\)?$"
+_WITH_POINT = rf"{_BEFORE}(?:{digits_pattern('.')}|[0-9]+\.){_AFTER}"
+_WITH_COMMA = f"{_BEFORE}{digits_pattern(',')}{_AFTER}"
+# Among plain numbers, a point that cannot separate thousands.
+_POINT = r"^[-+]?(?:0[0-9]*|[0-9]{4,})?\.|\.(?:[0-9]{0,2}|[0-9]{4,})$|\..*[eE]"
 _LOW, _HIGH, _MARK = "(?:0?[1-9]|1[0-2])", "(?:1[3-9]|2[0-9]|3[01])", "[-/.] ?"
 _DATE_SIGNS: dict[Sign, str] = {
     "day_first": f"{_HIGH}{_MARK}{_LOW}{_MARK}[0-9]{{2}}",
@@ -38,8 +43,10 @@ _DATE_SIGNS: dict[Sign, str] = {
     "either_order": f"{_LOW}{_MARK}{_LOW}{_MARK}[0-9]{{2}}",
     "short_year": f"[0-9]{{1,2}}{_MARK}(?:[0-9]{{1,2}}|[A-Za-z]+){_MARK}[0-9]{{2}}(?: |$)",
 }
+_INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞"]
 _DATES_TRIED = 200
 _LARGEST_EXACT = 2**53
+_MOST_LEVELS = 5000
 MOST_WORDS = 100
 
 
@@ -47,6 +54,16 @@ MOST_WORDS = 100
 class Example:
     row: int
     text: str
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What looking at a chunk has found out already, so that converting it need not."""
+
+    # The cells as floats, if all are plainly written numbers.
+    numbers: pl.Series | None = None
+    # The count of each cell, if all are trimmed words and none is a marker.
+    levels: pl.DataFrame | None = None
 
 
 @dataclass
@@ -67,24 +84,34 @@ class Evidence:
     signs: dict[Sign, Example] = field(default_factory=dict)
     some_numbers: set[float | str] = field(default_factory=set)
     is_empty: bool = True
+    # While the column holds a bounded set of trimmed words, those that have been seen.
+    _levels: set[str] | None = field(default_factory=set)
 
-    def observe(self, cells: pl.Series, first_row: int) -> pl.Series | None:
-        """Take in the next rows. Gives them as floats where that is all there is to them."""
-        if cells.null_count() == len(cells):
-            return None
+    def observe(self, cells: pl.Series, first_row: int) -> Seen:
+        """Take in the next rows."""
+        if not (present := cells.count()):
+            return Seen()
+        if self._levels and cells.dtype == pl.String:
+            counts = level_counts(cells)
+            if self._levels.issuperset(counts["level"].to_list()):
+                self.words += present
+                return Seen(levels=counts)
         numbers = cells.cast(pl.Float64, strict=False)
-        is_plain = numbers.is_finite().fill_null(False)
-        plain = int(is_plain.sum())
-        self.is_empty = self.is_empty and not plain
-        self.numbers += plain
-        if len(self.some_numbers) < MOST_WORDS:
-            self.some_numbers.update(numbers.head(2000).drop_nulls().unique().head(MOST_WORDS))
-        look = _Look(self, cells.cast(pl.String) if plain < cells.count() else cells, first_row)
-        if plain and cells.dtype == pl.String:
-            look.at_plain_numbers(numbers, is_plain)
-        if plain < cells.count():
-            look.at_others(look.cells.filter(~is_plain).drop_nulls())
-        return numbers if plain == cells.count() else None
+        values = numbers.to_numpy()
+        is_plain = np.isfinite(values)
+        plain = int(np.count_nonzero(is_plain))
+        look = _Look(self, cells.cast(pl.String) if plain < present else cells, first_row)
+        if plain:
+            self.is_empty, self._levels = False, None
+            self.numbers += plain
+            look.at_plain_numbers(values, is_plain)
+        if plain == present:
+            return Seen(numbers=numbers)
+        words = look.at_others(look.cells.filter(~is_plain) if plain else look.cells)
+        if self._levels is not None:
+            self._levels.update(words.head(_MOST_LEVELS + 1).to_list())
+            self._levels = self._levels if len(self._levels) <= _MOST_LEVELS else None
+        return Seen()
 
 
 @dataclass
@@ -95,43 +122,57 @@ class _Look:
     cells: pl.Series
     first_row: int
 
-    def at_plain_numbers(self, numbers: pl.Series, is_plain: pl.Series) -> None:
-        cells, signs = self.cells, self.evidence.signs
-        if "code" not in signs:
-            size = numbers.abs()
-            zeros = cells.str.starts_with("0") & (size >= 1) | cells.str.starts_with("00")
-            self._note_codes(cells.filter(zeros | (size >= _LARGEST_EXACT) & is_plain))
-        if "point" not in signs:
-            dotted = cells.filter(is_plain & cells.str.contains(".", literal=True))
-            is_open = dotted.str.contains(_EITHER_POINT)
-            self._note("either_point", dotted.filter(is_open))
-            self._note("point", dotted.filter(~is_open))
-        if self.evidence.asked == "category":
-            self._note("padded", cells.filter(cells.str.contains(r"\.[0-9]*[1-9]0+$|[eE+]")))
+    def at_plain_numbers(self, values: Floats, is_plain: Bools) -> None:
+        cells, evidence = self.cells, self.evidence
+        if len(evidence.some_numbers) < MOST_WORDS:
+            evidence.some_numbers.update(np.unique(values[is_plain][:2000])[:MOST_WORDS].tolist())
+        # Once a column is known to hold fractions, a later 007 is just 7.
+        if cells.dtype != pl.String or ("point" in evidence.signs and evidence.asked != "category"):
+            return
+        size = np.abs(np.where(is_plain, values, 0))
+        digits = np.floor(np.log10(np.maximum(size, 1))) + 1 + (values < 0)
+        is_bare = (cells.str.len_bytes().to_numpy() == digits) & (size < _LARGEST_EXACT)
+        if not (is_odd := is_plain & ~is_bare).any():
+            return
+        odd = cells.filter(is_odd)
+        if (is_suspect := odd.str.starts_with("0").to_numpy() | (size[is_odd] >= _LARGEST_EXACT)).any():
+            self._note_codes(odd.filter(is_suspect))
+        for some in (odd.head(50), odd):
+            if "point" not in evidence.signs:
+                self._note("point", some.filter(some.str.contains(_POINT)))
+        if "point" not in evidence.signs:
+            self._note("either_point", odd.filter(odd.str.contains(".", literal=True)))
+        if evidence.asked == "category":
+            self._note("padded", odd.filter(odd.str.contains(r"\.[0-9]*[1-9]0+$|[eE+]")))
 
-    def at_others(self, cells: pl.Series) -> None:
-        """Each distinct cell is looked at once, and counts as often as it occurs."""
-        evidence = self.evidence
-        tally = pl.DataFrame({"cell": cells.unique(maintain_order=True), "count": cells.unique_counts()})
-        tally = tally.with_columns(text=pl.col("cell").str.strip_chars()).filter(pl.col("text") != "")
+    def at_others(self, cells: pl.Series) -> pl.Series:
+        """Each distinct cell is looked at once, and counts as often as it occurs. Gives the trimmed words."""
+        evidence, text = self.evidence, pl.col("cell").str.strip_chars()
+        tally = cells.alias("cell").to_frame().group_by("cell", maintain_order=True).len("count")
+        tally = tally.with_columns(text=text, key=text.str.to_lowercase()).filter(pl.col("text") != "")
         evidence.is_empty = evidence.is_empty and tally.is_empty()
-        tally = tally.with_columns(key=pl.col("text").str.to_lowercase())
-        is_marker = tally["key"].is_in(list(MARKERS))
-        for cell, key in tally.filter(is_marker).select("cell", "key").iter_rows():
-            if key not in evidence.markers:
-                evidence.markers[key] = self._example(cell)
-        tally = tally.filter(~is_marker & ~tally["key"].is_in(list(evidence.given_markers)))
-        if tally["text"].str.contains("[0-9]").any():
+        if (is_marker := tally["key"].is_in([*MARKERS, *evidence.given_markers])).any():
+            for cell, _, _, key in tally.filter(is_marker).iter_rows():
+                if key in MARKERS and key not in evidence.markers:
+                    evidence.markers[key] = self._example(cell)
+            tally = tally.filter(~is_marker)
+        if tally["text"].str.contains("[0-9０-９]").any():
+            tally = tally.with_columns(pl.col("text").str.replace_many(FULL_WIDTH))
             tally = self._without_dates(self._without_numbers(tally))
+        if evidence.numbers:  # infinity cannot be read, but does not speak against a column of numbers
+            tally = tally.filter(~tally["key"].is_in(_INFINITIES))
         evidence.words += int(tally["count"].sum())
         self._note("word", tally["cell"])
-        for key, count in tally.head(MOST_WORDS + 1).select("key", "count").iter_rows():
+        for _, count, _, key in tally.head(MOST_WORDS + 1).iter_rows():
             if len(evidence.vocabulary) <= MOST_WORDS or key in evidence.vocabulary:
                 evidence.vocabulary[key[:200]] += count
+        return tally["cell"].filter((tally["cell"] == tally["text"]) & (tally["text"].str.len_bytes() < 100))
 
     def _without_numbers(self, tally: pl.DataFrame) -> pl.DataFrame:
         text, evidence = tally["text"], self.evidence
         with_point, with_comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
+        is_paired = text.str.contains("(", literal=True) == text.str.ends_with(")")
+        with_point, with_comma = with_point & is_paired, with_comma & is_paired
         is_number = with_point | with_comma
         if not is_number.any():
             return tally

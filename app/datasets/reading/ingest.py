@@ -19,7 +19,7 @@ from app.datasets.reading.columns import ColumnPass
 from app.datasets.reading.decisions import asked_types, decide, reads_alike
 from app.datasets.reading.delimited import QuotesAreText
 from app.datasets.reading.doubts import refuse_contradictions, warn_of_guesses, warn_of_unread
-from app.datasets.reading.evidence import Evidence
+from app.datasets.reading.evidence import Evidence, Seen
 from app.datasets.reading.formats import open_source
 from app.datasets.reading.rows import column_names, data_frames, wrong_name_count
 from app.datasets.reading.source import Reading, Source, no_rows
@@ -76,13 +76,13 @@ class _Table:
         """Whether what was stored is right under the final decisions."""
         holds = True
         for first_row, frame in self._frames():
-            plain = self._each(frame, Evidence.observe, self._evidence, frame, repeat(first_row))
+            seen = self._each(frame, Evidence.observe, self._evidence, frame, repeat(first_row))
             earlier, self._columns = self._columns, decide(self._reading, self._evidence)
             holds = holds and all(map(reads_alike, earlier, self._columns, self._evidence))
             if not earlier:
                 self._begin()
             if holds:
-                self._store(frame, plain, first_row)
+                self._store(frame, seen, first_row)
         if not self._columns:
             raise no_rows()
         for column, evidence in zip(self._columns, self._evidence, strict=True):
@@ -92,7 +92,7 @@ class _Table:
     def read_as_decided(self) -> None:
         self._begin()
         for first_row, frame in self._frames():
-            self._store(frame, repeat(None), first_row)
+            self._store(frame, repeat(Seen()), first_row)
 
     def finish(self) -> Dataset:
         assert self._parts
@@ -134,9 +134,9 @@ class _Table:
         self._parts = Parts(storage, self._id, self._columns)
         self._passes = [ColumnPass(column) for column in self._columns]
 
-    def _store(self, frame: pl.DataFrame, plain: Iterable[pl.Series | None], first_row: int) -> None:
+    def _store(self, frame: pl.DataFrame, seen: Iterable[Seen], first_row: int) -> None:
         assert self._parts
-        arguments = self._passes, self._columns, frame, plain, repeat(first_row)
+        arguments = self._passes, self._columns, frame, seen, repeat(first_row)
         self._parts.write(self._each(frame, ColumnPass.convert, *arguments))
 
     def _summary(self, parts: Parts, at: int, *, is_named: bool) -> ColumnSummary:

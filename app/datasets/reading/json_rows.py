@@ -36,8 +36,7 @@ def open_json(reading: Reading, path: Path) -> Source:
 
 def _has_several_lines(path: Path) -> bool:
     """Whether the first line is a value of its own, and another follows."""
-    with path.open("rb") as file:
-        lines = list(islice(filter(bytes.strip, iter(partial(file.readline, _LONGEST_LINE), b"")), 2))
+    lines = list(islice(filter(bytes.strip, _raw_lines(path)), 2))
     try:
         return len(lines) == 2 and isinstance(_parse(lines[0], 1), dict | list)
     except Refusal:
@@ -68,12 +67,17 @@ def _parse(text: bytes, line: int) -> Any:
 
 
 def _lines(reading: Reading, path: Path) -> Iterator[Any]:
-    with path.open("rb") as file:
-        for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1):
-            if len(line) == _LONGEST_LINE:
-                raise cell_too_long(reading.settings, f"Line {number}", None, None)
-            if line := line.strip():
-                yield _parse(line, number)
+    for number, line in enumerate(_raw_lines(path), 1):
+        if len(line) == _LONGEST_LINE:
+            raise cell_too_long(reading.settings, f"Line {number}", None, None)
+        if line := line.strip():
+            yield _parse(line, number)
+
+
+def _raw_lines(path: Path) -> Iterator[bytes]:
+    # Latin-1 keeps the bytes as they are, and text mode knows every line ending.
+    with path.open(encoding="latin-1") as file:
+        yield from (line.encode("latin-1") for line in iter(partial(file.readline, _LONGEST_LINE), ""))
 
 
 def _records(reading: Reading, document: Any) -> list[Any]:
@@ -128,7 +132,7 @@ def _source_of_lists(reading: Reading, records: Records, head: list[list[Any]]) 
     layout = find_layout(reading, [[_spell(cell) or "" for cell in row] for row in head])
 
     def rows() -> Iterator[list[Any]]:
-        for number, row in enumerate(islice(records(), layout.start + (layout.header is not None), None), 1):
+        for number, row in enumerate(islice(records(), layout.data_start, None), 1):
             if not isinstance(row, list) or len(row) != width or len(layout.header or row) != width:
                 raise Refusal("invalid_json", f"Row {number} is not a list of {width} values.", row=number)
             yield row

@@ -7,7 +7,7 @@ from itertools import chain, count
 import polars as pl
 
 from app.datasets.limits import cell_too_long
-from app.datasets.reading.layout import kind_of
+from app.datasets.reading.header import kind_of
 from app.datasets.reading.source import Reading, Source
 from models.cells.values import quoted
 from models.notices import Refusal
@@ -21,16 +21,23 @@ def blank_rows(frame: pl.DataFrame) -> pl.Series:
 
 
 def _rows_like(frame: pl.DataFrame, texts: Sequence[str]) -> pl.Series:
-    places = pl.int_range(len(frame), dtype=pl.UInt32, eager=True)
+    places = _may_be(frame.to_series(), texts[0]).fill_null(True).arg_true()
     for cells, text in zip(frame, texts, strict=True):
-        cells = cells if len(places) == len(frame) else cells.gather(places)
+        if places.is_empty():
+            break
+        cells = cells.gather(places)
         if cells.dtype == pl.String:
             places = places.filter(cells.str.strip_chars().fill_null("") == text)
         else:
             places = places.clear() if text else places.filter(cells.is_null())
-        if places.is_empty():
-            break
     return places
+
+
+def _may_be(cells: pl.Series, text: str) -> pl.Series:
+    """Comparing is far quicker than trimming, and white space sorts before "!" or after "~"."""
+    if cells.dtype != pl.String:
+        return cells.is_null()
+    return (cells < "!") | ((cells >= text) & (cells < text + "!")) | (cells > "~")
 
 
 def data_frames(reading: Reading, source: Source, names: Sequence[str]) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -45,7 +52,7 @@ def data_frames(reading: Reading, source: Source, names: Sequence[str]) -> Itera
             yield first_row, frame
             first_row, last = first_row + len(frame), frame
     if last is not None:
-        _note_total(reading, last, first_row - 1)
+        _note_footer(reading, last, first_row - 1)
 
 
 def _without(frame: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
@@ -73,13 +80,16 @@ def _check_lengths(reading: Reading, frame: pl.DataFrame, names: Sequence[str], 
             raise cell_too_long(reading.settings, f"Row {row}, column {quoted(name)}", name, row)
 
 
-def _note_total(reading: Reading, frame: pl.DataFrame, row: int) -> None:
-    at, label = next((at, cell) for at, cell in enumerate(frame.row(-1)) if cell is not None)
-    if isinstance(label, str) and _TOTAL.fullmatch(label.strip()) and (frame[:, at] == label).sum() == 1:
+def _note_footer(reading: Reading, frame: pl.DataFrame, row: int) -> None:
+    (at, label), *others = ((at, cell) for at, cell in enumerate(frame.row(-1)) if cell is not None)
+    if not isinstance(label, str) or kind_of(label) != "word" or (frame[:, at] == label).sum() > 1:
+        return
+    if _TOTAL.fullmatch(label.strip()) or (not others and frame.width > 2):
         message = (
-            f"Row {row}, the last, starts with {quoted(label)}. If it is a total, remove it: it was kept."
+            f"Row {row}, the last, starts with {quoted(label)}. It was kept as data: remove it from the file "
+            "if it is a total or a note."
         )
-        reading.warn("total_row", message)
+        reading.warn("footer_kept", message)
 
 
 def column_names(reading: Reading, source: Source) -> list[str]:

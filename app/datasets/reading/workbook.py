@@ -38,7 +38,7 @@ def open_workbook(reading: Reading, path: Path) -> Source:
     head = frame_of([cells for cells, _ in columns]).slice(skipped, _HEAD_ROWS).fill_null("")
     layout = find_layout(reading, head.rows())
     reading.read_as.skip_rows = skipped + layout.start
-    first = reading.read_as.skip_rows + (layout.header is not None)
+    first = skipped + layout.data_start
     body = frame_of([typed_cells(cells[first:], is_number[first:]) for cells, is_number in columns])
     return Source(layout.header or [""] * body.width, lambda: body.iter_slices(CHUNK_ROWS))
 
