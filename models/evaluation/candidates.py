@@ -14,6 +14,9 @@ from models.notices import Refusal
 
 Metric = Literal["log_loss", "accuracy", "roc_auc", "rmse", "mae", "r2"]
 
+# "if needed": where plainer candidates leave something to gain. "after a lead": where the one before leads.
+Turn = Literal["always", "if needed", "after a lead"]
+
 _CLASS_METRICS = ("log_loss", "accuracy", "roc_auc")
 _NUMBER_METRICS = ("rmse", "mae", "r2")
 _MOST_RATE_GROUPS = 200
@@ -34,8 +37,7 @@ class AutoParams(Params):
 class Candidate:
     learner: Learner[Any, Any]
     params: Params
-    # Tried only where the plainer candidates leave something to gain.
-    reserve: bool = False
+    tried: Turn = "always"
 
     @property
     def given(self) -> dict[str, Any]:
@@ -88,13 +90,13 @@ def _classifiers(outline: Outline) -> Iterator[Candidate]:
     if _is_narrow(outline):
         yield _candidate("gda")
     if measured:
-        yield _candidate("naive_bayes", reserve=True, numbers="buckets")
-        yield _candidate("gda", reserve=True, covariance="per_class", shrinkage=0.1)
+        yield _candidate("naive_bayes", "if needed", numbers="buckets")
+        yield _candidate("gda", "if needed", covariance="per_class", shrinkage=0.1)
     if outline.of_type("text") and outline.rows <= _MOST_ROWS_AT_HAND:
         yield _candidate("svm", C=1.0)
     if measured and outline.rows <= _MOST_KERNEL_ROWS and outline.classes <= _MOST_KERNEL_CLASSES:
-        yield _candidate("svm", reserve=True, kernel="rbf", C=1.0)
-        yield _candidate("svm", reserve=True, kernel="rbf", C=10.0)
+        yield _candidate("svm", "if needed", kernel="rbf", C=1.0)
+        yield _candidate("svm", "after a lead", kernel="rbf", C=10.0)
 
 
 def _regressions(outline: Outline) -> Iterator[Candidate]:
@@ -110,6 +112,6 @@ def _is_narrow(outline: Outline) -> bool:
     return not outline.of_type("text") and outline.terms <= _MOST_DENSE_TERMS
 
 
-def _candidate(algorithm: str, *, reserve: bool = False, **params: object) -> Candidate:
+def _candidate(algorithm: str, tried: Turn = "always", /, **params: object) -> Candidate:
     learner = LEARNERS[algorithm]
-    return Candidate(learner, learner.params(**params), reserve)
+    return Candidate(learner, learner.params(**params), tried)

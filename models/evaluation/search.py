@@ -22,7 +22,7 @@ from models.features.examples import Examples
 from models.learners.learner import Training
 from models.notices import Refusal
 
-# Once a log loss is below this share of the baseline's, the reserves are not tried.
+# Once a log loss is below this share of the baseline's, the curved candidates are not tried.
 _GOOD_ENOUGH = 0.1
 
 
@@ -47,6 +47,7 @@ class Search:
     metric: Metric
     deadline: float
     stored: bool
+    folds: int = TUNING_FOLDS
     standings: list[Standing] = field(default_factory=list)
     # How many candidates the deadline left out.
     untried: int = 0
@@ -56,11 +57,11 @@ class Search:
         """The first candidate always has its turn. One that the deadline interrupts does not count."""
         local = self.problem.on_sample()
         trials: list[tuple[Training, Chunks[Examples]]] = []
-        for split in fewer_splits(local, self.pool.folds(TUNING_FOLDS)):
+        for split in fewer_splits(local, self.pool.folds(self.folds)):
             with suppress(Refusal):
                 trials.append((local.training(split.training), local.rows(split.held_out)))
         for turn, candidate in enumerate(candidates):
-            if candidate.reserve and self._good_enough:
+            if not self._is_promising(candidate):
                 continue
             try:
                 standing = self._try(candidate, trials, progress.part(1 / len(candidates)))
@@ -114,6 +115,12 @@ class Search:
             }
             for standing in ordered
         ]
+
+    def _is_promising(self, candidate: Candidate) -> bool:
+        if candidate.tried == "after a lead":
+            losses = [standing.rating.loss if standing.rating else np.inf for standing in self.standings]
+            return not self._good_enough and losses[-1] == min(losses) < np.inf
+        return candidate.tried == "always" or not self._good_enough
 
     def _try(
         self, candidate: Candidate, trials: Sequence[tuple[Training, Chunks[Examples]]], progress: Progress

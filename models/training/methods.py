@@ -18,6 +18,8 @@ from models.notices import Notice
 
 # Of the time limit, what the search on all rows may take when the folds must repeat it.
 _FIRST_SEARCH_SHARE = 0.5
+# The searches that validation repeats are most of the work, so they compare on fewer folds.
+_FOLDS_WHEN_REPEATED = 3
 
 
 @dataclass
@@ -75,7 +77,9 @@ class Method:
     def fit_pool(self, pool: Pool, progress: Progress) -> Fitted:
         if self.deadline is not None and len(self.candidates) > 1:
             if time.monotonic() < self.deadline:
-                search = Search(self.problem, pool, self.metric, self.deadline, stored=False)
+                search = Search(
+                    self.problem, pool, self.metric, self.deadline, stored=False, folds=_FOLDS_WHEN_REPEATED
+                )
                 search.run(self.candidates, progress.part(0.8))
                 if not search.untried:
                     return search.fit_best(progress.part(0.2))

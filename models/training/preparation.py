@@ -51,6 +51,9 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
     rank, pool = rank_rows(census, layout, request.seed)
     examples = reads.map(partial(_ranked, index_levels(target.classes), rank))
+    # Keeping these saves ranking on every pass, but counts the rows against the allowance a second time.
+    if 8 * census.total * (len(layout.features) + 8) <= plan.outline.memory // 16:
+        examples = examples.cache()
     share = _sample_rows(plan, census.total) / census.total
     problem = Problem(
         examples=examples,

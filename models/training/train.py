@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from models.arrays import Floats
 from models.cells.values import quoted
+from models.chunks import _blas
 from models.evaluation.drift import profile_features
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
@@ -20,10 +21,18 @@ from models.training.reading import Frames
 
 _READING = 0.1
 _CLASSES_LISTED = 5
+_MOST_TERMS_FOR_ONE_THREAD = 500
 
 
 def train(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Model[Any]:
-    overall, layout = Progress.reporting_to(progress), plan.layout
+    # On small products BLAS's own threads gain little, and on a busy machine they cost severalfold.
+    narrow = plan.outline.terms <= _MOST_TERMS_FOR_ONE_THREAD
+    with _blas().limit(limits=1 if narrow else None, user_api="blas"):
+        return _train(plan, frames, Progress.reporting_to(progress))
+
+
+def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
+    layout = plan.layout
     reading = overall.part(_READING, "reading")
     reading(0)
     prepared = prepare(plan, frames)

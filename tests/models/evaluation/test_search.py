@@ -76,7 +76,7 @@ def test_each_folds_search_sees_only_that_folds_training_rows(monkeypatch):
     request = {"validation": {"holdout": 0.25}}
     trained(LEVELS, "y", progress=lambda _, name: stage.append(name), **request)
     ((training, _),) = splits_of(LEVELS, "y", **request)
-    assert len(seen) >= 6
+    assert len(seen) >= 4
     assert set().union(*seen) == set(training)
 
 
@@ -96,7 +96,7 @@ def test_the_same_request_gives_the_same_model():
     assert pack(trained(LEVELS, "y", seed=4)).document == pack(trained(LEVELS, "y", seed=4)).document
 
 
-@pytest.mark.parametrize(("limit", "effect"), [(1, "were not tried"), (80, "could not repeat the choice")])
+@pytest.mark.parametrize(("limit", "effect"), [(1, "were not tried"), (70, "could not repeat the choice")])
 def test_the_time_limit_cuts_the_search_and_warns(monkeypatch, limit, effect):
     # Each look at the clock takes a second.
     clock = SimpleNamespace(monotonic=count(10**12).__next__)

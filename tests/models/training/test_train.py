@@ -98,9 +98,7 @@ def test_a_tiny_table_gives_a_model(algorithm, rows):
 
 
 def test_a_fold_that_cannot_be_fitted_is_a_warning():
-    # Without the one stray row the classes are separable, and no MLE exists.
-    frame = pd.DataFrame({"x": np.arange(40), "y": ["a"] * 20 + ["b"] * 19 + ["a"]})
-    model = trained(frame, "y", "logistic_regression", params={"l2": 0})
+    model = trained(pd.DataFrame({"x": np.arange(40), "y": ["a"] * 39 + ["b"]}), "y", **FIXED)
     assert "1 of 5" in warned(model)["fold_failed"].message
     assert model.assessment.metrics["rows"] == 32
 
