@@ -8,6 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -132,7 +133,7 @@ def on_threads(tasks: Sequence[Callable[[], Mapped]]) -> Iterator[Mapped]:
     if len(tasks) == 1 or THREADS == 1 or getattr(_thread, "pooled", False):
         yield from (task() for task in tasks)
         return
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(THREADS, initializer=_mark) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(THREADS, initializer=_mark) as pool:
         running: deque[Future[Mapped]] = deque()
         for task in tasks:
             running.append(pool.submit(task))
@@ -144,6 +145,12 @@ def on_threads(tasks: Sequence[Callable[[], Mapped]]) -> Iterator[Mapped]:
 
 def _mark() -> None:
     _thread.pooled = True
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For small products, where BLAS's own threads cost more than they give."""
+    limit: AbstractContextManager[object] = _blas().limit(limits=1, user_api="blas")
+    return limit
 
 
 @cache

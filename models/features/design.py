@@ -39,7 +39,8 @@ class Design:
         return int(self.dense.nbytes + (0 if self.sparse is None else 16 * self.sparse.nnz))
 
     def take(self, positions: Ints | slice) -> Design:
-        return Design(self.dense[positions], None if self.sparse is None else self.sparse[positions])
+        dense = self.dense[positions] if isinstance(positions, slice) else self.dense.take(positions, axis=0)
+        return Design(dense, None if self.sparse is None else self.sparse[positions])
 
     def times(self, weights: Floats) -> Floats:
         """X W, for a vector or a matrix W."""
@@ -51,9 +52,11 @@ class Design:
 
     def transposed_times(self, residuals: Floats) -> Floats:
         """Xᵀ R, for a vector or a matrix R."""
+        # Unlike @, np.dot lets go of the GIL even when the result is small.
+        dense: Floats = np.dot(self.dense.T, residuals)
         if self.sparse is None:
-            return self.dense.T @ residuals
-        return np.concatenate([self.dense.T @ residuals, self.sparse.T @ residuals])
+            return dense
+        return np.concatenate([dense, self.sparse.T @ residuals])
 
     def to_dense(self) -> Floats:
         return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
