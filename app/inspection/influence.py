@@ -68,8 +68,8 @@ def _training_dataset(runtime: Runtime, version: Version) -> Dataset | None:
 def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) -> Chunks[Examples]:
     if dataset is None:
         detail = (
-            f"The influence of this {model.algorithm} is computed from its training dataset, which was deleted "
-            "or never here. Upload it and train again."
+            f"The influence of this {model.algorithm} is computed from its training dataset, which was "
+            "deleted or never here. Upload it and train again."
         )
         raise Problem(409, "dataset_deleted", detail)
     from app.training.chunks import frames_of

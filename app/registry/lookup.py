@@ -14,25 +14,32 @@ from models.packing import Packed, unpack
 
 TOPIC = "models"
 
+# Built once: making a statement costs more than running it, and each learned row runs several.
+_NAME = sa.bindparam("name", type_=sa.String)
+_HELD = sa.select(Alias.version).where(Alias.name == _NAME, Alias.alias == sa.bindparam("alias"))
+_MEANT = sa.and_(
+    Version.name == _NAME,
+    Version.number == sa.func.coalesce(sa.bindparam("number", type_=sa.Integer), _HELD.scalar_subquery()),
+)
+_NUMBER = sa.select(Version.number).where(_MEANT)
+_PACKED = sa.select(Version.number, Version.format, Version.document, Version.arrays).where(_MEANT)
+_WHOLE = sa.select(Version).where(_MEANT).options(undefer("*"))
 
-def find_version(session: Session, ref: Ref) -> Version:
-    """Its row, without the model itself."""
-    version = session.scalar(sa.select(Version).where(_is(ref)))
-    if version is None:
+
+def _first(session: Session, query: sa.Executable, ref: Ref) -> Any:
+    """One statement, so an alias that moves meanwhile never leads to a version that is gone."""
+    row = session.execute(query, {"name": ref.name, "number": ref.number, "alias": ref.alias}).first()
+    if row is None:
         raise not_found(session, ref)
-    return version
+    return row
 
 
 def resolve(session: Session, ref: Ref) -> int:
-    return find_version(session, ref).number
+    return int(_first(session, _NUMBER, ref).number)
 
 
 def load_packed(session: Session, ref: Ref) -> tuple[int, Packed]:
-    """One statement, so an alias that moves meanwhile never leads to a version that is gone."""
-    query = sa.select(Version.number, Version.format, Version.document, Version.arrays).where(_is(ref))
-    row = session.execute(query).first()
-    if row is None:
-        raise not_found(session, ref)
+    row = _first(session, _PACKED, ref)
     return row.number, Packed(row.format, row.document, row.arrays)
 
 
@@ -42,16 +49,8 @@ def load(session: Session, ref: Ref) -> tuple[int, Model[Any]]:
 
 
 def load_whole(session: Session, ref: Ref) -> tuple[Version, Model[Any]]:
-    version = session.scalar(sa.select(Version).where(_is(ref)).options(undefer("*")))
-    if version is None:
-        raise not_found(session, ref)
+    version: Version = _first(session, _WHOLE, ref)[0]
     return version, unpack(Packed(version.format, version.document, version.arrays))
-
-
-def _is(ref: Ref) -> sa.ColumnElement[bool]:
-    held = sa.select(Alias.version).where(Alias.name == ref.name, Alias.alias == ref.alias)
-    number = ref.number if ref.alias is None else held.scalar_subquery()
-    return sa.and_(Version.name == ref.name, Version.number == number)
 
 
 def aliases_of(session: Session, names: Collection[str] | None = None) -> dict[str, dict[str, int]]:

@@ -10,11 +10,35 @@ from app.errors import Problem
 from app.jobs.tables import UNFINISHED, Job
 from app.registry.lookup import TOPIC, aliases_of, newest_number, not_found, resolve
 from app.registry.refs import Ref
-from app.registry.tables import Alias, ModelName, Origin, Version
+from app.registry.tables import Alias, Origin, Version
 from models.model import Model
 from models.packing import pack
 
 _HEADLINE_METRICS = ("accuracy", "log_loss", "roc_auc", "rmse", "mae", "r2")
+
+_COUNT = sa.text(
+    "INSERT INTO model_names (name, last_version) VALUES (:name, 1) "
+    "ON CONFLICT (name) DO UPDATE SET last_version = model_names.last_version + 1 RETURNING last_version"
+)
+_POINT = sa.text(
+    "INSERT INTO aliases (name, alias, version) VALUES (:name, :alias, :version) "
+    "ON CONFLICT (name, alias) DO UPDATE SET version = excluded.version"
+)
+_LEARNED = sa.alias(Version.__table__)
+_OLD = (
+    sa.select(_LEARNED.c.number)
+    .where(_LEARNED.c.name == sa.bindparam("model"), _LEARNED.c.parent.is_not(None))
+    .order_by(_LEARNED.c.number.desc())
+    .offset(sa.bindparam("keep"))
+)
+_PRUNE = sa.delete(Version).where(
+    Version.name == sa.bindparam("model"),
+    Version.number.in_(_OLD),
+    ~sa.exists().where(Alias.name == Version.name, Alias.version == Version.number),
+    ~sa.exists().where(
+        Job.status.in_(UNFINISHED), Job.model == Version.name + "@" + sa.cast(Version.number, sa.String)
+    ),
+)
 
 
 def draft(
@@ -54,15 +78,11 @@ def lock_model(session: Session, name: str) -> None:
 def publish(session: Session, name: str, version: Version, alias: str | None) -> int:
     """Store a draft under the name's next number, and move `alias` to it."""
     lock_model(session, name)
-    counter = session.get(ModelName, name) or ModelName(name=name, last_version=0)
-    counter.last_version += 1
-    session.add(counter)
-    session.flush()
-    version.name, version.number = name, counter.last_version
+    version.name, version.number = name, session.execute(_COUNT, {"name": name}).scalar_one()
     session.add(version)
     session.flush()
     if alias:
-        session.merge(Alias(name=name, alias=alias, version=version.number))
+        session.execute(_POINT, {"name": name, "alias": alias, "version": version.number})
     return version.number
 
 
@@ -71,7 +91,7 @@ def point_alias(session: Session, name: str, alias: str, number: int) -> int | N
     lock_model(session, name)
     resolve(session, Ref(name, number))
     previous = aliases_of(session, [name]).get(name, {}).get(alias)
-    session.merge(Alias(name=name, alias=alias, version=number))
+    session.execute(_POINT, {"name": name, "alias": alias, "version": number})
     return previous
 
 
@@ -106,11 +126,4 @@ def delete_model(session: Session, name: str) -> None:
 def prune_learned(session: Session, name: str, keep: int) -> None:
     """Delete all but the newest `keep` learned versions, sparing those that an alias or a job needs."""
     lock_model(session, name)
-    learned = sa.select(Version.number).where(Version.name == name, Version.parent.is_not(None))
-    old = set(session.scalars(learned.order_by(Version.number.desc()).offset(keep)))
-    if not old:
-        return
-    old -= set(session.scalars(sa.select(Alias.version).where(Alias.name == name)))
-    in_jobs = set(session.scalars(sa.select(Job.model).where(Job.status.in_(UNFINISHED))))
-    unheld = [number for number in old if str(Ref(name, number)) not in in_jobs]
-    session.execute(sa.delete(Version).where(Version.name == name, Version.number.in_(unheld)))
+    session.connection().execute(_PRUNE, {"model": name, "keep": keep})

@@ -145,3 +145,25 @@ def test_drift_needs_no_target_and_finds_what_moved(api):
     assert set(result["drift"]) == set(moved)
     assert {name for name, index in result["drift"].items() if index > 0.25} == {"body_mass_g", "island"}
     assert sorted(result["drift"].values())[-3] < 0.01
+
+
+def test_dates_text_and_true_or_false_are_scored_as_predict_reads_them(api):
+    rows = [
+        f"2024-{1 + n % 12:02}-{13 + n % 9},{'win now' if n % 2 else 'at noon'},{n % 2 == 1}"
+        for n in range(24)
+    ]
+    table = "\n".join(["day,note,y", *rows])
+    ref = api.train(table, "y", "logistic_regression", types={"note": "text"}, params={"l2": 1})
+    dataset = api.upload("day,note\n2024-03-15,Win!\nsoon,win\n,noon\n", header=True, types="day:category")
+    first, bad, last = rows_of(api, run(api, ref, "score", dataset, explain=True))
+    expected = api.predict(ref, [{"day": "2024-03-15", "note": "Win!"}, {"note": "noon"}])
+    assert (first["prediction"], last["prediction"]) == (True, False)
+    chances = [first["probability_true"], last["probability_true"]]
+    assert chances == pytest.approx([answer["probabilities"]["true"] for answer in expected])
+    assert '"word":"win"' in first["explanation"]
+    assert (bad["explanation"], bad["error"]) == (None, 'Row 2, column "day": "soon" is not a date.')
+
+
+def test_nothing_is_measured_where_no_row_can_be_read(api):
+    result = run(api, train_line(api, 1), "evaluate", api.upload("x,y\none,1\ntwo,2\n", header=True))
+    assert (result["failed_rows"], result["metrics"], result["drift"]) == (2, None, {"x": None})

@@ -148,3 +148,13 @@ def test_two_processes_lose_no_row_and_prune_only_what_nothing_holds(serve, data
     for _ in range(3):
         body_of(post(two, name, "learn", rows=[SALE]))
     assert numbers_of(two, name) == [1, 2, 32, 34, 35]
+
+
+@pytest.mark.parametrize("algorithm", ["rate", "naive_bayes", "gda", "linear_regression"])
+def test_a_word_joins_levels_that_were_numbers(api, algorithm):
+    name, gold = unique_name(), [{"tier": "gold", "y": 1}] * 3
+    table = "tier,y\n1,0\n1,0\n1,1\n2,0\n2,1\n2,0\n"
+    api.train(table, "y", algorithm, name, types={"tier": "category"}, validation="none")
+    body_of(post(api, name, "learn", rows=gold))
+    assert api.predict(name, gold)[0]["prediction"] == pytest.approx(1)
+    api.get(f"/v1/models/{name}/parameters")

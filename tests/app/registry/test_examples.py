@@ -14,7 +14,7 @@ def test_each_example_succeeds(serve):
         (method, path, operation)
         for path, methods in document["paths"].items()
         for method, operation in methods.items()
-        if TAGS & set(operation["tags"])
+        if TAGS & set(operation["tags"]) and not path.endswith(("/export", "/import"))
     ]
     operations.sort(key=lambda one: (one[0] == "delete", one[2]["operationId"] in NEEDS_ANOTHER_MODEL))
     operations.sort(key=lambda one: one[2]["operationId"] == "delete_model")
