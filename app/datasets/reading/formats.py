@@ -1,5 +1,6 @@
 """Tells a file's format from its first bytes, whatever it is called, and opens it."""
 
+import errno
 import gzip
 import re
 import zipfile
@@ -38,6 +39,9 @@ def open_source(reading: Reading, path: Path) -> Source:
         path = _unpacked(reading, path)
     except _BROKEN_ARCHIVE as error:
         raise damaged("an archive", error) from error
+    except OSError as error:
+        # A damaged index sends zipfile to before the start of the file.
+        raise damaged("an archive", error) if error.errno == errno.EINVAL else error from None
     format = reading.options.format or _binary_format(path)
     if format not in ("xlsx", "parquet"):
         path = as_utf8(reading, path)
