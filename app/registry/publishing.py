@@ -78,12 +78,13 @@ def lock_model(session: Session, name: str) -> None:
 def publish(session: Session, name: str, version: Version, alias: str | None) -> int:
     """Store a draft under the name's next number, and move `alias` to it."""
     lock_model(session, name)
-    version.name, version.number = name, session.execute(_COUNT, {"name": name}).scalar_one()
+    number: int = session.execute(_COUNT, {"name": name}).scalar_one()
+    version.name, version.number = name, number
     session.add(version)
     session.flush()
     if alias:
-        session.execute(_POINT, {"name": name, "alias": alias, "version": version.number})
-    return version.number
+        session.execute(_POINT, {"name": name, "alias": alias, "version": number})
+    return number
 
 
 def point_alias(session: Session, name: str, alias: str, number: int) -> int | None:
