@@ -61,10 +61,10 @@ def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessme
 
 def learning_curves(method: Method, scheme: Scheme, progress: Progress) -> list[dict[str, Any]]:
     splits = fewer_splits(method.problem, scheme.splits)
-    share = 1 / len(method.candidates)
+    share = 1 / len(method.tried)
     return [
         learning_curve(method.problem, splits, candidate, method.metric, progress.part(share))
-        for candidate in method.candidates
+        for candidate in method.tried
         if splits
     ]
 

@@ -28,7 +28,9 @@ class Method:
 
     problem: Problem
     final: Fitted
+    # Those that a fold may choose among, and those that were in fact tried on all rows.
     candidates: Sequence[Candidate]
+    tried: Sequence[Candidate]
     metric: Metric
     leaderboard: list[dict[str, Any]] | None = None
     # When the search must end; None where there is no search.
@@ -42,7 +44,7 @@ class Method:
     def named(cls, problem: Problem, candidate: Candidate, progress: Progress) -> Method:
         candidate.learner.check(problem.outline, candidate.params)
         final = fit_candidate(candidate, problem.training(problem.pool), progress, stored=True)
-        return cls(problem, final, [candidate], default_metric(problem))
+        return cls(problem, final, [candidate], [candidate], default_metric(problem))
 
     @classmethod
     def searched(
@@ -67,6 +69,7 @@ class Method:
             problem,
             final,
             candidates[:reached],
+            [standing.candidate for standing in search.standings],
             metric,
             search.leaderboard(final.candidate),
             deadline + time.monotonic() - searched,
