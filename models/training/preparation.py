@@ -38,7 +38,11 @@ class Prepared:
 
 def prepare(plan: Plan, frames: Frames) -> Prepared:
     request, layout = plan.request, plan.layout
-    reads = frames.map(partial(read_frame, layout)).cache()
+    reads = frames.map(partial(read_frame, layout))
+    size = 8 * plan.outline.rows * (len(layout.features) + 8)
+    # Of a much larger table only a sliver could be kept, in room that the learner's own caches use better.
+    if size <= plan.outline.memory // 4:
+        reads = reads.cache()
     census = reads.fold(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
     if not census.total:
@@ -52,7 +56,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     rank, pool = rank_rows(census, layout, request.seed)
     examples = reads.map(partial(_ranked, index_levels(target.classes), rank))
     # Keeping these saves ranking on every pass, but counts the rows against the allowance a second time.
-    if 8 * census.total * (len(layout.features) + 8) <= plan.outline.memory // 16:
+    if size <= plan.outline.memory // 16:
         examples = examples.cache()
     share = _sample_rows(plan, census.total) / census.total
     problem = Problem(
