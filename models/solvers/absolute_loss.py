@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Floats
-from models.chunks import _blas
+from models.chunks import one_blas_thread
 from models.solvers.interior_point import KinkedLoss
 from models.solvers.screening import minimise_screened
 
@@ -45,7 +45,7 @@ def solve_absolute_loss(
     if not terms.shape[1]:
         return MedianFit(np.zeros(x.shape[1]), 0.0, True, 0, [float(weight @ distances)])
     loss = KinkedLoss(terms, (y - level) / unit, -weight, weight, penalty, floor=1e-3 * weight.sum())
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         found = minimise_screened(loss, deadline)
     solved = unit * (found.weights if basis is None else basis @ found.weights)
     weights = solved[: x.shape[1]]

@@ -151,7 +151,8 @@ class Columns:
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(rows), step):
                 span = slice(start, start + step)
-                product[span] = self.values(rows.take(span) if len(rows) > step else rows) @ weights
+                # np.dot, unlike @, lets other threads run even when its result is small.
+                product[span] = np.dot(self.values(rows.take(span) if len(rows) > step else rows), weights)
         return product
 
 

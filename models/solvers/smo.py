@@ -90,7 +90,7 @@ class _Descent:
         before, slack_before = dual.copy(), slack.copy()
         enough = max(self._problem.tolerance / 2, violation / (30 if large else 10))
         steps = take_pair_steps(gram, dual, slack, low, high, enough, _STEPS_A_ROUND)
-        self.steps += steps * max(1, len(rows) // (2 * _WORKING_ROWS))
+        self.steps += steps * max(1, len(rows) // (4 * _WORKING_ROWS))
         self.rounds += max(1, len(rows) // _WORKING_ROWS)
         change = dual - before
         self.curve.append(self.curve[-1] + float(change @ (slack_before + slack)) / 2)

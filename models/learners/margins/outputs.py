@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.chunks import _blas, on_threads
+from models.chunks import on_threads, one_blas_thread
 from models.learners.convergence import thinned
 from models.learners.learner import OwnParams, Training
 from models.model import Target
@@ -36,7 +36,7 @@ def on_one_blas_thread(
     """These solvers make many small products, which BLAS's own threads slow severalfold on a busy machine."""
 
     def limited(training: Training, params: OwnParams) -> Result:
-        with _blas().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             return fit(training, params)
 
     return limited

@@ -118,7 +118,12 @@ def test_optimality_where_rows_are_screened_or_shelved(kernel, awkward):
     elif awkward == "repeats":
         frame = frame.round(0)
     frame = frame.sort_values("y")
-    assert_optimal(fitted(frame, {"kernel": kernel}), frame, np.ones(len(frame)), slack=1e-6 if kernel == "linear" else 1e-4)
+    assert_optimal(
+        fitted(frame, {"kernel": kernel}),
+        frame,
+        np.ones(len(frame)),
+        slack=1e-6 if kernel == "linear" else 1e-4,
+    )
 
 
 @pytest.mark.parametrize("cost", [0.01, 1, 20])
