@@ -1,6 +1,25 @@
 # The API, a worker and Postgres. Without PLAINFIT_API_KEY, the first start prints an admin key once:
 #   docker compose up --detach && docker compose logs api
+# With Dask and an object store as well:
+#   COMPOSE_PROFILES=scaled docker compose up --detach
 name: plainfit
+
+x-object-store: &object-store
+  AWS_ENDPOINT: http://seaweedfs:8333
+  AWS_ALLOW_HTTP: "true"
+  AWS_REGION: us-east-1
+  AWS_ACCESS_KEY_ID: plainfit
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-plainfit}
+
+x-dask: &dask
+  profiles: [scaled]
+  build: .
+  init: true
+  restart: unless-stopped
+  entrypoint: [dask]
+  environment: *object-store
+  healthcheck:
+    test: [CMD, "true"]
 
 x-plainfit: &plainfit
   build: .
@@ -8,6 +27,9 @@ x-plainfit: &plainfit
   restart: unless-stopped
   stop_grace_period: 30s
   environment:
+    <<: *object-store
+    PLAINFIT_DASK_SCHEDULER: ${COMPOSE_PROFILES:+tcp://dask-scheduler:8786}
+    PLAINFIT_STORAGE_URL: ${COMPOSE_PROFILES:+s3://plainfit/datasets}
     PLAINFIT_API_KEY: ${PLAINFIT_API_KEY:-}
     PLAINFIT_DATABASE_URL: postgresql://plainfit:${POSTGRES_PASSWORD:-plainfit}@postgres/plainfit
   volumes:
@@ -15,6 +37,9 @@ x-plainfit: &plainfit
   depends_on:
     postgres:
       condition: service_healthy
+    seaweedfs:
+      condition: service_healthy
+      required: false
 
 services:
   api:
@@ -30,7 +55,7 @@ services:
     healthcheck:
       test: [CMD, "true"]
 
-  # No port is published: only the containers above can reach it.
+  # The services from here on publish no port: only these containers can reach them.
   postgres:
     image: postgres:17
     restart: unless-stopped
@@ -44,6 +69,31 @@ services:
       interval: 2s
       retries: 30
 
+  dask-scheduler:
+    <<: *dask
+    command: [scheduler, --no-dashboard]
+
+  dask-worker:
+    <<: *dask
+    command: [worker, --no-dashboard, "tcp://dask-scheduler:8786"]
+    deploy:
+      replicas: 2
+
+  seaweedfs:
+    profiles: [scaled]
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    command: [server, -s3, -ip=seaweedfs, -ip.bind=0.0.0.0, -master.telemetry=false]
+    environment: *object-store
+    volumes:
+      - objects:/data
+    # Healthy once the bucket exists, which the first check sees to.
+    healthcheck:
+      test: [CMD-SHELL, "b=http://127.0.0.1:8888/buckets/plainfit/; curl -sf $$b || curl -sf -X POST $$b"]
+      interval: 2s
+      retries: 60
+
 volumes:
+  objects:
   database:
   datasets:
