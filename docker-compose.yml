@@ -87,11 +87,11 @@ services:
     environment: *object-store
     volumes:
       - objects:/data
-    # Healthy once the bucket exists, which the first check sees to.
+    # Writing to the bucket also creates it.
     healthcheck:
-      test: [CMD-SHELL, "b=http://127.0.0.1:8888/buckets/plainfit/; curl -sf $$b || curl -sf -X POST $$b"]
-      interval: 2s
-      retries: 60
+      test: [CMD, curl, -sf, -X, PUT, -d, ok, "http://127.0.0.1:8888/buckets/plainfit/ready"]
+      interval: 10s
+      retries: 12
 
 volumes:
   objects:
