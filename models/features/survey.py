@@ -34,7 +34,8 @@ class Spreads:
     def of(cls, values: Floats, weight: Floats) -> Spreads:
         with np.errstate(all="ignore"):
             total = np.full(values.shape[1], weight.sum())
-            mean = weight @ values / total
+            # np.dot lets other threads run, where @ with so small a result does not.
+            mean = np.dot(weight, values) / total
             if (weight == 1).all():
                 raw = np.einsum("ij,ij->j", values, values)
             else:

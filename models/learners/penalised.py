@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from models.arrays import Floats
-from models.chunks import CHUNK_ROWS, THREADS
+from models.chunks import CHUNK_ROWS, THREADS, Chunks
 from models.features.category_terms import MOST_DENSE_LEVELS
 from models.features.design import Design
 from models.features.encoder import Encoder
@@ -32,8 +32,8 @@ Solver = Literal["auto", "gd", "sgd"]
 # Copies of the weights that a descent holds, with those of the fits that tune it.
 _WEIGHT_COPIES = 40
 FEWER_TERMS = 'Lower "polynomial" or "ngrams", or leave out the columns with most levels.'
-# A term whose mean is more spreads than this from 0 is centred in a copy, to keep its digits.
-_FARTHEST_MEAN = 100
+# In spreads: a mean so near 0 that it needs no centring, and one so far that scores need a centred copy.
+_NEAR_ZERO, _FAR_FROM_ZERO = 4, 100
 
 
 @dataclass(slots=True)
@@ -78,6 +78,24 @@ def number_moments(encoder: Encoder) -> tuple[Floats, Floats]:
     return mean, spread
 
 
+def centre_of(encoder: Encoder) -> Floats:
+    """Where to measure the terms from: the numbers' means, or 0 where that costs them no real precision."""
+    mean, spread = number_moments(encoder)
+    return mean * (np.abs(mean) > _NEAR_ZERO * spread).any()
+
+
+def encoded(training: Training, encoder: Encoder) -> Chunks[Encoded]:
+    """Rows of plain numbers in which the survey found no gap are their own design, and are not read again."""
+    part = encoder.parts[0] if len(encoder.parts) == 1 else None
+    if isinstance(part, NumberTerms) and part.degree == 1 and part.unit == 1:
+        return training.examples.map(partial(_as_they_are, part.columns))
+    return training.encoded(encoder)
+
+
+def _as_they_are(columns: tuple[str, ...], chunk: Examples) -> Encoded:
+    return Encoded(Design(chunk.rows.matrix(columns)), chunk.answers)
+
+
 def ladder_for(training: Training, encoder: Encoder, unit: float = 1.0) -> Ladder:
     variances = (number_moments(encoder)[1] / encoder.scale) ** 2
     return Ladder.of(variances, training.survey.weight, training.survey.rows, unit)
@@ -93,15 +111,18 @@ class Problem:
     objective: Objective
 
     @classmethod
-    def of(cls, training: Training, encoder: Encoder, loss: Loss, *, intercept: bool = True) -> Problem:
+    def of(
+        cls, training: Training, encoder: Encoder, loss: Loss, solver: Solver, *, intercept: bool = True
+    ) -> Problem:
         needed = 8 * _WEIGHT_COPIES * encoder.width * loss.outputs
         require_memory(needed, training.memory, f"A fit of {encoder.width:,} terms", FEWER_TERMS)
         mean, spread = number_moments(encoder)
-        centre = mean * intercept
-        spread = np.hypot(spread, mean - centre)
-        far = (np.abs(centre) > _FARTHEST_MEAN * spread).any()
+        centre = (centre_of(encoder) if solver == "auto" else mean) * intercept
+        spread = spread if intercept else np.hypot(spread, mean)
+        far = (np.abs(centre) > _FAR_FROM_ZERO * spread).any()
+        chunks = encoded(training, encoder)
         objective = Objective(
-            training.examples.map(partial(_encode, encoder, centre if far else None)).cache(),
+            (chunks.map(partial(_centred, centre)) if far else chunks).cache(),
             loss,
             origin=centre * (not far),
             scale=np.append(0, encoder.scale),
@@ -129,21 +150,21 @@ class Problem:
     @property
     def _tolerance(self) -> float:
         if not self.training.stored:
-            return 1e-7
+            return 1e-7 if has_hessian(self.objective) else 1e-6
         if has_hessian(self.objective) and not self.objective.l2:
             return 1e-12
-        return 1e-18 if pass_seconds(self.objective) < 2e-3 else 1e-9
+        if pass_seconds(self.objective) < 2e-3:
+            return 1e-18
+        return 1e-9 if has_hessian(self.objective) else 1e-8
 
     def score(self, theta: Floats) -> LinearScore:
         weights = np.ascontiguousarray(theta[1:])
         return LinearScore(self.encoder, weights, theta[0] + (self.encoder.typical - self.centre) @ weights)
 
 
-def _encode(encoder: Encoder, centre: Floats | None, chunk: Examples) -> Encoded:
-    design = encoder.encode(chunk.rows)
-    if centre is not None:
-        design = Design(design.dense - centre[: design.dense.shape[1]], design.sparse)
-    return Encoded(design, chunk.answers)
+def _centred(centre: Floats, chunk: Encoded) -> Encoded:
+    dense = chunk.design.dense
+    return Encoded(Design(dense - centre[: dense.shape[1]], chunk.design.sparse), chunk.answers)
 
 
 def _size(training: Training, encoder: Encoder) -> Size:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -69,7 +70,9 @@ class _Path:
                 objective.with_rows(partial(_side_of, fold, False, kind), 1 - share),
                 objective.with_rows(partial(_side_of, fold, True, kind), share),
             )
-            for fold, share in zip(folds, search.held_out[folds] / objective.size.weight, strict=True)
+            for fold, share in zip(
+                folds.tolist(), search.held_out[folds] / objective.size.weight, strict=True
+            )
         ]
         self._cold = [Descent(search.start.astype(kind), False, [])] * len(folds)
         self._losses: dict[float, float] = {}
@@ -92,7 +95,9 @@ class _Path:
 
     def _fit(self, l2: float, rest: Objective, held: Objective, start: Descent) -> tuple[Descent, float]:
         rest = replace(rest, l2=l2)
-        fit = minimise(rest, start.theta, plan_for(rest, 1e-4, self._search.deadline))
+        plan = plan_for(rest, 1e-4, self._search.deadline)
+        # So rough a fit needs no fresh Hessian at every step.
+        fit = minimise(rest, start.theta, replace(plan, patience=max(plan.patience, 3)))
         return replace(fit, curvature=None), replace(held, l2=0.0).evaluate(fit.theta)[0]
 
 
@@ -136,7 +141,7 @@ def _step_and_score(search: Search, objective: Objective, theta: Floats) -> Tuni
             gradient = gradients[place] + at.penalty[:, None] * theta
             stepped[place, :, rung] = theta - Hessian.of(hessians[place], at).step(gradient)
     score = partial(_held_out_losses, objective.loss, objective.origin, stepped, folds)
-    losses = objective.chunks.fold(score, np.add) / search.held_out.sum()
+    losses = objective.chunks.fold(score, operator.add) / search.held_out.sum()
     return Tuning({l2: loss for l2, loss in zip(penalties, losses.tolist(), strict=True) if loss < math.inf})
 
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Bools, Floats
 from models.features.design import Design
 from models.features.examples import Encoded
 from models.solvers.cholesky import plain_inverse_factor
 from models.solvers.losses import Loss, Softmax
 from models.solvers.objective import Objective, scores_of
-from models.summaries.products import blocks, squared, weighted_square, with_leading
+from models.summaries.products import blocks, bordered_square, squared, weighted_square, with_leading
 
 _MOST_BLOCK_CELLS = 4_000_000
 
@@ -25,11 +26,11 @@ def loss_hessian(loss: Loss, origin: Floats, theta: Floats, chunk: Encoded) -> F
     hessian = np.zeros((outputs, size, outputs, size))
     for span in blocks(chunk.design):
         design, weight = chunk.design.take(span), chunk.answers.weight[span]
-        scores, columns = scores_of(design, origin, theta), with_leading(design, origin, 1.0)
+        scores = scores_of(design, origin, theta)
         if not isinstance(loss, Softmax):
-            hessian[0, :, 0] += weighted_square(columns, weight * loss.curvatures(scores)[0])
+            hessian[0, :, 0] += bordered_square(design, origin, weight * loss.curvatures(scores)[0], 1.0)
             continue
-        chances = loss.chances(scores)
+        chances, columns = loss.chances(scores), with_leading(design, origin, 1.0)
         for one, other in combinations(range(outputs), 2):
             hessian[one, :, other] -= weighted_square(columns, weight * chances[one] * chances[other])
     if outputs == 1:
@@ -49,7 +50,7 @@ class Hessian:
     @classmethod
     def at(cls, objective: Objective, theta: Floats) -> Hessian:
         summarise = partial(loss_hessian, objective.loss, objective.origin, theta)
-        return cls.of(objective.chunks.fold(summarise, np.add), objective)
+        return cls.of(objective.chunks.fold(summarise, operator.add), objective)
 
     @classmethod
     def of(cls, of_loss: Floats, objective: Objective) -> Hessian:
@@ -69,7 +70,7 @@ class Hessian:
         return _balanced(step.T)
 
 
-def _damped_root(matrix: Floats, free: Floats) -> Floats:
+def _damped_root(matrix: Floats, free: Bools) -> Floats:
     """Where rounding leaves the matrix singular, its diagonal is raised just enough."""
     diagonal = matrix.diagonal()
     scale = (free * (diagonal > 1e-300)) / np.sqrt(np.maximum(diagonal, 1e-300))

@@ -33,18 +33,19 @@ class Logistic:
     steepest = 0.25
 
     def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
-        against = (2 * target - 1 if self.positive == 0 else 1 - 2 * target).astype(scores.dtype, copy=False)
+        against = 2 * target - 1 if self.positive == 0 else 1 - 2 * target
         scores *= against
         # Past this the odds would overflow, and the loss is the score to the last digit.
-        capped = np.minimum(scores, 40)
-        odds = np.exp(capped)
-        loss = np.log1p(odds) + (scores - capped)
-        odds /= 1 + odds
+        odds = np.minimum(scores, 40)
+        scores -= odds
+        total = 1 + np.exp(odds, out=odds)
+        odds /= total
         odds *= against * weight
-        return float(weight @ loss[0].astype(float, copy=False)), odds
+        scores += np.log(total, out=total)
+        return float(weight @ scores[0]), odds
 
     def curvatures(self, scores: Floats) -> Floats:
-        odds = np.exp(-np.abs(scores))
+        odds: Floats = np.exp(-np.abs(scores))
         return odds / (1 + odds) ** 2
 
 

@@ -70,7 +70,9 @@ class Objective:
 
 def scores_of(design: Design, origin: Floats, theta: Floats) -> Floats:
     """Outputs × rows, laid out so that the work on them runs along the longer side."""
-    scores = theta[1:].T @ design.dense.T if design.sparse is None else design.times(theta[1:]).T
+    scores: Floats = (
+        np.dot(theta[1:].T, design.dense.T) if design.sparse is None else design.times(theta[1:]).T
+    )
     split = design.dense.shape[1]
     scores += (theta[0] - origin[:split] @ theta[1 : 1 + split]).astype(theta.dtype)[:, None]
     return scores
@@ -103,6 +105,9 @@ def add_pairs(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[
 
 def lottery(answers: Answers, salt: int = 0) -> Floats:
     """A number from 0 to 1 for each row, which depends on its place in the dataset and not on its chunk."""
-    mixed = (answers.index.astype(np.uint64) + np.uint64(salt % 2**63)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
-    return (mixed >> np.uint64(11)).view(np.int64) * 2.0**-53
+    mixed = answers.index.astype(np.uint32)
+    mixed += np.uint32(salt % 2**32)
+    for multiplier in (0x9E3779B1, 0x85EBCA6B):
+        mixed *= np.uint32(multiplier)
+        mixed ^= mixed >> np.uint32(15)
+    return np.asarray(mixed * 2.0**-32)

@@ -15,7 +15,7 @@ from models.solvers.objective import Objective, lottery
 from models.solvers.quasi_newton import Descent
 
 _MOST_EPOCHS = 500
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-4
 # Rows are shuffled together in hands of about this many cells, each dealt from the whole dataset.
 _HAND_CELLS = 20_000_000
 
@@ -49,7 +49,7 @@ def _epoch(objective: Objective, theta: Floats, rate: float, salt: int) -> Float
     kind = stochastic_steps.SOFTMAX if isinstance(loss, Softmax) else stochastic_steps.SQUARED
     kind = stochastic_steps.LOGISTIC if isinstance(loss, Logistic) else kind
     gains = objective.free / objective.spread**2
-    decay = gains * objective.penalty * rate / size.rows
+    kept = 1 / (1 + gains * objective.penalty * rate / size.rows)
     hands, theta = 1 + int(size.rows * (size.entries + 4) / _HAND_CELLS), theta.copy()
     for hand in range(hands):
         rows = Encoded.collect(objective.chunks.map(partial(_deal, salt, hand, hands)))
@@ -61,7 +61,7 @@ def _epoch(objective: Objective, theta: Floats, rate: float, salt: int) -> Float
         entries = starts.astype(np.int64), terms.astype(np.int64), values
         order = np.argsort(lottery(answers, salt))
         steps = rate * answers.weight
-        stochastic_steps.sweep(theta, dense, entries, target, steps, order, gains, decay, kind, loss.steepest)
+        stochastic_steps.sweep(theta, dense, entries, target, steps, order, gains, kept, kind, loss.steepest)
     return theta
 
 

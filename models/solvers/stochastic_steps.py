@@ -8,7 +8,7 @@ from models.arrays import Floats, Ints
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def sweep(
     theta: Floats,
     dense: Floats,
@@ -17,26 +17,30 @@ def sweep(
     steps: Floats,
     order: Ints,
     gains: Floats,
-    decay: Floats,
+    kept: Floats,
     kind: int,
     steepest: float,
 ) -> None:
     """Step `theta` in place, once for each row in `order`.
 
-    `gains` scale each term's step, and `decay` is what the penalty takes from its weight at each row. A
-    weight pays that only when a row next uses it, so a row costs no more than its own entries.
+    `gains` scale each term's step, and `kept` is what the penalty leaves of its weight at each row. A
+    weight shrinks only when a row next uses it, so a row costs no more than its own entries.
     """
     starts, sparse_terms, sparse_values = entries
     split, outputs = 1 + dense.shape[1], theta.shape[1]
-    terms, values = np.arange(len(theta)), np.ones(len(theta))
-    paid, kept, slopes = np.zeros(len(theta), np.int64), 1 / (1 + decay), np.empty(outputs)
+    terms, paid = np.zeros(len(theta), np.int64), np.zeros(len(theta), np.int64)
+    values, slopes = np.zeros(len(theta)), np.zeros(outputs)
     for turn, row in enumerate(order):
         count = split + starts[row + 1] - starts[row]
-        values[1:split] = dense[row]
-        terms[split:count] = split + sparse_terms[starts[row] : starts[row + 1]]
-        values[split:count] = sparse_values[starts[row] : starts[row + 1]]
-        slopes[:], square = 0.0, 0.0
+        square = 0.0
+        for output in range(outputs):
+            slopes[output] = 0.0
         for place in range(count):
+            if place < split:
+                terms[place], values[place] = place, dense[row, place - 1] if place else 1.0
+            else:
+                entry = starts[row] + place - split
+                terms[place], values[place] = split + sparse_terms[entry], sparse_values[entry]
             term = terms[place]
             shrink, paid[term] = kept[term] ** (turn - paid[term]), turn
             square += gains[term] * values[place] ** 2
@@ -50,10 +54,11 @@ def sweep(
             for output in range(outputs):
                 theta[terms[place], output] -= step * gains[terms[place]] * values[place] * slopes[output]
     for term in range(len(theta)):
-        theta[term] *= kept[term] ** (len(order) - paid[term])
+        for output in range(outputs):
+            theta[term, output] *= kept[term] ** (len(order) - paid[term])
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _scores_to_slopes(scores: Floats, target: float, kind: int) -> None:
     if kind == SQUARED:
         scores[0] = 2 * (scores[0] - target)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from models.arrays import Floats, Ints, require_shape
 from models.features.design import Design
 from models.features.examples import Encoded
-from models.summaries.products import blocks, cross, weighted_square, with_entries, with_leading
+from models.summaries.products import blocks, bordered_square, cross, with_entries
 from models.summaries.twofold import Twofold, exact_bits
 
 TARGET, CONSTANT, FIRST_TERM = 0, 1, 2
@@ -43,8 +43,8 @@ class Gram(Struct, frozen=True):
                 target = chunk.answers.target[places] - origin[TARGET]
                 if not len(target):
                     break
-                columns = with_leading(chunk.design.take(places), origin[FIRST_TERM:], target, 1.0)
-                sums += weighted_square(columns, chunk.answers.weight[places])
+                design, weight = chunk.design.take(places), chunk.answers.weight[places]
+                sums += bordered_square(design, origin[FIRST_TERM:], weight, target, 1.0)
         return cls(Twofold.of(sums), np.sqrt(2.0**-52 * sums.diagonal()))
 
     @classmethod
@@ -53,7 +53,7 @@ class Gram(Struct, frozen=True):
 
     @classmethod
     def precise(cls, origin: Floats, chunk: Encoded) -> Gram:
-        """To about 28 digits, at some ten times the cost."""
+        """To about 27 digits, at some ten times the cost."""
         rows = _PRECISE_ROWS * (1 if chunk.design.sparse is None else 4)
         starts = range(0, max(len(chunk.design), 1), rows)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -71,7 +71,7 @@ class Gram(Struct, frozen=True):
     @property
     def means(self) -> Floats:
         """From the origin."""
-        return self.sums.high[CONSTANT] / self.weight
+        return np.asarray(self.sums.high[CONSTANT] / self.weight)
 
     @property
     def variances(self) -> Floats:

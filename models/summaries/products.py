@@ -1,4 +1,7 @@
-"""Products of a design with itself, which leave its sparse terms sparse."""
+"""Products of a design with itself, which leave its sparse terms sparse.
+
+They use np.dot, which lets other threads run; @ does so only when its result is large.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +11,7 @@ import scipy
 from models.arrays import Floats, Sparse
 from models.features.design import Design
 
-_CACHED_CELLS = 110_000
+_CACHED_CELLS = 250_000
 
 
 def blocks(design: Design, cells: int = _CACHED_CELLS) -> Iterator[slice]:
@@ -33,7 +36,7 @@ def with_entries(sparse: Sparse, entries: Floats) -> Sparse:
 
 def cross(left: Design, right: Design) -> Floats:
     """LᵀR, for two designs with the same terms."""
-    dense: Floats = left.dense.T @ right.dense
+    dense: Floats = np.dot(left.dense.T, right.dense)
     if left.sparse is None or right.sparse is None:
         return dense
     lower = left.sparse.T @ right.dense
@@ -58,3 +61,21 @@ def weighted_square(design: Design, weight: Floats) -> Floats:
     if not (weight == 1).all():
         design = scaled_rows(design, np.sqrt(weight))
     return cross(design, design)
+
+
+def bordered_square(design: Design, origin: Floats, weight: Floats, *columns: Floats | float) -> Floats:
+    """The `weighted_square` of `with_leading`, without a copy of rows that need no centring."""
+    if design.sparse is not None or design.dense.size < _CACHED_CELLS / 16 or origin.any():
+        return weighted_square(with_leading(design, origin, *columns), weight)
+    dense, border = design.dense, np.empty((len(columns), len(design)))
+    for place, column in enumerate(columns):
+        border[place] = column
+    if not (weight == 1).all():
+        root = np.sqrt(weight)
+        dense, border = dense * root[:, None], border * root
+    count = len(columns)
+    square = np.empty((count + design.width, count + design.width))
+    square[count:, count:], square[:count, :count] = np.dot(dense.T, dense), np.dot(border, border.T)
+    square[:count, count:] = [np.dot(column, dense) for column in border]
+    square[count:, :count] = square[:count, count:].T
+    return square

@@ -16,7 +16,7 @@ from models.learners.learner import Training
 from models.learners.linear_regression.ledger import Ledger, ledger_encoder, origin_for
 from models.learners.linear_regression.params import UNTUNED, LinearRegressionParams
 from models.learners.linear_regression.state import Leverage, LinearRegressionState, Noise
-from models.learners.penalised import Findings, ladder_for
+from models.learners.penalised import Findings, encoded, ladder_for
 from models.model import Fit
 from models.notices import Notice, Refusal
 from models.scores.linear import LinearScore
@@ -73,7 +73,7 @@ def solve_directly(
     origin = origin_for(training, encoder, intercept=params.intercept)
     l2, ledger = params.penalty, None
     if l2 is None and training.folds > 1:
-        folds = training.encoded(encoder).fold(partial(Gram.by_fold, origin, training.folds), merge_each)
+        folds = encoded(training, encoder).fold(partial(Gram.by_fold, origin, training.folds), merge_each)
         ledger = finite(Ledger(encoder, origin, reduce(Gram.merge, folds)))
         l2 = found.of_tuning(_tune(training, ledger, folds, params.intercept), UNTUNED)
     elif l2 is None:

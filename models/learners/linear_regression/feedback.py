@@ -39,11 +39,17 @@ def update(model: Model[LinearRegressionState], feedback: Feedback) -> Updated[L
     examples = feedback.examples
     rows = Gram.precise(ledger.origin, Encoded(ledger.encoder.encode(examples.rows), examples.answers))
     ledger = _without(ledger, rows) if feedback.forget else replace(ledger, gram=ledger.gram.merge(rows))
-    lengths = finite(ledger).gram.lengths
-    exact = bool((ledger.gram.rounding <= 3e-5 * lengths)[lengths > 0].all())
+    exact = _has_nine_digits(finite(ledger))
     found = Findings(warnings=[] if exact else [_DIGITS_LOST])
     fit = conclude(Solved.of(ledger, params.penalty or 0.0, params.intercept), params, found)
     return Updated(fit, model.target, exact)
+
+
+def _has_nine_digits(ledger: Ledger) -> bool:
+    gram = ledger.gram
+    # A column that is constant has no length of its own to compare with.
+    constant = 1e-9 * np.maximum(np.abs(ledger.origin), 1)
+    return bool((gram.rounding <= np.where(gram.lengths > 0, 3e-5 * gram.lengths, constant)).all())
 
 
 def _too_wide() -> Unsupported:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import partial
 
 import numpy as np
@@ -33,7 +34,7 @@ def fit_wide(
     if l2 == 0:
         encoder = training.encoder(drop_first=params.intercept)
         found.warnings.append(too_wide_notice(encoder.width, MOST_UNKNOWNS))
-    problem = Problem.of(training, encoder, Squared(), intercept=params.intercept)
+    problem = Problem.of(training, encoder, Squared(), params.solver, intercept=params.intercept)
     start = _flat_start(problem, params.intercept)
     if l2 is None:
         tuning, held_out = None, fold_weights(training)
@@ -54,7 +55,7 @@ def fit_by_gradient(
     training: Training, solved: Solved, params: LinearRegressionParams, found: Findings
 ) -> Fit[LinearRegressionState]:
     """The statistics still choose the penalty, name dependent terms and give the standard errors."""
-    problem = Problem.of(training, solved.encoder, Squared(), intercept=params.intercept)
+    problem = Problem.of(training, solved.encoder, Squared(), params.solver, intercept=params.intercept)
     problem = problem.changed(l2=solved.l2, free=solved.solution.kept)
     score = _descend(problem, _flat_start(problem, params.intercept), params, found)
     exact = conclude(solved, params, found, stored=training.stored)
@@ -80,7 +81,7 @@ def _descend(problem: Problem, start: Floats, params: LinearRegressionParams, fo
 
 
 def fold_weights(training: Training) -> Floats:
-    weights: Floats = training.examples.fold(partial(_weigh_folds, training.folds), np.add)
+    weights: Floats = training.examples.fold(partial(_weigh_folds, training.folds), operator.add)
     return weights * (training.folds > 1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,7 @@ from models.features.levels import CALENDAR
 from models.features.number_terms import GapTerms, NumberTerms
 from models.features.word_terms import WordTerms
 from models.learners.learner import Training
-from models.learners.penalised import number_moments
+from models.learners.penalised import centre_of, encoded
 from models.summaries.gram import FIRST_TERM, Gram
 
 
@@ -40,7 +41,7 @@ class Ledger(Struct, frozen=True):
     @classmethod
     def of(cls, training: Training, encoder: Encoder, origin: Floats, *, precise: bool) -> Ledger:
         summarise = partial(Gram.precise if precise else Gram.of, origin)
-        return cls(encoder, origin, training.encoded(encoder).fold(summarise, Gram.merge))
+        return cls(encoder, origin, encoded(training, encoder).fold(summarise, Gram.merge))
 
     def places(self, encoder: Encoder) -> Ints:
         """The Gram matrix's columns for the target, the constant and the terms of `encoder`."""
@@ -99,11 +100,11 @@ def _parts_of(column: Column, training: Training, parts: Sequence[Part]) -> list
 
 
 def origin_for(training: Training, encoder: Encoder, *, intercept: bool) -> Floats:
-    """The means of the target and the numbers, so that little cancels. Counts stay counts."""
+    """Near the target and the numbers, so that little cancels. Counts stay counts."""
     if not intercept:
         return np.zeros(FIRST_TERM + encoder.width)
-    level = training.examples.fold(_target_sum, np.add) / training.survey.weight
-    return np.append([level, 0], number_moments(encoder)[0])
+    level = training.examples.fold(_target_sum, operator.add) / training.survey.weight
+    return np.append([level, 0], centre_of(encoder))
 
 
 def _target_sum(chunk: Examples) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -106,10 +107,10 @@ def _solve_by_passes(
     """By conjugate gradients, for a model too wide to keep its inverse."""
     designs = examples.map(partial(_weighted_design, encoder, origin, params.intercept)).cache()
     penalty = np.append(0, (params.penalty or 0.0) * encoder.scale**2)
-    diagonal = designs.fold(_column_squares, np.add) + penalty
-    operator = partial(scipy.sparse.linalg.LinearOperator, (len(own), len(own)), dtype=float)
-    system = operator(lambda v: designs.fold(partial(_square_times, v), np.add) + penalty * v)
-    scaling = operator(lambda v: v / np.where(diagonal > 0, diagonal, 1))
+    diagonal = designs.fold(_column_squares, operator.add) + penalty
+    linear_map = partial(scipy.sparse.linalg.LinearOperator, (len(own), len(own)), dtype=float)
+    system = linear_map(lambda v: designs.fold(partial(_square_times, v), operator.add) + penalty * v)
+    scaling = linear_map(lambda v: v / np.where(diagonal > 0, diagonal, 1))
     direction, unfinished = scipy.sparse.linalg.cg(system, own, rtol=1e-10, maxiter=2000, M=scaling)
     if unfinished:
         message = (

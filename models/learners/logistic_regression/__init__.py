@@ -1,5 +1,6 @@
 """Logistic regression: minimise Σ weight · log(1 + exp(-y(wᵀx + b))) + λ‖w‖², or its softmax form."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 
@@ -27,8 +28,10 @@ def check(outline: Outline, params: LogisticRegressionParams) -> None:
 def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticRegressionState]:
     found, l2, target = Findings(), params.penalty, training.target
     loss = Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
-    problem = Problem.of(training, training.encoder(drop_first=l2 == 0), loss)
-    weights = training.examples.fold(partial(_weigh, len(target.classes), max(training.folds, 1)), np.add)
+    problem = Problem.of(training, training.encoder(drop_first=l2 == 0), loss, params.solver)
+    weights = training.examples.fold(
+        partial(_weigh, len(target.classes), max(training.folds, 1)), operator.add
+    )
     shares = weights.sum(axis=1) / weights.sum()
     start = _knowing_only(shares, problem)
     if l2 == 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from functools import partial
 
 import numpy as np
@@ -134,7 +135,7 @@ def _largest_move(origin: Floats, step: Floats, chunk: Encoded) -> float:
 
 def _lacking_a_class(problem: Problem, classes: int) -> Bools:
     """Without a Hessian, only the plainest case is found: a word or level that some class never has."""
-    totals = problem.objective.chunks.fold(partial(_class_totals, classes), np.add)
+    totals = problem.objective.chunks.fold(partial(_class_totals, classes), operator.add)
     sparse = np.arange(problem.encoder.width) >= problem.objective.size.dense_terms
     return np.append(False, sparse & (totals == 0).any(axis=1))
 
