@@ -104,7 +104,7 @@ def _assess(objective: Objective, descent: Descent, shares: Floats, found: Findi
 def _standard_errors(problem: Problem, theta: Floats) -> tuple[Floats, Floats | None, Bools]:
     """Those of the weights, those of the contrasts, and which rows of θ are running off to infinity."""
     objective, (size, outputs) = problem.objective, theta.shape
-    information = objective.chunks.fold(
+    information: Floats = objective.chunks.fold(
         partial(loss_hessian, objective.loss, objective.origin, theta), np.add
     )
     hessian = Hessian.of(information, objective)
