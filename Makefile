@@ -46,5 +46,5 @@ $(VENV)/.run: pyproject.toml requirements.lock | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing into $(VENV), with the test tools ..."
-	$(INSTALL) ".[dev,dask,s3]" --editable client
+	$(INSTALL) ".[dev,dask,s3]" --editable ./client
 	@touch $@ $(VENV)/.run

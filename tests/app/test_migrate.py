@@ -55,7 +55,7 @@ def test_a_database_from_a_newer_release_is_refused_untouched(runtime, database_
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_http_process_loads_nothing_heavy(runtime):
     program = (
-        "import sys; from app import server, service, wiring; from app.settings import Settings; import pkgutil;"
+        "import pkgutil, sys; from app import server, service, wiring; from app.settings import Settings;"
         "runtime = service.open_runtime(Settings()); server.create_app(runtime);"
         "[pkgutil.resolve_name(chore)(runtime) for chore in wiring.DUTIES.chores]; print(*sys.modules)"
     )
