@@ -31,7 +31,7 @@ class Histogram:
         bins = np.floor(values * 10.0**-exponent + 1e-6).astype(np.int64)
         first, last = int(before.min(initial=bins.min())), int(before.max(initial=bins.max()))
         counts = np.bincount(bins - first, minlength=last - first + 1)
-        self._counts = np.bincount(before - first, self._counts, len(counts)) + counts.astype(np.float64)
+        self._counts = (np.bincount(before - first, self._counts, len(counts)) + counts).astype(np.float64)
         self._first, self._exponent = first, exponent
 
     def bins(self, narrowest: float) -> list[tuple[float, float, int]]:

@@ -8,7 +8,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from app.datasets.dataset import ColumnSummary, Dataset
-from app.datasets.stored import StoredTable
+from app.datasets.stored import StoredTable, system_errors
 from app.settings import Settings
 from models.cells.series import seconds_of
 from models.cells.values import json_value
@@ -64,7 +64,8 @@ def save_as_parquet(settings: Settings, dataset: Dataset, path: Path) -> None:
     def parts(*_: object) -> Iterator[pl.DataFrame]:
         return map(read, table.starts[:-1], table.starts[1:])
 
-    register_io_source(parts, schema=read(0, 0).schema).sink_parquet(path)
+    with system_errors():
+        register_io_source(parts, schema=read(0, 0).schema).sink_parquet(path)
 
 
 def _typed(summary: ColumnSummary, cells: pl.Series) -> pl.Series:

@@ -1,7 +1,10 @@
 """Reading a dataset's rows, a range at a time."""
 
+import os
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
@@ -12,6 +15,17 @@ from app.datasets.dataset import Dataset
 from app.datasets.storage import Storage, part_key, storage_of
 from app.settings import Settings
 from models.notices import Unsupported
+
+
+@contextmanager
+def system_errors() -> Iterator[None]:
+    """polars reports a failed write, such as to a full disk, as an error of its own."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if number := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+        raise
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from app.datasets.claims import Claim, discard, mark
 from app.datasets.dataset import ColumnSummary, Dataset
 from app.datasets.profiling import Profiler
 from app.datasets.storage import Storage, part_key, storage_of
-from app.datasets.stored import StoredTable
+from app.datasets.stored import StoredTable, system_errors
 from app.settings import Settings
 from models.cells.column import Column
 from models.cells.series import moments_of
@@ -73,7 +73,7 @@ class Parts:
             self._saving.result()
 
     def _save(self, part: pl.DataFrame, number: int) -> None:
-        with self._storage.create(part_key(self._id, number)) as file:
+        with self._storage.create(part_key(self._id, number)) as file, system_errors():
             part.write_parquet(
                 file,
                 compression="uncompressed" if number < _UNCOMPRESSED_PARTS else "lz4",

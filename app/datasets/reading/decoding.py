@@ -51,8 +51,9 @@ def _telling_bytes(path: Path) -> bytes:
     """The first stretch that is not plain ASCII, which may lie far into the file."""
     with path.open("rb") as file:
         for block in iter(partial(file.read, MEGABYTE), b""):
-            if file.tell() == len(block) and b"\0" in block[:1000]:
-                return block[:20_000]
+            if file.tell() == len(block) and b"\0" in block[:64]:
+                # UTF-16. Given more of it, chardet can mistake the byte order of a file without a mark.
+                return block[:64]
             if not block.isascii() and (first := _NOT_ASCII.search(block)):
                 file.seek(max(file.tell() - len(block) + first.start() - 200, 0))
                 return file.read(20_000) + file.readline(20_000)

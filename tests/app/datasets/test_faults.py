@@ -6,15 +6,21 @@ import os
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 
 from app.datasets.claims import Claim, mark
 from app.datasets.storage import part_key, storage_of
 from app.datasets.sweeping import sweep
+from app.datasets.writer import DatasetWriter
+from app.errors import as_problem
+from app.settings import Settings
+from models.cells.column import Column
 from tests.support.processes import eventually, has_ended
 from tests.support.service import problem_of
 
@@ -99,6 +105,23 @@ def test_a_reader_that_dies_or_cannot_write_leaves_nothing(serve):
     reader_of(service).rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     assert service.send(LARGE[:100_000]).is_server_error
     assert leftovers(service) == [f"datasets/{kept['id']}"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_told_and_leaves_nothing(tmp_path):
+    def write():
+        with DatasetWriter(Settings(data_dir=tmp_path), [Column(name="x", type="number")]) as writer:
+            (claim,) = tmp_path.glob("scratch/*")
+            part = tmp_path / part_key(claim.name, 0)
+            part.parent.mkdir(parents=True)
+            part.symlink_to("/dev/full")
+            writer.write([pl.int_range(50_000, eager=True)])
+            writer.finish("full")
+
+    with pytest.raises(OSError, match="No space") as raised:
+        write()
+    assert as_problem(raised.value).status == 507
+    assert list(tmp_path.glob("*/*")) == []
 
 
 def test_the_sweep_spares_living_work_and_unmarked_files(open_runtime):

@@ -106,8 +106,14 @@ def test_the_types_of_parquet(files):
         }
     )
     assert files.read(saved(frame.write_parquet))[1] == {
-        "*": [0.1], "at": ["2024-01-02T02:00:00"], "on": ["2024-01-02"], "price": [1.234],
-        "id": [str(2**62 + 1)], "kind": ["a"], "nested.n": [1], "nested.list": ["[1, 2]"],
+        "*": [0.1],
+        "at": ["2024-01-02T02:00:00"],
+        "on": ["2024-01-02"],
+        "price": [1.234],
+        "id": [str(2**62 + 1)],
+        "kind": ["a"],
+        "nested.n": [1],
+        "nested.list": ["[1, 2]"],
     }
 
 

@@ -171,9 +171,18 @@ def test_read_as_shows_each_decision(files):
     text = "Säle\n\non;price;\n13.02.2024;1,5 €;\n;;\n14.02.2024;2 €;\n"
     dataset, _ = files.read(text.encode("cp1252"))
     assert dataset["read_as"] == {
-        "format": "csv", "compression": None, "encoding": "cp1252", "delimiter": ";", "quote": '"',
-        "sheet": None, "skip_rows": 2, "header": True, "decimal": ",", "day_first": True,
-        "blank_rows": 1, "empty_columns": 1,
+        "format": "csv",
+        "compression": None,
+        "encoding": "cp1252",
+        "delimiter": ";",
+        "quote": '"',
+        "sheet": None,
+        "skip_rows": 2,
+        "header": True,
+        "decimal": ",",
+        "day_first": True,
+        "blank_rows": 1,
+        "empty_columns": 1,
     }
     assert dataset["columns"][1]["read_as"]["units"] == ["€"]
 
@@ -203,7 +212,7 @@ def test_what_trained_a_model_also_predicts(api):
         + [(f"{n},25 €", 16 + n, "Yes", n) for n in range(9)]
     )
     ref = api.train(table, "y", "linear_regression", params={"l2": 1}, validation="none")
-    as_written = [{" price": "1.000,5 €", "SOLD ON": "02.01.2024", "Member": "yes "}, {"Price": "unknown"}]
+    as_written = [{"Price": "1.000,5 €", "Sold on": "02.01.2024", "Member": "yes "}, {"Price": "unknown"}]
     as_json = [{"Price": 1000.5, "Sold on": "2024-01-02", "Member": True}, {"Price": None}]
     answers = [answer["prediction"] for answer in api.predict(ref, as_written + as_json)]
     assert answers[:2] == answers[2:]

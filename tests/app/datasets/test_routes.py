@@ -83,7 +83,7 @@ def test_a_raw_body_and_the_fields_of_a_form(files):
             b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\nx\n1\r\n' * 2 + b"--b--",
             "several files",
         ),
-        (b"x,y\n1,2\n", "cannot be parsed"),
+        (b"--b\r\nno header\r\n\r\n", "cannot be parsed"),
     ],
 )
 def test_a_broken_form(files, body, fault):
