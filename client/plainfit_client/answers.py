@@ -1,0 +1,112 @@
+"""What the service answers. Fields that a newer service adds are passed over."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypeVar
+
+Label = str | int | float | bool
+Shape = TypeVar("Shape")
+
+
+def build(shape: type[Shape], answer: dict[str, Any], **parsed: Any) -> Shape:
+    known: Any = shape
+    return shape(**({f.name: answer[f.name] for f in fields(known) if f.name in answer} | parsed))
+
+
+@dataclass(frozen=True)
+class Notice:
+    code: str
+    message: str
+    column: str | None = None
+
+
+def notices_in(answer: dict[str, Any]) -> list[Notice]:
+    return [build(Notice, warning) for warning in answer.get("warnings", ())]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    missing: int
+    distinct: int
+    profile: dict[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Contribution:
+    feature: str
+    contribution: float
+    # For a text column: each word that counted, with its part.
+    words: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`base` and the contributions add up to `score`."""
+
+    base: float
+    score: float
+    contributions: list[Contribution]
+
+    @classmethod
+    def of(cls, answer: dict[str, Any]) -> Self:
+        contributions = [
+            build(
+                Contribution, one, words={word["word"]: word["contribution"] for word in one.get("words", ())}
+            )
+            for one in answer["contributions"]
+        ]
+        return build(cls, answer, contributions=contributions)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A field that this model or request does not give is None."""
+
+    prediction: Label
+    version: int
+    probabilities: dict[str, float] | None = None
+    score: float | None = None
+    distance: float | None = None
+    interval: list[float] | None = None
+    plausible: list[Label] | None = None
+    explanation: Explanation | None = None
+    warnings: list[Notice] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, answer: dict[str, Any], version: int) -> Self:
+        explanation = Explanation.of(answer["explanation"]) if answer.get("explanation") else None
+        return build(cls, answer, version=version, explanation=explanation, warnings=notices_in(answer))
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value not in (None, []))
+        return f"Prediction({', '.join(given)})"
+
+
+@dataclass(frozen=True)
+class Version:
+    """One fit. In a list, `metrics` has only the headline figures and the fields after it are empty."""
+
+    name: str
+    version: int
+    aliases: list[str]
+    algorithm: str
+    task: str
+    target: str
+    rows: int
+    dataset: str | None
+    origin: str
+    created_at: str
+    metrics: dict[str, Any] | None = field(repr=False)
+    params: dict[str, Any] = field(default_factory=dict, repr=False)
+    features: list[str] = field(default_factory=list, repr=False)
+    classes: list[Label] | None = field(default=None, repr=False)
+    positive: Label | None = field(default=None, repr=False)
+    diagnostics: dict[str, Any] = field(default_factory=dict, repr=False)
+    leaderboard: list[dict[str, Any]] | None = field(default=None, repr=False)
+    learning_curve: list[dict[str, Any]] | None = field(default=None, repr=False)
+    warnings: list[Notice] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def of(cls, answer: dict[str, Any]) -> Self:
+        return build(cls, answer, warnings=notices_in(answer))

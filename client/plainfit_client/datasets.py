@@ -1,0 +1,74 @@
+"""Uploads, and what the service holds of them."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from plainfit_client.answers import Column, Label, Notice, build, notices_in
+from plainfit_client.tables import FilePath, Table, as_file
+from plainfit_client.transport import Transport, path_of
+
+# The answer to an upload comes once the whole file has been read.
+_UPLOAD_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Dataset:
+    id: str
+    name: str
+    rows: int
+    columns: list[Column] = field(repr=False)
+    read_as: dict[str, Any] | None = field(repr=False)
+    warnings: list[Notice]
+    _transport: Transport = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, transport: Transport, answer: dict[str, Any]) -> Self:
+        columns = [build(Column, column) for column in answer["columns"]]
+        return build(cls, answer, columns=columns, warnings=notices_in(answer), _transport=transport)
+
+    def records(self) -> Iterator[dict[str, Label | None]]:
+        """Every row, a page at a time. `pandas.DataFrame(dataset.records())` makes a frame."""
+        return self._transport.pages(path_of("datasets", self.id, "rows"), "offset", limit=1000)
+
+    def download(self, file: FilePath) -> None:
+        """As Parquet if the name ends in .parquet, and otherwise as CSV."""
+        file_format = "parquet" if Path(file).suffix.lower() == ".parquet" else "csv"
+        self._transport.save(path_of("datasets", self.id, "download"), Path(file), format=file_format)
+
+    def delete(self) -> None:
+        self._transport.send("DELETE", path_of("datasets", self.id))
+
+
+Data = Dataset | FilePath | Table
+
+
+def upload(transport: Transport, data: FilePath | Table, options: Mapping[str, Any]) -> Dataset:
+    params = {name: _as_parameter(value) for name, value in options.items() if value is not None}
+
+    def send(file: tuple[str, Any], defaults: dict[str, Any]) -> Dataset:
+        response = transport.send(
+            "POST", "/v1/datasets", files={"file": file}, params=defaults | params, timeout=_UPLOAD_SECONDS
+        )
+        return Dataset.of(transport, response.json())
+
+    if isinstance(data, str | os.PathLike):
+        with Path(data).open("rb") as opened:
+            return send((Path(data).name, opened), {})
+    content, known = as_file(data)
+    return send(("data", content), known)
+
+
+def stored(transport: Transport, data: Data, name: str) -> Dataset:
+    """The dataset itself, or a new upload. A table that is no file goes by `name`."""
+    if isinstance(data, Dataset):
+        return data
+    return upload(transport, data, {} if isinstance(data, str | os.PathLike) else {"name": name})
+
+
+def _as_parameter(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return ",".join(f"{column}:{kind}" for column, kind in value.items())
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value

@@ -1,0 +1,71 @@
+"""Users' tables as the service takes them. pandas and polars are known by their methods, not imported."""
+
+import datetime
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Protocol, Self
+
+from plainfit_client.transport import encode
+
+
+class Frame(Protocol):
+    """A pandas or polars DataFrame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Row = Mapping[str, Any]
+Table = Frame | Iterable[Row]
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Records or, with `columns`, lists of cells."""
+
+    rows: list[Any]
+    columns: list[str] | None = None
+
+    @classmethod
+    def of(cls, table: Table | Row) -> Self:
+        frame: Any = table
+        if hasattr(table, "columns"):
+            if hasattr(frame, "iter_rows"):
+                cells = frame.iter_rows()
+            else:
+                cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+            return cls([list(map(plain, row)) for row in cells], list(map(str, frame.columns)))
+        records = [table] if isinstance(table, Mapping) else frame
+        return cls([{str(name): plain(cell) for name, cell in row.items()} for row in records])
+
+    def body(self, start: int = 0, stop: int | None = None) -> dict[str, Any]:
+        return {"rows": self.rows[start:stop]} | ({"columns": self.columns} if self.columns else {})
+
+
+def plain(cell: Any) -> Any:
+    """A cell as JSON holds it. An infinity goes as text, so that the service names its row and column."""
+    if cell is None or isinstance(cell, str | int):
+        return cell
+    if isinstance(cell, float | Decimal):
+        return None if math.isnan(cell) else str(cell) if math.isinf(cell) else float(cell)
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    if hasattr(cell, "dtype") and cell.ndim == 0:
+        return plain((cell.astype("datetime64[us]") if cell.dtype.kind == "M" else cell).item())
+    return cell if isinstance(cell, list | dict) else str(cell)
+
+
+def as_file(table: Table) -> tuple[bytes, dict[str, Any]]:
+    """A file's content, and the options that leave nothing about it to be guessed."""
+    frame: Any = table
+    if not hasattr(table, "columns"):
+        return b"\n".join(map(encode, Rows.of(table).rows)), {"format": "jsonl"}
+    text = frame.write_csv() if hasattr(frame, "write_csv") else frame.to_csv(index=False)
+    options = {"format": "csv", "header": True, "delimiter": ",", "decimal": ".", "encoding": "utf-8"}
+    return text.encode(), options | {"skip_rows": 0}

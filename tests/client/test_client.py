@@ -1,0 +1,146 @@
+import datetime
+import socket
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from plainfit_client import JobFailed, Plainfit, Refused, Unreachable
+from pytest import approx
+
+from tests.support.processes import ROOT, free_port
+from tests.support.service import Service, unique_name
+
+KEY = "a-long-key-for-this-test-only"
+PENGUINS = ROOT / "examples" / "penguins.csv"
+LINE = [{"x": x, "y": 2 * x} for x in range(1, 11)]
+RECORDS = [
+    {"zip": "01234", "price": 1.234, "day": datetime.date(2024, 2, 1), "member": True, "note": 'é, "x"\nz'},
+    {"zip": "20095", "price": None, "day": datetime.date(2024, 2, 2), "member": False, "note": None},
+]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    started = Service(tmp_path_factory.mktemp("client"), api_key=KEY, max_predict_rows=500).start()
+    yield started
+    started.kill()
+
+
+@pytest.fixture
+def client(service):
+    with Plainfit(service.url, KEY) as opened:
+        yield opened
+
+
+@pytest.fixture
+def line(client):
+    return client.train(unique_name(), LINE, "y", algorithm="linear_regression")
+
+
+@pytest.mark.parametrize("make", [list, pd.DataFrame, pl.DataFrame])
+def test_each_kind_of_table_uploads_alike(client, make):
+    dataset = client.upload(make(RECORDS), name="a name.v2")
+    assert list(dataset.records()) == [row | {"day": row["day"].isoformat()} for row in RECORDS]
+    assert client.dataset("a name.v2") == dataset
+
+
+def test_each_kind_of_table_predicts_alike(client, capsys):
+    model = client.train(unique_name(), PENGUINS, "species", algorithm="naive_bayes", progress=True)
+    assert "100%" in capsys.readouterr().err
+    frame = pd.read_csv(PENGUINS)
+    expected = model.predict(frame, explain=True)
+    assert (expected[0].prediction, expected[3].warnings[0].code) == ("Adelie", "missing_value")
+    why = expected[0].explanation
+    assert why.base + sum(part.contribution for part in why.contributions) == approx(why.score)
+    for table in (pl.from_pandas(frame), frame.to_dict("records"), frame.convert_dtypes()):
+        assert model.predict(table, explain=True) == expected
+
+
+def test_a_big_input_is_split_and_a_bad_row_is_counted_from_its_start(line):
+    rows = [{"x": np.int64(x)} for x in range(1200)]
+    assert [answer.prediction for answer in line.predict(rows)] == approx(list(range(0, 2400, 2)), abs=1e-9)
+    rows[1100] = {"x": "forty"}
+    with pytest.raises(Refused, match='Row 1101, column "x": "forty" is not a number') as raised:
+        line.predict(rows)
+    assert (raised.value.status, raised.value.errors[0]["row"]) == (422, 1101)
+
+
+def test_a_models_life(client, line, tmp_path):
+    assert line.learn({"x": 20, "y": 0})["exact"]
+    assert line.predict({"x": 5})[0].prediction != approx(10)
+    assert line.forget([{"x": 20, "y": 0}])["version"] == 3
+    assert (line.deploy(1), line.info().version, len(line.versions())) == (3, 1, 3)
+    assert line.parameters()["terms"][1]["coefficient"] == approx(2)
+    assert line.evaluate(LINE)["metrics"]["rmse"] == approx(0, abs=1e-9)
+    assert line.influence({"x": 100}, top=1)[0]["values"]["x"] in (1, 10)
+    line.score(LINE, keep=["x"]).download(tmp_path / "scores.parquet")
+    assert list(pd.read_parquet(tmp_path / "scores.parquet").prediction) == approx([row["y"] for row in LINE])
+    twin = client.import_model(unique_name(), line.export())
+    line.delete()
+    assert twin.predict({"x": 4})[0].prediction == approx(8)
+    assert {twin.name, line.name} & {model.name for model in client.models()} == {twin.name}
+
+
+def test_a_model_shows_as_a_summary_in_which_names_stay_text(client):
+    rows = [{"<b>x</b>": n, "y": "big" if n > 10 else "small"} for n in range(20)]
+    model = client.train("shown", rows, "y", algorithm="gda")
+    assert repr(model).startswith("shown@1 (live): gda\n  predicts  y\n  from      <b>x</b>\n")
+    assert "guessing" in repr(model)
+    assert "&lt;b&gt;x&lt;/b&gt;" in model._repr_html_()
+    assert {row["y"] for row in model.sample(5, label="big")} == {"big"}
+
+
+def test_errors_carry_the_servers_detail(client, service):
+    with pytest.raises(Refused, match="nothing") as raised:
+        client.model("nothing").info()
+    assert (raised.value.status, raised.value.code) == (404, "no_such_model")
+    separable = [{"x": x, "y": "ab"[x > 4]} for x in range(10)]
+    with pytest.raises(JobFailed, match="separa"):
+        client.train("mle", separable, "y", algorithm="logistic_regression", params={"l2": 0})
+    with pytest.raises(Refused) as raised:
+        Plainfit(service.url, "wrong").models()
+    assert raised.value.status == 401
+    with pytest.raises(Unreachable):
+        Plainfit(f"http://127.0.0.1:{free_port()}", retries=1).models()
+
+
+def test_a_silent_server_times_out():
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="Timeout"):
+        Plainfit(f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.1, retries=0).models()
+
+
+@pytest.fixture
+def flaky(service):
+    """A client behind a proxy that passes every request on, and loses the first answer on each path."""
+    seen = set()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            answer = httpx.post(
+                service.url + self.path, content=body, headers=dict(self.headers), trust_env=False
+            )
+            if self.path in seen:
+                with suppress(OSError):
+                    self.send_response(answer.status_code)
+                    self.end_headers()
+                    self.wfile.write(answer.content)
+            seen.add(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield Plainfit(f"http://127.0.0.1:{proxy.server_port}", KEY)
+        proxy.shutdown()
+
+
+def test_a_lost_answer_is_retried_only_where_that_is_safe(client, line, flaky):
+    assert flaky.model(line.name).learn({"x": 11, "y": 22})["version"] == 2
+    assert line.info().rows == 11
+    with pytest.raises(Unreachable):
+        flaky.upload(LINE, name="sent-once")
+    assert [dataset.name for dataset in client.datasets()].count("sent-once") == 1
