@@ -45,11 +45,15 @@ class Chunks(Protocol[Chunk_co]):
         """The chunks themselves, in row order, for learners that go row by row."""
 
 
-class Allowance:
-    """The bytes that the caches of one fit may hold between them."""
+# Sets a chunk aside outside memory, and gives what brings it back; or None, where it cannot.
+Overflow = Callable[[Any], Callable[[], Any] | None]
 
-    def __init__(self, size: float) -> None:
-        self._left = size
+
+class Allowance:
+    """The bytes that the caches of one fit may hold between them. Each cache gets an overflow of its own."""
+
+    def __init__(self, size: float, new_overflow: Callable[[], Overflow] | None = None) -> None:
+        self._left, self.new_overflow = size, new_overflow
         self._lock = threading.RLock()
 
     def take(self, size: int) -> bool:
@@ -64,16 +68,19 @@ class Allowance:
 
 
 class _Kept:
-    def __init__(self, load: Callable[[], Any], allowance: Allowance) -> None:
-        self._load, self._allowance, self._chunk = load, allowance, None
+    def __init__(self, load: Callable[[], Any], allowance: Allowance, overflow: Overflow | None) -> None:
+        self._load, self._allowance, self._overflow = load, allowance, overflow
+        self._recall: Callable[[], Any] | None = None
 
     def __call__(self) -> Any:
-        if self._chunk is not None:
-            return self._chunk
+        if self._recall:
+            return self._recall()
         chunk = self._load()
         if self._allowance.take(chunk.nbytes):
-            self._chunk = chunk
+            self._recall = lambda: chunk
             weakref.finalize(self, self._allowance.give_back, chunk.nbytes)
+        elif self._overflow:
+            self._recall = self._overflow(chunk)
         return chunk
 
 
@@ -95,7 +102,9 @@ class LocalChunks(Generic[Chunk]):
         return LocalChunks([partial(_then, load, transform) for load in self._loaders], self._allowance)
 
     def cache(self) -> Chunks[Chunk]:
-        return LocalChunks([_Kept(load, self._allowance) for load in self._loaders], self._allowance)
+        allowance = self._allowance
+        overflow = allowance.new_overflow() if allowance.new_overflow else None
+        return LocalChunks([_Kept(load, allowance, overflow) for load in self._loaders], allowance)
 
     def fold(
         self, summarise: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]

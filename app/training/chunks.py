@@ -8,6 +8,7 @@ import polars as pl
 from app.datasets.records import Dataset
 from app.datasets.stored import StoredTable
 from app.settings import MEGABYTE, Settings
+from app.training.spill import Spill
 from models.chunks import CHUNK_ROWS, Allowance, Chunks, LocalChunks
 
 # The place of a frame's first row in its dataset, from 0, and the frame as it is stored.
@@ -30,7 +31,8 @@ def frames_of(
         from app.training.cluster import DaskChunks
 
         return DaskChunks.on(settings.dask_scheduler, loaders)
-    return LocalChunks(loaders, Allowance(settings.job_memory_mb * MEGABYTE // 4))
+    allowance = Allowance(settings.job_memory_mb * MEGABYTE // 4, partial(Spill, settings.data_dir))
+    return LocalChunks(loaders, allowance)
 
 
 def _chunk_rows(width: int) -> int:

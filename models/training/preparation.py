@@ -40,8 +40,8 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     request, layout = plan.request, plan.layout
     reads = frames.map(partial(read_frame, layout))
     size = 8 * plan.outline.rows * (len(layout.features) + 8)
-    # Of a much larger table only a sliver could be kept, in room that the learner's own caches use better.
-    if size <= plan.outline.memory // 4:
+    # A larger table is read twice instead, which leaves the room to the caches that serve many passes.
+    if size <= plan.outline.memory // 16:
         reads = reads.cache()
     census = reads.fold(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
@@ -54,10 +54,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         target = build_target(request, layout.target, census.rows.weights, named)
         class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
     rank, pool = rank_rows(census, layout, request.seed)
-    examples = reads.map(partial(_ranked, index_levels(target.classes), rank))
-    # Keeping these saves ranking on every pass, but counts the rows against the allowance a second time.
-    if size <= plan.outline.memory // 16:
-        examples = examples.cache()
+    examples = reads.map(partial(_ranked, index_levels(target.classes), rank)).cache()
     share = _sample_rows(plan, census.total) / census.total
     problem = Problem(
         examples=examples,

@@ -1,13 +1,14 @@
 """Carry out a plan. The fit on all rows comes first, so that a hopeless request fails before any fold."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
 
 from models.arrays import Floats
 from models.cells.values import quoted
-from models.chunks import _blas
+from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
@@ -27,7 +28,7 @@ _MOST_TERMS_FOR_ONE_THREAD = 500
 def train(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Model[Any]:
     # On small products BLAS's own threads gain little, and on a busy machine they cost severalfold.
     narrow = plan.outline.terms <= _MOST_TERMS_FOR_ONE_THREAD
-    with _blas().limit(limits=1 if narrow else None, user_api="blas"):
+    with one_blas_thread() if narrow else nullcontext():
         return _train(plan, frames, Progress.reporting_to(progress))
 
 
