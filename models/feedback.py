@@ -150,7 +150,7 @@ def _with_classes(target: Target, labels: Levels) -> Target:
             f'Check that "{target.column.name}" holds their labels.'
         )
         raise Refusal("too_many_classes", message, target.column.name)
-    return Target(target.column, tuple(classes))
+    return target.with_classes(tuple(classes))
 
 
 def _require_finite(value: Any) -> None:

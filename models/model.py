@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from models.arrays import Floats
 from models.cells.column import Column, Label
-from models.cells.values import label_of
+from models.cells.values import label_of, level_key
 from models.features.encoder import Encoding
 from models.notices import Notice
 from models.scores.shapes import Score
@@ -24,6 +24,14 @@ class Target(Struct, frozen=True):
     classes: tuple[str, ...] = ()
     # Of two classes, the position of the one that the score speaks for.
     positive: int | None = None
+    # The class that training was asked to take as that one. It is kept while feedback brings a third.
+    asked_positive: str | None = None
+
+    def with_classes(self, classes: tuple[str, ...]) -> Target:
+        """Of two, the positive one is that which was asked for, or else that which sorts last."""
+        first_asked = level_key(classes[0]) == level_key(self.asked_positive or "")
+        positive = None if len(classes) != 2 else 0 if first_asked else 1
+        return Target(self.column, classes, positive, self.asked_positive)
 
     @property
     def task(self) -> Task:

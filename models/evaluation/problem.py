@@ -126,7 +126,7 @@ class Problem:
         classes = tuple(level for level, kept in zip(self.target.classes, present, strict=True) if kept)
         if len(classes) < 2:
             raise Refusal("one_class", "The rows left to fit on hold only one class.")
-        return Target(self.target.column, classes, 1 if len(classes) == 2 else None)
+        return self.target.with_classes(classes)
 
 
 def weighed(answers: Answers, class_weights: Floats | None) -> Answers:

@@ -26,5 +26,4 @@ def remaining_classes(target: Target, remains: Bools) -> tuple[Target, Ints]:
         raise Refusal("too_few_classes", message, target.column.name)
     if remains.all():
         return target, kept
-    classes = tuple(target.classes[at] for at in kept.tolist())
-    return Target(target.column, classes, 1 if len(classes) == 2 else None), kept
+    return target.with_classes(tuple(target.classes[at] for at in kept.tolist())), kept

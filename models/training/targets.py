@@ -91,10 +91,11 @@ def build_target(
     if len(classes) < 2:
         raise one_class(column.name)
     if request.positive is None:
-        return Target(column, classes, 1 if len(classes) == 2 else None)
+        return Target(column).with_classes(classes)
     if len(classes) > 2:
         raise not_two_classes(column.name, len(classes))
-    return Target(column, classes, _position(column, classes, request.positive, "positive"))
+    positive = _position(column, classes, request.positive, "positive")
+    return Target(column, classes, positive, classes[positive])
 
 
 def one_class(name: str) -> Refusal:

@@ -42,7 +42,9 @@ def update(model: Model[LinearRegressionState], feedback: Feedback) -> Updated[L
     exact = _has_nine_digits(finite(ledger))
     found = Findings(warnings=[] if exact else [_DIGITS_LOST])
     fit = conclude(Solved.of(ledger, params.penalty or 0.0, params.intercept), params, found)
-    return Updated(fit, model.target, exact)
+    # A refit would weigh every word anew, which takes the rows themselves.
+    keeps_old_idf = any(column.type == "text" for column in model.features)
+    return Updated(fit, model.target, exact and not keeps_old_idf)
 
 
 def _has_nine_digits(ledger: Ledger) -> bool:

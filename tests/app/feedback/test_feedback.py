@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 
 from tests.support.lines import numbers_of, point, post, slope_of, train_line
@@ -158,3 +159,32 @@ def test_a_word_joins_levels_that_were_numbers(api, algorithm):
     body_of(post(api, name, "learn", rows=gold))
     assert api.predict(name, gold)[0]["prediction"] == pytest.approx(1)
     api.get(f"/v1/models/{name}/parameters")
+
+
+@pytest.mark.parametrize("algorithm", ["rate", "naive_bayes", "gda"])
+@pytest.mark.parametrize(
+    ("asked", "gone", "positive"), [("no", "zz", "no"), ("yes", "no", "yes"), (None, "no", "zz")]
+)
+def test_the_positive_class_outlasts_a_third_one(api, algorithm, asked, gone, positive):
+    rows = {label: [{"ad": ad, "sale": label} for ad in "aab"] for label in ("no", "yes", "zz")}
+    name, table = unique_name(), pd.DataFrame(rows["no"] + rows["yes"])
+    api.train(table, "sale", algorithm, name, positive=asked, validation="none")
+    body_of(post(api, name, "learn", rows=rows["zz"]))
+    assert api.get(f"/v1/models/{name}")["positive"] is None
+    body_of(post(api, name, "forget", rows=rows[gone]))
+    assert api.get(f"/v1/models/{name}")["positive"] == positive
+    assert api.predict(name, [{"ad": "a"}], threshold=0.1)[0]["prediction"] == positive
+
+
+def test_a_regression_on_words_keeps_their_idf_and_so_is_not_exact(api):
+    table, row = "note,y\nred car,1\nred bus,2\nblue car,4\n", {"note": "red van", "y": 3}
+    name = unique_name()
+    api.train(
+        table, "y", "linear_regression", name, types={"note": "text"}, params={"l2": 1}, validation="none"
+    )
+    assert [body_of(post(api, name, verb, rows=[row]))["exact"] for verb in ("learn", "forget")] == [
+        False
+    ] * 2
+    assert api.predict(name, [row])[0]["prediction"] == pytest.approx(
+        api.predict(f"{name}@1", [row])[0]["prediction"]
+    )
