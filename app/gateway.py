@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.access.guard import Guard
 from app.bodies import UPLOAD_PATH, limited, too_large
+from app.console.routes import ASSETS as CONSOLE_ASSETS
 from app.errors import as_problem
 from app.logs import request_id
 from app.openapi import DOCS_ASSETS
@@ -22,8 +23,8 @@ from app.runtime import Runtime
 from app.settings import MEGABYTE
 
 PROBES = frozenset({"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"})
-PUBLIC_PATHS = PROBES | {"/docs", "/docs/oauth2-redirect", "/openapi.json"}
-PUBLIC_FOLDERS = (f"{DOCS_ASSETS}/",)
+PUBLIC_PATHS = PROBES | {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
+PUBLIC_FOLDERS = (f"{DOCS_ASSETS}/", f"{CONSOLE_ASSETS}/")
 _PREDICTIONS = ("/predict", "/infer", "/invocations")
 _is_request_id = re.compile(rb"[\w.:=+/-]{1,128}").fullmatch
 log = structlog.get_logger()

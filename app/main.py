@@ -17,6 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
 from app.bodies import JsonBodies
+from app.console.routes import ASSETS, Assets
+from app.console.routes import router as console
 from app.datasets.readers import Readers
 from app.datasets.routes import router as datasets
 from app.errors import as_problem
@@ -45,6 +47,7 @@ ROUTERS = [
     jobs,
     keys,
     operations,
+    console,
 ]
 
 
@@ -81,6 +84,7 @@ def create_api(runtime: Runtime) -> FastAPI:
     api.state.runtime = runtime
     for router in ROUTERS:
         api.include_router(router)
+    api.mount(ASSETS, Assets())
     describe_failures(api)
     return api
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
+from app.access.cookie import remembered_key
 from app.access.keys import TOPIC, digest_of
 from app.access.rate import RateLimit
 from app.access.scopes import Principal
@@ -15,7 +16,7 @@ from app.access.tables import Key
 from app.errors import Problem
 from app.runtime import Runtime
 
-_LOCAL_USER = Principal("local", "admin")
+LOCAL_USER = Principal("local", "admin")
 _CONFIGURED_KEY = Principal("configured", "admin")
 
 
@@ -39,7 +40,7 @@ class Guard:
             scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
             found = principals.get(digest_of(secret.strip()))
             if found is None or scheme.lower() != b"bearer":
-                raise _unauthenticated(sent=scheme.lower() == b"bearer")
+                found = _signed_in(headers, principals, sent=scheme.lower() == b"bearer")
             principal = found
         if self._rate:
             self._rate.spend(principal.key_id)
@@ -54,7 +55,7 @@ class Guard:
         if origin is not None and origin.partition(b"://")[2] != host and origin not in self._origins:
             detail = "Without a key, other sites are refused. List this one in PLAINFIT_CORS_ORIGINS."
             raise Problem(403, "foreign_origin", detail)
-        return _LOCAL_USER
+        return LOCAL_USER
 
     def _load(self) -> None:
         with self._loading, self._database.read() as session:
@@ -84,6 +85,14 @@ def _names_loopback(host_header: bytes) -> bool:
         return is_loopback(urlsplit(f"//{host_header.decode()}").hostname or "")
     except ValueError:
         return False
+
+
+def _signed_in(headers: Mapping[bytes, bytes], principals: Mapping[str, Principal], sent: bool) -> Principal:
+    """A bearer key that was `sent` and is wrong is refused, whatever the cookie holds."""
+    key = None if sent else remembered_key(headers)
+    if key is None or (principal := principals.get(digest_of(key))) is None:
+        raise _unauthenticated(sent or key is not None)
+    return principal
 
 
 def _unauthenticated(sent: bool) -> Problem:

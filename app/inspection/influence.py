@@ -36,7 +36,7 @@ def find_influences(
             f"Ask {version.name}@{version.metrics_from}, from which it came."
         )
         raise Unsupported("no_influence", message)
-    reading, dataset = RowReader.of(model).read([body.row]), _training_dataset(runtime, version)
+    reading, dataset = RowReader.of(model).read([body.row]), training_dataset(runtime, version)
     predict(model, reading.rows).require_finite()
     with np.errstate(all="ignore"):
         found = influence(model, reading.rows, body.top, lambda: _examples(runtime.settings, model, dataset))
@@ -56,7 +56,7 @@ def find_influences(
     )
 
 
-def _training_dataset(runtime: Runtime, version: Version) -> Dataset | None:
+def training_dataset(runtime: Runtime, version: Version) -> Dataset | None:
     if version.dataset is not None:
         with runtime.database.read() as session, suppress(Problem):
             dataset = find_dataset(session, version.dataset)

@@ -43,3 +43,31 @@ class Influences(BaseModel):
     dataset: str | None
     rows: list[InfluentialRow] = Field(description="The one that weighs most comes first.")
     warnings: list[ModelWarning]
+
+
+class BoundaryOptions(RequestModel):
+    x: str = Field(description="A number column.", examples=["bill_length_mm"])
+    y: str = Field(description="Another.", examples=["body_mass_g"])
+    resolution: int = Field(50, ge=2, le=200, description="How many values each of the two takes.")
+
+
+class BoundaryPoint(BaseModel):
+    row: int = Field(description="Its place in the training dataset, from 1, without the header.")
+    x: float
+    y: float
+    label: Label
+    support: bool = Field(description="Whether the row is a support vector.")
+
+
+class Boundary(BaseModel):
+    model: str
+    version: int
+    classes: list[Label]
+    x: list[float]
+    y: list[float]
+    held: Record = Field(description="The typical values at which the other columns are held.")
+    predicted: list[list[int]] = Field(description="For each `y`, for each `x`: a place in `classes`.")
+    scores: list[list[float]] = Field(
+        description="Likewise, the score of `positive`; past two classes, of the predicted one."
+    )
+    points: list[BoundaryPoint] = Field(description="Up to 600 training rows, while the dataset exists.")

@@ -13,7 +13,7 @@ from tests.support.service import bearer, body_of, problem_of
 
 ADMIN = "an-admin-key-for-these-tests"
 PUBLIC = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
-PUBLIC |= {"/docs", "/docs/oauth2-redirect", "/docs/assets", "/openapi.json"}
+PUBLIC |= {"/docs", "/docs/oauth2-redirect", "/docs/assets", "/openapi.json", "/", "/console/assets"}
 FOR_PREDICT_KEYS = re.compile(r"/v2.*|/v1/models/\{ref\}/(predict|invocations|openapi\.json|docs)")
 
 
@@ -50,7 +50,7 @@ def test_no_route_lacks_its_guard(serve, open_runtime):
             }
             refused = {who: status for who, status in statuses.items() if status in (401, 403)}
             assert refused == expected, f"{method} {route.path}"
-    for path in PUBLIC - {"/docs/assets"}:
+    for path in PUBLIC - {"/docs/assets", "/console/assets"}:
         assert callers["nobody"].get(path).status_code == 200, path
 
 

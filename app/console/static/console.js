@@ -1,0 +1,49 @@
+// Shows the page that the address names after its "#".
+
+import { signOut } from "./api.js";
+import { fill } from "./dom.js";
+import { datasetPage } from "./pages/dataset.js";
+import { homePage } from "./pages/home.js";
+import { jobPage, jobsPage } from "./pages/jobs.js";
+import { keysPage } from "./pages/keys.js";
+import { modelPage } from "./pages/model.js";
+import { empty, eventually, guarded, heading, link } from "./parts.js";
+
+const main = document.querySelector("main");
+let visit;
+
+// `signal` is aborted when the visitor leaves the page.
+function pageAt(path, signal) {
+  const [section, id, tab] = path.split("/").map(decodeURIComponent);
+  document.title = [id, section, "Plainfit"].filter(Boolean).join(" · ");
+  if (!section) return homePage(signal);
+  if (section === "datasets" && id) return datasetPage(id, signal);
+  if (section === "models" && id) return modelPage(id, tab, signal);
+  if (section === "jobs") return id ? jobPage(id, signal) : jobsPage();
+  if (section === "keys") return keysPage();
+  return [heading("No such page"), empty("This address leads nowhere. ", link("#/", "Go to the start."))];
+}
+
+function show() {
+  visit?.abort();
+  visit = new AbortController();
+  const path = location.hash.replace(/^#\/?/, "");
+  fill(main, eventually(() => pageAt(path, visit.signal)));
+  for (const item of document.querySelectorAll(".top nav a")) {
+    item.ariaCurrent = item.getAttribute("href") === `#/${path.split("/")[0]}` ? "page" : null;
+  }
+}
+
+addEventListener("hashchange", () => {
+  show();
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+// A file dropped beside a drop zone would replace the page.
+for (const type of ["dragover", "drop"]) {
+  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+}
+const leave = document.querySelector("#sign-out");
+leave.hidden = document.body.dataset.keys === "off";
+leave.addEventListener("click", guarded(() => signOut().then(() => location.reload())));
+show();

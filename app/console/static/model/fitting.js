@@ -1,0 +1,46 @@
+// Pictures of how a model was chosen and fitted.
+
+import { shareBars } from "../charts/bars.js";
+import { legend, plot } from "../charts/plot.js";
+import { card } from "../parts.js";
+import { method, metricName, number, settings } from "../words.js";
+
+export const fittingCards = ({ leaderboard, learning_curve: curves, diagnostics }) => [
+  leaderboard?.length > 0 && candidates(leaderboard),
+  curves?.some(({ points }) => points.length > 1) && learning(curves),
+  diagnostics.loss_curve?.length > 1 && loss(diagnostics.loss_curve),
+];
+
+const direction = (metric) => `${metricName(metric)}: ${["accuracy", "roc_auc", "r2"].includes(metric) ? "higher" : "lower"} is better.`;
+
+function candidates(entries) {
+  const largest = Math.max(...entries.map(({ score }) => score ?? 0)) || 1;
+  const bars = entries.map((entry) => ({
+    label: method(entry.algorithm),
+    note: [entry.chosen && "Chosen", settings(entry.params), entry.error].filter(Boolean).join(" · "),
+    share: (entry.score ?? 0) / largest,
+    text: number(entry.score),
+    faint: !entry.chosen,
+  }));
+  return card("Methods that were tried", `The leaderboard. ${direction(entries[0].metric)}`, shareBars(bars));
+}
+
+function learning(all) {
+  const curves = all.map((curve) => ({ ...curve, points: curve.points.filter(({ score }) => score !== null) }));
+  const along = (points, name) => points.map((point) => point[name]);
+  const points = curves.flatMap((curve) => curve.points);
+  const { metric } = curves[0];
+  const x = { title: "Training rows", values: [0, ...along(points, "rows")] };
+  const chart = plot("Learning curve", x, { title: metricName(metric), values: along(points, "score") });
+  curves.forEach((curve, at) => chart.line(along(curve.points, "rows"), along(curve.points, "score"), `c${at}`));
+  const explanation = `The learning curve. ${direction(metric)} A line that has gone flat says no.`;
+  return card("Would more rows help?", explanation, chart.element, legend(curves.map(({ algorithm }) => method(algorithm))));
+}
+
+function loss(values) {
+  const steps = values.map((_, at) => at / (values.length - 1));
+  const x = { title: "Progress of the fit", values: steps, format: (share) => ({ 0: "start", 1: "end" })[share] ?? "" };
+  const chart = plot("Loss curve", x, { title: "Loss", values: [0, ...values] });
+  chart.line(steps, values, "c0");
+  return card("Did the fit settle?", "The loss curve. It should end flat.", chart.element);
+}

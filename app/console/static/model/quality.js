@@ -1,0 +1,89 @@
+// Pictures of how a model did on held-out rows.
+
+import { COLOURS, legend, plot } from "../charts/plot.js";
+import { h } from "../dom.js";
+import { card, scroller, table } from "../parts.js";
+import { count, number, percent, quoted } from "../words.js";
+
+const LARGEST_MATRIX = 8;
+const shares = (title) => ({ title, values: [0, 1], format: percent });
+
+export function qualityCards(model) {
+  if (!model.metrics) return [];
+  const { curves } = model.metrics;
+  if (model.task === "regression") {
+    return [curves.predicted_actual && predictedActual(model), curves.residuals && residuals(curves.residuals)];
+  }
+  return [
+    model.classes.length <= LARGEST_MATRIX ? confusion(model) : commonestMistakes(model),
+    curves.roc?.length > 0 && roc(curves.roc),
+    curves.calibration && calibration(model),
+  ];
+}
+
+function confusion({ classes, metrics }) {
+  const name = (label, scope) => h("th", { scope, title: String(label) }, String(label));
+  const rows = metrics.confusion_matrix.map((counts, actual) => {
+    const total = counts.reduce((sum, rows) => sum + rows, 0) || 1;
+    const cells = counts.map((rows, predicted) => {
+      const shade = h("i", { style: { opacity: rows && 0.12 + (0.38 * rows) / total } });
+      return h("td", { class: actual === predicted ? "right" : "wrong" }, shade, h("span", {}, number(rows)));
+    });
+    return h("tr", {}, name(classes[actual], "row"), cells);
+  });
+  const head = [
+    h("tr", {}, h("td"), h("th", { colspan: classes.length, class: "axis" }, "Predicted")),
+    h("tr", {}, h("th", { class: "axis" }, "Actual"), classes.map((label) => name(label, "col"))),
+  ];
+  const matrix = h("table", { class: "matrix" }, h("thead", {}, head), h("tbody", {}, rows));
+  return card("Right and wrong", "The confusion matrix. Rows on the diagonal were predicted correctly.", scroller("Confusion matrix", matrix));
+}
+
+function commonestMistakes({ classes, metrics }) {
+  const mistakes = metrics.confusion_matrix
+    .flatMap((counts, actual) => counts.map((rows, predicted) => ({ actual, predicted, rows })))
+    .filter(({ actual, predicted, rows }) => rows > 0 && actual !== predicted)
+    .sort((a, b) => b.rows - a.rows)
+    .slice(0, 8)
+    .map(({ actual, predicted, rows }) => [String(classes[actual]), String(classes[predicted]), number(rows)]);
+  const explanation = `The largest errors in the confusion matrix of ${classes.length} classes.`;
+  return card("Commonest mistakes", explanation, table("Mistakes", ["Actual", "Predicted", "Rows"], mistakes));
+}
+
+function roc(all) {
+  const curves = all.slice(0, COLOURS);
+  const chart = plot("ROC curve", shares("False alarms"), shares("Cases found"));
+  chart.line([0, 1], [0, 1], "guide");
+  curves.forEach((curve, at) => chart.line(curve.false_positive_rate, curve.true_positive_rate, `c${at}`));
+  const explanation = "The ROC curve. The nearer the top left corner, the better; guessing follows the dashes.";
+  return card("Finds against false alarms", explanation, chart.element, legend(curves.map((curve) => curve.class)));
+}
+
+function calibration({ metrics, positive }) {
+  const { predicted, observed, rows } = metrics.curves.calibration;
+  const chart = plot("Calibration", shares(positive === null ? "Stated chance" : `Stated chance of ${quoted(positive)}`), shares("How often it was so"));
+  chart.line([0, 1], [0, 1], "guide");
+  const most = Math.max(...rows);
+  predicted.forEach((chance, at) =>
+    chart.dot(chance, observed[at], "c0", 3 + 6 * Math.sqrt(rows[at] / most), `${count(rows[at], "row")}: said ${percent(chance)}, was ${percent(observed[at])}`),
+  );
+  return card("Can its chances be trusted?", "Calibration. Dots on the dashes mean yes; small dots rest on few rows.", chart.element);
+}
+
+function predictedActual({ metrics, target }) {
+  const { predicted, actual } = metrics.curves.predicted_actual;
+  const values = [...predicted, ...actual];
+  const chart = plot("Predicted against actual", { title: `Actual ${target}`, values }, { title: "Predicted", values }, { wide: true });
+  const ends = [Math.min(...values), Math.max(...values)];
+  chart.line(ends, ends, "guide");
+  actual.forEach((value, at) => chart.dot(value, predicted[at], "c0", 2.5));
+  return card("Predicted against actual", "Each dot is an unseen row. A perfect model would put them all on the dashes.", chart.element);
+}
+
+function residuals({ edges, shares: heights }) {
+  const y = { title: "Share of rows", values: [0, ...heights], format: percent };
+  const chart = plot("Residuals", { title: "Actual minus predicted", values: [0, ...edges] }, y, { wide: true });
+  heights.forEach((share, at) => chart.box(edges[at], edges[at + 1], 0, share, "bin c0"));
+  chart.line([0, 0], [0, Math.max(...heights)], "guide");
+  return card("How far it misses", "The residuals. A narrow heap around zero is good.", chart.element);
+}

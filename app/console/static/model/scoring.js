@@ -1,0 +1,43 @@
+// A prediction for every row of a file.
+
+import { call, get, v1 } from "../api.js";
+import { fill, h } from "../dom.js";
+import { card, check, checkbox, eventually, failure, records, warnings } from "../parts.js";
+import { dropZone, sendFile } from "../uploading.js";
+import { watch } from "../watching.js";
+import { count } from "../words.js";
+
+export function scoreTab(model, signal) {
+  const [keep, explain] = [checkbox(true), checkbox(false)];
+  const progress = h("div", { class: "stack" });
+  async function take(file) {
+    const dataset = await sendFile(file, {}, progress, signal);
+    if (!dataset) return;
+    const request = { dataset: dataset.id, keep: keep.checked ? dataset.columns.map(({ name }) => name) : [], explain: explain.checked };
+    try {
+      const job = await call("POST", v1`models/${model.ref}/score`, request);
+      fill(progress, warnings(dataset.warnings), watch(job, signal, ({ result }) => scoredFile(result)));
+    } catch (error) {
+      fill(progress, failure(error));
+    }
+  }
+  return card(
+    "Predict every row of a file",
+    "Its columns need the names that they had in training. You get it back with a column of predictions.",
+    check("Keep the file's own columns", keep),
+    check("Add the reasons for each row", explain),
+    dropZone("Drop a file to score", take),
+    progress,
+  );
+}
+
+export function scoredFile({ dataset, rows, failed_rows: failed, errors, warnings: notices }) {
+  const download = h("a", { class: "button primary", href: v1`datasets/${dataset}/download`, download: true }, "Download CSV");
+  const summary = `Scored ${count(rows - failed, "row")}.${failed ? ` ${count(failed, "row")} could not be read; the column error says why.` : ""}`;
+  async function preview() {
+    const [{ columns }, { items }] = await Promise.all([get(v1`datasets/${dataset}`), get(v1`datasets/${dataset}/rows?limit=8`)]);
+    const others = columns.map(({ name }) => name).filter((name) => name !== "prediction");
+    return records("First predictions", ["prediction", ...others], items);
+  }
+  return [h("div", { class: "spread" }, h("strong", { role: "status" }, summary), download), warnings([...errors, ...notices]), eventually(preview)];
+}

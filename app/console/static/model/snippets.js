@@ -1,0 +1,52 @@
+// A prediction's request as curl, Python and JavaScript. Each quotes the user's text for its own language.
+
+import { v1 } from "../api.js";
+import { fill, h } from "../dom.js";
+import { copyable } from "../parts.js";
+
+const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+const json = (body, indent = "") => JSON.stringify(body, null, 2).replaceAll("\n", `\n${indent}`);
+// Strings are matched first, so that a word inside one is left alone.
+const python = (text) => text.replace(/"(?:[^"\\]|\\.)*"|true|false|null/g, (token) => ({ true: "True", false: "False", null: "None" })[token] ?? token);
+
+const LANGUAGES = {
+  curl: (url, body, keyed) => [
+    `curl ${shellQuoted(url)} \\`,
+    keyed && '  -H "Authorization: Bearer $PLAINFIT_API_KEY" \\',
+    "  -H 'Content-Type: application/json' \\",
+    `  -d ${shellQuoted(json(body, "  "))}`,
+  ],
+  Python: (url, body, keyed) => [
+    keyed && "import os",
+    "import httpx\n",
+    "response = httpx.post(",
+    `    "${url}",`,
+    keyed && '    headers={"Authorization": "Bearer " + os.environ["PLAINFIT_API_KEY"]},',
+    `    json=${python(json(body, "    "))},`,
+    ")",
+    "print(response.json())",
+  ],
+  JavaScript: (url, body, keyed) => [
+    `const response = await fetch("${url}", {`,
+    '  method: "POST",',
+    `  headers: { "Content-Type": "application/json"${keyed ? ", Authorization: `Bearer ${process.env.PLAINFIT_API_KEY}`" : ""} },`,
+    `  body: JSON.stringify(${json(body, "  ")}),`,
+    "});",
+    "console.log(await response.json());",
+  ],
+};
+
+export function snippets(model) {
+  // A program that names the model alone follows each deploy.
+  const ref = model.aliases.includes("live") ? model.name : model.ref;
+  const code = h("div");
+  let [language, request] = ["curl", null];
+  const choices = Object.keys(LANGUAGES).map((name) => h("button", { type: "button", onclick: () => show(request, name) }, name));
+  function show(body, chosen = language) {
+    [request, language] = [body, chosen];
+    const lines = LANGUAGES[language](v1`models/${ref}/predict`, body, document.body.dataset.keys === "on");
+    fill(code, copyable(`The call in ${language}`, lines.filter(Boolean).join("\n")));
+    for (const choice of choices) choice.ariaPressed = String(choice.textContent === language);
+  }
+  return { ref, show, element: [h("div", { class: "actions" }, choices), code] };
+}

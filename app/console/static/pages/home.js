@@ -1,0 +1,56 @@
+import { ROOT, send, v1 } from "../api.js";
+import { h } from "../dom.js";
+import { address, button, card, heading, link, listing } from "../parts.js";
+import { dropZone, sendFile } from "../uploading.js";
+import { count, mainMetrics, method, metricName, metricValue, moment, NONE } from "../words.js";
+
+export function homePage(signal) {
+  const progress = h("div", { class: "stack" });
+  async function take(file) {
+    const dataset = await sendFile(file, {}, progress, signal);
+    if (dataset) location.hash = address("datasets", dataset.id);
+  }
+  async function takeSample() {
+    const sample = await send(`${ROOT}console/penguins.csv`);
+    await take(new File([await sample.blob()], "penguins.csv"));
+  }
+  return [
+    heading("From a table to a model you can explain", "Upload a file, say which column to predict, and see how well that works and why."),
+    h("section", { class: "stack" }, dropZone("Drop a file here", take, button("Try the penguins sample", takeSample)), progress),
+    card("Models", null, models()),
+    card("Datasets", null, datasets()),
+  ];
+}
+
+function headline({ task, metrics }) {
+  const [metric] = mainMetrics(task);
+  return metrics ? `${metricName(metric)} ${metricValue(metric, metrics[metric])}` : NONE;
+}
+
+const models = () =>
+  listing({
+    url: v1`models`,
+    label: "Models",
+    titles: ["Name", "Predicts", "On unseen rows", "Method", "Version"],
+    cells: (model) => [
+      link(address("models", model.aliases.includes("live") ? model.name : `${model.name}@${model.version}`), model.name),
+      model.target,
+      headline(model),
+      method(model.algorithm),
+      model.version,
+    ],
+    whenEmpty: "No models yet. Upload a file to train the first.",
+  });
+
+const datasets = () =>
+  listing({
+    url: v1`datasets`,
+    label: "Datasets",
+    titles: ["Name", "Size", "Added"],
+    cells: (dataset) => [
+      link(address("datasets", dataset.id), dataset.name),
+      `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`,
+      moment(dataset.created_at),
+    ],
+    whenEmpty: "No datasets yet. Each file that you upload is kept here.",
+  });

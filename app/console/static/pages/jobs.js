@@ -1,0 +1,48 @@
+import { get, v1 } from "../api.js";
+import { h } from "../dom.js";
+import { scoredFile } from "../model/scoring.js";
+import { address, badge, button, heading, link, listing, muted, refresh, warnings } from "../parts.js";
+import { hasEnded, watch } from "../watching.js";
+import { count, mainMetrics, metricName, metricValue, moment, NONE, number } from "../words.js";
+
+const KINDS = { train: "Training", score: "Scoring with", evaluate: "Evaluating" };
+const TONES = { succeeded: "good", failed: "bad" };
+const title = (job) => `${KINDS[job.kind] ?? job.kind} ${job.model ?? ""}`;
+const duration = (job) =>
+  job.started_at && job.finished_at ? `${number((new Date(job.finished_at) - new Date(job.started_at)) / 1000, 2)} s` : NONE;
+
+export const jobsPage = () => [
+  heading("Jobs", "Training and scoring run in the background, so you may close this page.", button("Refresh", refresh)),
+  h(
+    "section",
+    { class: "card" },
+    listing({
+      url: v1`jobs`,
+      label: "Jobs",
+      titles: ["Job", "Status", "Asked for", "Took"],
+      cells: (job) => [link(address("jobs", job.id), title(job)), badge(job.status, TONES[job.status]), moment(job.created_at), duration(job)],
+      whenEmpty: "No jobs yet. Training a model starts one.",
+    }),
+  ),
+];
+
+export async function jobPage(id, signal) {
+  const job = await get(v1`jobs/${id}`);
+  document.title = `${title(job)} · Plainfit`;
+  const subtitle = `Asked for ${moment(job.created_at)}.${hasEnded(job) ? "" : " It goes on if you leave this page."}`;
+  return [heading(title(job), subtitle), h("div", { class: "card" }, watch(job, signal, (ended) => outcome(ended, signal)))];
+}
+
+function outcome(job, signal) {
+  if (job.kind === "score") return scoredFile(job.result);
+  if (job.kind === "evaluate") return evaluation(job.result);
+  // Replacing the address keeps the Back button from returning here.
+  if (!signal.aborted) location.replace(address("models", job.model));
+  return link(address("models", job.model), `Open ${job.model}`);
+}
+
+function evaluation({ rows, metrics, warnings: notices }) {
+  const figures = metrics ? mainMetrics("rmse" in metrics ? "regression" : "classification") : [];
+  const text = figures.map((metric) => ` ${metricName(metric)} ${metricValue(metric, metrics[metric])}.`);
+  return [muted(`Measured on ${count(rows, "row")}.`, text), warnings(notices)];
+}

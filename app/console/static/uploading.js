@@ -1,0 +1,57 @@
+// Taking a file from the visitor, and sending it with its progress shown.
+
+import { upload } from "./api.js";
+import { fill, h } from "./dom.js";
+import { button, failure, muted } from "./parts.js";
+import { percent } from "./words.js";
+
+/** The file behind each dataset uploaded in this visit, so that it can be read again another way. */
+export const files = new Map();
+
+/** Gives the dataset, or null after a failure or a cancel. Progress and failure are shown in `place`. */
+export async function sendFile(file, options, place, signal) {
+  const cancel = new AbortController();
+  const bar = h("progress", { value: 0, "aria-label": "Upload" });
+  const stage = h("span", {}, `Uploading ${file.name}`);
+  fill(place, h("div", { class: "spread" }, stage, button("Cancel", () => cancel.abort())), bar);
+  function report(share) {
+    stage.textContent = share < 1 ? `Uploading ${file.name}: ${percent(share)}` : `Reading ${file.name}…`;
+    if (share < 1) bar.value = share;
+    else bar.removeAttribute("value");
+  }
+  try {
+    const dataset = await upload(file, options, report, AbortSignal.any([signal, cancel.signal]));
+    files.set(dataset.id, file);
+    fill(place);
+    return dataset;
+  } catch (error) {
+    fill(place, error.name === "AbortError" ? muted("The upload was cancelled.") : failure(error));
+    return null;
+  }
+}
+
+export function dropZone(invitation, take, ...otherWays) {
+  const picker = h("input", { type: "file", hidden: true });
+  picker.addEventListener("change", () => {
+    const [file] = picker.files;
+    picker.value = "";
+    if (file) take(file);
+  });
+  const zone = h(
+    "div",
+    {
+      class: "drop",
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+      ondrop: ({ dataTransfer }) => {
+        zone.classList.remove("over");
+        if (dataTransfer.files.length) take(dataTransfer.files[0]);
+      },
+    },
+    h("strong", {}, invitation),
+    muted("CSV, Excel, Parquet or JSON, with one row for each case"),
+    h("div", { class: "actions" }, button("Choose a file", () => picker.click(), "primary"), otherWays),
+    picker,
+  );
+  return zone;
+}

@@ -1,0 +1,59 @@
+// Numbers, times and the API's names, as people read them.
+
+const LOCALE = "en";
+export const NONE = "–";
+
+export function number(value, digits = 3) {
+  if (value === null || value === undefined) return NONE;
+  const size = Math.abs(value);
+  const extreme = size >= 1e12 || (size > 0 && size < 1e-4);
+  const precision =
+    !extreme && size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
+  const notation = extreme ? "scientific" : "standard";
+  return (value || 0).toLocaleString(LOCALE, { notation, ...precision }).replace(/^-/, "−");
+}
+
+export const signed = (value) => (value > 0 ? "+" : "") + number(value);
+
+/** A share just short of all, or just above none, is never rounded to it. */
+export function percent(share) {
+  if (share === null || share === undefined) return NONE;
+  if (share > 0.999 && share < 1) return ">99.9%";
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share.toLocaleString(LOCALE, { style: "percent", maximumFractionDigits: 1 });
+}
+
+export const count = (amount, noun) => `${amount.toLocaleString(LOCALE)} ${noun}${amount === 1 ? "" : "s"}`;
+export const quoted = (text) => `“${text}”`;
+export const moment = (iso) => new Date(iso).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
+
+export const METHODS = {
+  auto: "Choose for me",
+  linear_regression: "Linear regression",
+  logistic_regression: "Logistic regression",
+  naive_bayes: "Naive Bayes",
+  gda: "Gaussian discriminant",
+  perceptron: "Perceptron",
+  svm: "Support vector machine",
+  rate: "Rates by group",
+};
+export const method = (algorithm) => METHODS[algorithm] ?? algorithm;
+
+const METRICS = {
+  accuracy: "Accuracy",
+  roc_auc: "ROC AUC",
+  log_loss: "Log loss",
+  mae: "Average miss",
+  rmse: "RMSE",
+  r2: "R²",
+};
+export const metricName = (metric) => METRICS[metric] ?? metric.replaceAll("_", " ");
+export const metricValue = (metric, value) => (metric === "accuracy" ? percent(value) : number(value));
+export const mainMetrics = (task) =>
+  task === "regression" ? ["mae", "rmse", "r2"] : ["accuracy", "roc_auc", "log_loss"];
+
+export const settings = (params) =>
+  Object.entries(params)
+    .filter(([, value]) => typeof value !== "object")
+    .map(([name, value]) => `${name} ${typeof value === "number" ? number(value) : value}`)
+    .join(", ");
