@@ -53,9 +53,10 @@ def test_the_examples_run_as_printed(page, serve, tmp_path):
     service = serve()
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     # A refusal fails the example unless the page shows it.
-    (tmp_path / ".curlrc").write_text("noproxy = *\nno-progress-meter\nfail-with-body\n")
+    (tmp_path / ".curlrc").write_text("no-progress-meter\nfail-with-body\n")
     environment = os.environ | {
         "CURL_HOME": str(tmp_path),
+        "NO_PROXY": "127.0.0.1",
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
     script = ""
