@@ -1,18 +1,19 @@
 """Request bodies: their size, their nesting, and whether they are JSON at all."""
 
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+
 import msgspec
-import numpy as np
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import Problem, is_mlflow_protocol
+from app.limits import check_depth as check_depth
+from app.limits import check_unparsed, check_values
 from app.settings import MEGABYTE, Settings
 
 UPLOAD_PATH = "/v1/datasets"
 _LARGE_BODY = 100_000
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
 async def read_body(receive: Receive) -> bytes:
@@ -48,29 +49,21 @@ def limited(receive: Receive, max_bytes: float) -> Receive:
     return counting
 
 
-def check_depth(body: bytes, limit: int) -> None:
-    """Refuse JSON that nests past `limit`, without parsing it: parsers recurse."""
-    if body.count(b"[") + body.count(b"{") <= limit:
-        return
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    in_string = np.logical_xor.accumulate(marks == ord('"'))
-    if _DEPTH_STEPS[marks[~in_string]].cumsum(dtype=np.int32).max(initial=0) > limit:
-        detail = (
-            f"The request nests more than {limit} levels deep. "
-            "Flatten it, or raise PLAINFIT_MAX_REQUEST_DEPTH."
-        )
-        raise Problem(413, "request_too_deep", detail)
-
-
 def check_json(body: bytes, max_depth: int) -> None:
     """Python's own parser, which FastAPI uses, takes NaN, 1e999 and half a surrogate pair."""
     check_depth(body, max_depth)
     try:
         msgspec.json.decode(body)
     except ValueError as error:
-        hint = " Send null for NaN and Infinity." if b"NaN" in body or b"Infinity" in body else ""
-        raise Problem(422, "invalid_json", f"The body is not valid JSON: {error}.{hint}") from error
+        raise Problem(422, "invalid_json", f"The body is not valid JSON: {error}.{_hint(body)}") from error
+
+
+def _hint(body: bytes) -> str:
+    if body.startswith(b"\x1f\x8b"):
+        return " Send it uncompressed."
+    if body.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        return " Save it as UTF-8, without a byte order mark."
+    return " Send null for NaN and Infinity." if b"NaN" in body or b"Infinity" in body else ""
 
 
 class JsonBodies:
@@ -80,16 +73,16 @@ class JsonBodies:
     """
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self.app, self.max_depth = app, settings.max_request_depth
+        self.app, self._settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in ("POST", "PUT") or not _takes_json(scope["path"]):
             return await self.app(scope, receive, send)
-        body = await read_body(receive)
+        body = (await read_body(receive)).removeprefix(BOM_UTF8)
         if len(body) > _LARGE_BODY:
-            await run_in_threadpool(check_json, body, self.max_depth)
+            await run_in_threadpool(self._check, scope["path"], body)
         elif body:
-            check_json(body, self.max_depth)
+            self._check(scope["path"], body)
         headers = [header for header in scope["headers"] if header[0] != b"content-type"]
         scope["headers"] = [*headers, (b"content-type", b"application/json")]
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -98,6 +91,16 @@ class JsonBodies:
             return unread.pop() if unread else await receive()
 
         return await self.app(scope, replay, send)
+
+    def _check(self, path: str, body: bytes) -> None:
+        settings = self._settings
+        if path.endswith(("/learn", "/forget")):
+            check_unparsed(body, settings, 3)
+        elif path.endswith("/import"):
+            check_unparsed(body, settings)
+        else:
+            check_values(body, settings.max_request_values)
+        check_json(body, settings.max_request_depth)
 
 
 def _takes_json(path: str) -> bool:

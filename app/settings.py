@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     max_cell_length: int = Field(1_000_000, gt=0)
     max_request_mb: float = Field(256, gt=0)
     max_request_depth: int = Field(32, gt=0)
+    max_request_values: int = Field(100_000, gt=0)
     max_predict_rows: int = Field(100_000, gt=0)
     max_predict_cells: int = Field(25_000_000, gt=0)
     max_queued_jobs: int = Field(1000, gt=0)

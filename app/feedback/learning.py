@@ -6,13 +6,13 @@ from sqlalchemy.orm import Session
 
 from app.feedback.schemas import FeedbackRequest, Learned
 from app.idempotency import Idempotency
+from app.limits import check_rows
 from app.registry import lookup
 from app.registry.publishing import draft, lock_model, prune_learned, publish
 from app.registry.refs import Ref
 from app.registry.schemas import ModelWarning
 from app.registry.tables import Version
 from app.runtime import Runtime
-from app.serving.limits import check_rows
 from models.feedback import Revision, revise
 
 

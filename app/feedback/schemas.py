@@ -25,7 +25,9 @@ class FeedbackRequest(RequestModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [_PENGUIN]}]})
 
     rows: list[Row] = Field(min_length=1, description="As for `/predict`, each with its target.")
-    columns: list[str] | None = Field(None, description="With these names, each row is a list of values.")
+    columns: list[str] | None = Field(
+        None, fail_fast=True, description="With these names, each row is a list of values."
+    )
 
 
 class Learned(BaseModel):

@@ -22,6 +22,11 @@ from app.jobs.tables import UNFINISHED, Job, Status
 TOPIC = "jobs"
 MAX_TRIES = 3
 
+_COUNT_DELETED = sa.text(
+    "INSERT INTO deleted_jobs (kind, status, jobs) VALUES (:kind, :status, 1) "
+    "ON CONFLICT (kind, status) DO UPDATE SET jobs = deleted_jobs.jobs + 1"
+)
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -51,7 +56,9 @@ def enqueue(session: Session, kind: str, request: dict[str, Any], model: str | N
 def find(session: Session, job_id: str, for_update: bool = False) -> Job:
     job = session.get(Job, job_id, with_for_update=for_update)
     if job is None:
-        raise Problem(404, "no_such_job", f'There is no job "{job_id}". GET /v1/jobs lists them.')
+        raise Problem(
+            404, "no_such_job", f'There is no job "{job_id}", or no longer. GET /v1/jobs lists them.'
+        )
     return job
 
 
@@ -61,6 +68,15 @@ def cancel(session: Session, job_id: str) -> Job:
     if job.status in UNFINISHED:
         _end(job, "cancelled")
     return job
+
+
+def delete(session: Session, job_id: str) -> None:
+    job = find(session, job_id, for_update=True)
+    if job.status in UNFINISHED:
+        detail = f"The job is {job.status}. Wait for it to end, or POST /v1/jobs/{job.id}/cancel first."
+        raise Problem(409, "job_not_ended", detail)
+    session.execute(_COUNT_DELETED, {"kind": job.kind, "status": job.status})
+    session.delete(job)
 
 
 def has_work(session: Session, kinds: list[str]) -> bool:

@@ -8,6 +8,7 @@ from fastapi.sse import EventSourceResponse
 from sqlalchemy.exc import OperationalError
 
 from app.access.scopes import CAN_TRAIN
+from app.errors import Problem
 from app.jobs import queue
 from app.jobs.schemas import JobOut
 from app.jobs.tables import Job, Status
@@ -35,8 +36,8 @@ def get_job(id: str, database: DatabaseDep) -> JobOut:
 async def job_events(job: Annotated[JobOut, Depends(get_job)], runtime: RuntimeDep) -> AsyncIterable[JobOut]:
     """Server-sent events: the job as it stands, then each change until it ends."""
     yield job
-    # A stream cannot turn into a 503. It ends, and the client connects again.
-    with suppress(OperationalError):
+    # A stream cannot turn into a 503 or a 404. It ends, and the client connects again.
+    with suppress(OperationalError, Problem):
         async for latest in follow(runtime, job):
             yield latest
 
@@ -47,3 +48,10 @@ def cancel_job(id: str, database: DatabaseDep) -> JobOut:
     with database.write() as session:
         job = queue.cancel(session, id)
     return describe(database, job)[0]
+
+
+@router.delete("/{id}", status_code=204, summary="Delete a job that has ended")
+def delete_job(id: str, database: DatabaseDep) -> None:
+    """Its request, result and error go, which may quote the data. What it published stays."""
+    with database.write() as session:
+        queue.delete(session, id)

@@ -37,3 +37,13 @@ class Job(Base):
     created_at: Mapped[datetime] = mapped_column(default=now, index=True)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+
+
+class DeletedJobs(Base):
+    """How many there were, so that the metrics' totals never fall."""
+
+    __tablename__ = "deleted_jobs"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    status: Mapped[Status] = mapped_column(sa.String, primary_key=True)
+    jobs: Mapped[int] = mapped_column(sa.BigInteger)

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from app.database import now
-from app.jobs.tables import UNFINISHED, Job
+from app.jobs.tables import UNFINISHED, DeletedJobs, Job
 from app.operations.traffic import BUCKETS, Tally, Traffic
 from app.runtime import Runtime
 
@@ -50,19 +50,23 @@ class Metrics(Collector):
         return [requests, seconds]
 
     def _jobs(self) -> list[Metric]:
-        query = sa.select(Job.kind, Job.status, sa.func.count(), sa.func.min(Job.created_at))
+        stored = sa.select(Job.kind, Job.status, sa.func.count(), sa.func.min(Job.created_at))
+        deleted = sa.select(DeletedJobs.kind, DeletedJobs.status, DeletedJobs.jobs, sa.null())
         with self._database.read() as session:
-            groups = session.execute(query.group_by(Job.kind, Job.status)).all()
+            groups = session.execute(stored.group_by(Job.kind, Job.status).union_all(deleted)).all()
 
-        ended = CounterMetricFamily("plainfit_jobs", "Jobs that have ended.", labels=["kind", "status"])
+        totals: Counter[tuple[str, str]] = Counter()
         in_status: Counter[str] = Counter()
         longest_wait = 0.0
         for kind, status, count, oldest in groups:
             in_status[status] += count
             if status not in UNFINISHED:
-                ended.add_metric([kind, status], count)
+                totals[kind, status] += count
             elif status == "queued":
                 longest_wait = max(longest_wait, (now() - oldest).total_seconds())
+        ended = CounterMetricFamily("plainfit_jobs", "Jobs that have ended.", labels=["kind", "status"])
+        for labels, count in sorted(totals.items()):
+            ended.add_metric(labels, count)
         return [
             ended,
             GaugeMetricFamily("plainfit_jobs_running", "Jobs at work.", in_status["running"]),

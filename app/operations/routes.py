@@ -18,11 +18,14 @@ class Health(BaseModel):
     status: Literal["ok"]
 
 
+# Many monitors probe with HEAD.
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", summary="Is this process alive?")
 async def alive() -> Health:
     return Health(status="ok")
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", summary="Is the database reachable and migrated?")
 def ready(database: DatabaseDep) -> Health:
     with database.read() as session:

@@ -55,3 +55,9 @@ def upgrade() -> None:
         sa.CheckConstraint("(status = 'failed') = (error IS NOT NULL)", "error"),
     )
     op.create_index("ix_jobs_status_created_at", "jobs", ["status", "created_at"])
+    op.create_table(
+        "deleted_jobs",
+        sa.Column("kind", sa.String, primary_key=True),
+        sa.Column("status", sa.String, primary_key=True),
+        sa.Column("jobs", sa.BigInteger, nullable=False),
+    )

@@ -1,11 +1,12 @@
+import gzip
 import json
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.bodies import check_depth
 from app.errors import Problem
+from app.limits import check_depth
 from tests.support.service import problem_of
 
 AWKWARD_TEXT = st.text('[]{}"\\é,', max_size=6)
@@ -39,6 +40,11 @@ def test_depth_is_exact_whatever_the_strings_hold(document):
         (b'{"name": "\\ud800"}', 422, "not valid JSON"),
         (b'{"name": "\xff"}', 422, "not valid JSON"),
         (b'{"name": ', 422, "not valid JSON"),
+        (b'\xef\xbb\xbf{"name": "a"}', 422, 'Field "scope" is required'),
+        ('{"name": "a"}'.encode("utf-16"), 422, "Save it as UTF-8"),
+        (gzip.compress(b"{}", mtime=0), 422, "uncompressed"),
+        (b"[" + b'",",' * 99_999 + b"1]", 422, "must be a JSON object"),
+        (b"[" + b"1," * 100_000 + b"1]", 413, "PLAINFIT_MAX_REQUEST_VALUES"),
         (b"", 422, "The body is required"),
         (b"[]", 422, "The body must be a JSON object"),
         (b'{"name": "a"}', 422, 'Field "scope" is required'),
@@ -67,3 +73,10 @@ def test_request_size_is_limited_whether_stated_or_streamed_but_uploads_have_the
         )
     assert problem_of(api.http.post("/v1/models/m/predict", content=at_limit + b" "), 413)
     assert api.upload("x,y\n" + "1,2\n" * 1000)["rows"] == 1000
+
+
+@pytest.mark.parametrize("verb", ["learn", "forget"])
+def test_rows_of_feedback_are_counted_before_they_are_parsed(api, verb):
+    cut_short = b'{"rows": [' + b"{}," * 2_000_000
+    response = api.http.post(f"/v1/models/none/{verb}", content=cut_short)
+    assert problem_of(response, 413)["code"] == "too_many_rows"

@@ -30,7 +30,9 @@ def test_the_prediction_after_a_wait_comes_from_the_new_version(api):
         assert body_of(answer)["version"] == version
 
 
-@pytest.mark.parametrize(("method", "tail"), [("GET", ""), ("GET", "/events"), ("POST", "/cancel")])
+@pytest.mark.parametrize(
+    ("method", "tail"), [("GET", ""), ("GET", "/events"), ("POST", "/cancel"), ("DELETE", "")]
+)
 def test_an_unknown_job_is_a_404(api, method, tail):
     assert problem_of(api.http.request(method, f"/v1/jobs/job_0{tail}"), 404)["code"] == "no_such_job"
 
@@ -86,3 +88,22 @@ def test_sigterm_answers_a_waiting_client_with_its_job(serve):
         eventually(lambda: api.get("/v1/jobs")["items"])
         assert api.stop() == 0
         assert body_of(waiting.result(), 202)["status"] == "queued"
+
+
+def test_an_ended_job_is_deleted_but_still_counted_and_never_made_again(serve, database_url):
+    api = serve("--no-jobs", database_url=database_url)
+    request = {"dataset": api.upload(LINE)["id"], **FIT}
+
+    def submit(key):
+        return api.http.post("/v1/models/m/train", json=request, headers={"Idempotency-Key": key})
+
+    jobs = [submit(key).headers["location"] for key in "abcd"]
+    assert problem_of(api.http.delete(jobs[0]), 409)["code"] == "job_not_ended"
+    for job in jobs[:3]:
+        api.http.post(f"{job}/cancel")
+    assert [api.http.delete(job).status_code for job in (jobs[0], jobs[1], jobs[1])] == [204, 204, 404]
+    assert problem_of(submit("a"), 404)["code"] == "no_such_job"
+    assert len(api.get("/v1/jobs")["items"]) == 2
+    metrics = api.http.get("/metrics").text
+    assert 'plainfit_jobs_total{kind="train",status="cancelled"} 3.0' in metrics
+    assert "plainfit_queue_depth 1.0" in metrics

@@ -63,3 +63,7 @@ def test_totals_span_all_processes_and_outlive_one(serve):
     children = api.children()
     api.process.kill()
     eventually(lambda: all(map(has_ended, children)))
+
+
+def test_the_probes_answer_head(api):
+    assert [api.http.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
