@@ -9,7 +9,7 @@ from app.database import Database
 from app.errors import Problem
 from app.exchange.schemas import EXPORT_RESPONSES, IMPORT_BODY, ExportOptions
 from app.registry import lookup, publishing, views
-from app.registry.refs import LIVE, NamePath, Ref, RefPath, check_name, parse_ref
+from app.registry.refs import LIVE, ImportedName, Ref, RefPath, check_name, parse_ref
 from app.registry.schemas import ModelOut
 from app.runtime import DatabaseDep
 from models.export.document import export_json, import_json
@@ -53,7 +53,7 @@ def render(model: Model[Any], name: str, options: ExportOptions) -> tuple[bytes 
     summary="Import a JSON export as the new live version",
     openapi_extra=IMPORT_BODY,
 )
-async def import_model(name: NamePath, request: Request, database: DatabaseDep) -> ModelOut:
+async def import_model(name: ImportedName, request: Request, database: DatabaseDep) -> ModelOut:
     check_name(name)
     return await run_in_threadpool(_store, database, name, await request.body())
 

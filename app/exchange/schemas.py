@@ -2,6 +2,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from app.exchange.example import EXAMPLE_EXPORT
 from app.schemas import RequestModel
 
 
@@ -26,7 +27,6 @@ _DOCUMENT = {
         "model": {"type": "object"},
     },
 }
-_EXAMPLE: dict[str, Any] = {}
 
 EXPORT_RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {
@@ -41,6 +41,6 @@ EXPORT_RESPONSES: dict[int | str, dict[str, Any]] = {
 IMPORT_BODY = {
     "requestBody": {
         "required": True,
-        "content": {"application/json": {"schema": _DOCUMENT, "example": _EXAMPLE}},
+        "content": {"application/json": {"schema": _DOCUMENT, "example": EXAMPLE_EXPORT}},
     }
 }

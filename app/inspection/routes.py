@@ -1,13 +1,28 @@
-from fastapi import APIRouter
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from starlette.concurrency import run_in_threadpool
 
 from app.access.scopes import CAN_TRAIN
-from app.inspection.influence import find_influences
+from app.datasets.readers import ReadersDep
+from app.datasets.records import Dataset
+from app.inspection.boundary import check_axes, draw_boundary, spread_rows
+from app.inspection.influence import find_influences, training_dataset
 from app.inspection.sampling import draw
-from app.inspection.schemas import InfluenceRequest, Influences, Sample, SampleRequest
+from app.inspection.schemas import (
+    Boundary,
+    BoundaryOptions,
+    InfluenceRequest,
+    Influences,
+    Sample,
+    SampleRequest,
+)
+from app.limits import check_rows
 from app.registry import lookup
-from app.registry.refs import RefPath, parse_ref
+from app.registry.refs import ImportedRef, RefPath, parse_ref
+from app.registry.tables import Version
 from app.runtime import RuntimeDep
-from app.serving.limits import check_rows
+from models.model import Model
 
 router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])
 
@@ -23,8 +38,29 @@ def sample(ref: RefPath, body: SampleRequest, runtime: RuntimeDep) -> Sample:
 
 
 @router.post("/{ref}/influence", summary="Find the training rows that weigh most in a prediction")
-def influence(ref: RefPath, body: InfluenceRequest, runtime: RuntimeDep) -> Influences:
-    """For `linear_regression`, and for models made of support vectors. Any other is a 409."""
+def influence(ref: ImportedRef, body: InfluenceRequest, runtime: RuntimeDep) -> Influences:
+    """For `linear_regression`, and for models made of support vectors. Any other is a 409.
+
+    The example asks the model that the example of `import` makes.
+    """
     with runtime.database.read() as session:
         version, model = lookup.load_whole(session, parse_ref(ref))
     return find_influences(runtime, version, model, body)
+
+
+@router.get("/{ref}/boundary", summary="Map a classifier's decisions over two number columns")
+async def boundary(
+    ref: RefPath, options: Annotated[BoundaryOptions, Query()], runtime: RuntimeDep, readers: ReadersDep
+) -> Boundary:
+    """The other columns are held at typical values. An `svm`'s margins are where `scores` is 1 or -1."""
+
+    def load() -> tuple[Version, Model[Any], Dataset | None]:
+        with runtime.database.read() as session:
+            version, model = lookup.load_whole(session, parse_ref(ref))
+        return version, model, training_dataset(runtime, version)
+
+    version, model, dataset = await run_in_threadpool(load)
+    check_axes(model, options)
+    check_rows(options.resolution**2, runtime.settings, len(model.features))
+    records = await spread_rows(readers, dataset) if dataset else {}
+    return await run_in_threadpool(draw_boundary, version, model, options, records)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Path
 
@@ -15,20 +15,16 @@ _NAME = "[A-Za-z0-9_-]{1,64}"
 _ALIAS = "[A-Za-z][A-Za-z0-9_-]{0,63}"
 _REF = re.compile(f"({_NAME})(?:@(?:([0-9]{{1,10}})|({_ALIAS})))?")
 
-RefPath = Annotated[
-    str,
-    Path(
-        description="`name` (its `live` version), `name@3` or `name@staging`.",
-        openapi_examples={"penguins": {"value": "penguins"}},
-    ),
-]
-NamePath = Annotated[
-    str,
-    Path(
-        description="Up to 64 letters, digits, `-` and `_`.",
-        openapi_examples={"penguins": {"value": "penguins"}},
-    ),
-]
+_A_REF = "`name` (its `live` version), `name@3` or `name@staging`."
+_A_NAME = "Up to 64 letters, digits, `-` and `_`."
+# The models that the examples of `train` and `import` make.
+_TRAINED: dict[str, Any] = {"penguins": {"value": "penguins"}}
+_IMPORTED: dict[str, Any] = {"imported": {"value": "imported"}}
+
+RefPath = Annotated[str, Path(description=_A_REF, openapi_examples=_TRAINED)]
+NamePath = Annotated[str, Path(description=_A_NAME, openapi_examples=_TRAINED)]
+ImportedRef = Annotated[str, Path(description=_A_REF, openapi_examples=_IMPORTED)]
+ImportedName = Annotated[str, Path(description=_A_NAME, openapi_examples=_IMPORTED)]
 
 
 @dataclass(frozen=True, slots=True)
