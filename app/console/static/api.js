@@ -40,7 +40,7 @@ export const get = (url) => call("GET", url);
 
 export async function everyItem(url) {
   const items = [];
-  for (let query = ""; ; ) {
+  for (let query = ""; ;) {
     const page = await get(url + query);
     items.push(...page.items);
     if (!page.next) return items;

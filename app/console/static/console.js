@@ -28,7 +28,10 @@ function show() {
   visit?.abort();
   visit = new AbortController();
   const path = location.hash.replace(/^#\/?/, "");
-  fill(main, eventually(() => pageAt(path, visit.signal)));
+  fill(
+    main,
+    eventually(() => pageAt(path, visit.signal)),
+  );
   for (const item of document.querySelectorAll(".top nav a")) {
     item.ariaCurrent = item.getAttribute("href") === `#/${path.split("/")[0]}` ? "page" : null;
   }
@@ -45,5 +48,8 @@ for (const type of ["dragover", "drop"]) {
 }
 const leave = document.querySelector("#sign-out");
 leave.hidden = document.body.dataset.keys === "off";
-leave.addEventListener("click", guarded(() => signOut().then(() => location.reload())));
+leave.addEventListener(
+  "click",
+  guarded(() => signOut().then(() => location.reload())),
+);
 show();

@@ -13,25 +13,52 @@ export const heading = (title, subtitle, ...beside) =>
   h("div", { class: "heading" }, h("div", {}, h("h1", {}, title), subtitle && muted(subtitle)), beside);
 
 export const card = (title, explanation, ...content) =>
-  h("section", { class: "card stack" }, h("div", {}, h("h2", {}, title), explanation && muted(explanation)), content);
+  h(
+    "section",
+    { class: "card stack" },
+    h("div", {}, h("h2", {}, title), explanation && muted(explanation)),
+    content,
+  );
+
+export function broadCard(...parts) {
+  const element = card(...parts);
+  element.classList.add("broad");
+  return element;
+}
 
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
 export const check = (label, box) => h("label", { class: "check" }, box, h("span", {}, label));
-export const checkbox = (checked, attributes = {}) => h("input", { type: "checkbox", checked, ...attributes });
+export const checkbox = (checked, attributes = {}) =>
+  h("input", { type: "checkbox", checked, ...attributes });
 export const details = (summary, ...content) =>
   h("details", {}, h("summary", {}, summary), h("div", { class: "stack" }, content));
 
 /** Each option is a value, or a [value, label] pair. */
 export function select(options, chosen, attributes = {}) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
-  const items = pairs.map(([value, label]) => h("option", { value: String(value), selected: value === chosen }, String(label)));
+  const items = pairs.map(([value, label]) =>
+    h("option", { value: String(value), selected: value === chosen }, String(label)),
+  );
   return h("select", attributes, items);
 }
 
-export const row = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+export const row = (cells) =>
+  h(
+    "tr",
+    {},
+    cells.map((cell) => h("td", {}, cell)),
+  );
 
 export function table(label, titles, rows) {
-  const head = h("thead", {}, h("tr", {}, titles.map((title) => h("th", { scope: "col" }, title))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      titles.map((title) => h("th", { scope: "col" }, title)),
+    ),
+  );
   return scroller(label, h("table", {}, head, h("tbody", {}, rows.map(row))));
 }
 
@@ -39,13 +66,27 @@ export const scroller = (label, content) =>
   h("div", { class: "scroller", role: "group", "aria-label": label, tabindex: 0 }, content);
 
 export const records = (label, names, items) =>
-  table(label, names, items.map((item) => names.map((name) => h("span", { class: "cell" }, String(item[name] ?? "")))));
+  table(
+    label,
+    names,
+    items.map((item) => names.map((name) => h("span", { class: "cell" }, String(item[name] ?? "")))),
+  );
 
 export const warnings = (items) =>
-  items.length > 0 && h("ul", { class: "warnings", "aria-label": "Warnings" }, items.map((one) => h("li", {}, one.message)));
+  items.length > 0 &&
+  h(
+    "ul",
+    { class: "warnings", "aria-label": "Warnings" },
+    items.map((one) => h("li", {}, one.message)),
+  );
 
 export const failure = (error, retry) =>
-  h("div", { class: "failure", role: "alert" }, h("p", {}, error.message), retry && button("Try again", retry));
+  h(
+    "div",
+    { class: "failure", role: "alert" },
+    h("p", {}, error.message),
+    retry && button("Try again", retry),
+  );
 
 /** Shows that it is loading, and then what `load` gives, or why it failed. */
 export function eventually(load) {
@@ -84,7 +125,8 @@ export function guarded(work) {
   };
 }
 
-export const button = (label, work, kind) => h("button", { type: "button", class: kind, onclick: guarded(work) }, label);
+export const button = (label, work, kind) =>
+  h("button", { type: "button", class: kind, onclick: guarded(work) }, label);
 export const form = (work, ...content) => h("form", { class: "stack", onsubmit: guarded(work) }, content);
 export const submit = (label) => h("div", {}, h("button", { class: "primary" }, label));
 

@@ -13,7 +13,16 @@ export async function sendFile(file, options, place, signal) {
   const cancel = new AbortController();
   const bar = h("progress", { value: 0, "aria-label": "Upload" });
   const stage = h("span", {}, `Uploading ${file.name}`);
-  fill(place, h("div", { class: "spread" }, stage, button("Cancel", () => cancel.abort())), bar);
+  fill(
+    place,
+    h(
+      "div",
+      { class: "spread" },
+      stage,
+      button("Cancel", () => cancel.abort()),
+    ),
+    bar,
+  );
   function report(share) {
     stage.textContent = share < 1 ? `Uploading ${file.name}: ${percent(share)}` : `Reading ${file.name}…`;
     if (share < 1) bar.value = share;
@@ -50,7 +59,12 @@ export function dropZone(invitation, take, ...otherWays) {
     },
     h("strong", {}, invitation),
     muted("CSV, Excel, Parquet or JSON, with one row for each case"),
-    h("div", { class: "actions" }, button("Choose a file", () => picker.click(), "primary"), otherWays),
+    h(
+      "div",
+      { class: "actions" },
+      button("Choose a file", () => picker.click(), "primary"),
+      otherWays,
+    ),
     picker,
   );
   return zone;

@@ -37,7 +37,13 @@ export function watch(first, signal, succeeded) {
   }
 
   const resume = () =>
-    signal.aborted || get(v1`jobs/${first.id}`).then(follow, (error) => fill(place, failure(error, () => location.reload())));
+    signal.aborted ||
+    get(v1`jobs/${first.id}`).then(follow, (error) =>
+      fill(
+        place,
+        failure(error, () => location.reload()),
+      ),
+    );
 
   show(first);
   if (!hasEnded(first) && !signal.aborted) follow();

@@ -13,7 +13,17 @@ export function number(value, digits = 3) {
   return (value || 0).toLocaleString(LOCALE, { notation, ...precision }).replace(/^-/, "−");
 }
 
-export const signed = (value) => (value > 0 ? "+" : "") + number(value);
+/** With as many decimals as `largest` needs, so that a column of them lines up. */
+export function signed(value, largest) {
+  if (largest < 1e-3 || largest >= 1e12) return (value > 0 ? "+" : "") + number(value);
+  const decimals = Math.max(0, 2 - Math.floor(Math.log10(largest)));
+  const options = {
+    signDisplay: "exceptZero",
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  };
+  return value.toLocaleString(LOCALE, options).replace(/^-/, "−");
+}
 
 /** A share just short of all, or just above none, is never rounded to it. */
 export function percent(share) {
@@ -25,7 +35,8 @@ export function percent(share) {
 
 export const count = (amount, noun) => `${amount.toLocaleString(LOCALE)} ${noun}${amount === 1 ? "" : "s"}`;
 export const quoted = (text) => `“${text}”`;
-export const moment = (iso) => new Date(iso).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (iso) =>
+  new Date(iso).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
 
 export const METHODS = {
   auto: "Choose for me",
@@ -49,6 +60,7 @@ const METRICS = {
 };
 export const metricName = (metric) => METRICS[metric] ?? metric.replaceAll("_", " ");
 export const metricValue = (metric, value) => (metric === "accuracy" ? percent(value) : number(value));
+export const higherIsBetter = (metric) => ["accuracy", "roc_auc", "r2"].includes(metric);
 export const mainMetrics = (task) =>
   task === "regression" ? ["mae", "rmse", "r2"] : ["accuracy", "roc_auc", "log_loss"];
 

@@ -5,7 +5,7 @@ import { signed } from "../words.js";
 
 const width = (share) => `${100 * share}%`;
 
-const line = ({ label, note, title, detail }, marks, text) =>
+const line = ({ label, note, title }, marks, text, detail) =>
   h(
     "li",
     { title },
@@ -19,7 +19,13 @@ export const shareBars = (items) =>
   h(
     "ul",
     { class: "bars shares" },
-    items.map((item) => line(item, h("i", { class: item.faint ? "bar faint" : "bar c0", style: { width: width(item.share) } }), item.text)),
+    items.map((item) =>
+      line(
+        item,
+        h("i", { class: item.faint ? "bar faint" : "bar c0", style: { width: width(item.share) } }),
+        item.text,
+      ),
+    ),
   );
 
 /** Each item is { label, value }, and may have an `interval`. `sides` name the two directions. */
@@ -27,11 +33,30 @@ export function signedBars(items, sides) {
   const ends = items.flatMap(({ value, interval }) => [value, ...(interval ?? [])]);
   const low = Math.min(0, ...ends);
   const range = Math.max(0, ...ends) - low || 1;
+  const largest = Math.max(...items.map(({ value }) => Math.abs(value)));
+  const written = (value) => signed(value, largest);
   const span = (kind, a, b) =>
-    h("i", { class: kind, style: { left: width((Math.min(a, b) - low) / range), width: width(Math.abs(a - b) / range) } });
-  const marks = ({ value, interval }) => [span(value < 0 ? "bar c1" : "bar c0", 0, value), span("zero", 0, 0), interval && span("interval", ...interval)];
+    h("i", {
+      class: kind,
+      style: { left: width((Math.min(a, b) - low) / range), width: width(Math.abs(a - b) / range) },
+    });
+  const marks = ({ value, interval }) => [
+    span(value < 0 ? "bar c1" : "bar c0", 0, value),
+    span("zero", 0, 0),
+    interval && span("interval", ...interval),
+  ];
   return [
-    h("ul", { class: "legend" }, sides.map((side, at) => h("li", {}, h("i", { class: at ? "c0" : "c1" }), side))),
-    h("ul", { class: "bars" }, items.map((item) => line(item, marks(item), signed(item.value)))),
+    h(
+      "ul",
+      { class: "legend" },
+      sides.map((side, at) => h("li", {}, h("i", { class: at ? "c0" : "c1" }), side)),
+    ),
+    h(
+      "ul",
+      { class: "bars" },
+      items.map((item) =>
+        line(item, marks(item), written(item.value), item.interval?.map(written).join(" to ")),
+      ),
+    ),
   ];
 }

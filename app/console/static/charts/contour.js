@@ -5,7 +5,12 @@ export function contour(xs, ys, values, level) {
   const segments = [];
   for (let j = 0; j + 1 < ys.length; j++) {
     for (let i = 0; i + 1 < xs.length; i++) {
-      const corners = [[i, j], [i + 1, j], [i + 1, j + 1], [i, j + 1]].map(([a, b]) => [xs[a], ys[b], values[b][a] - level]);
+      const corners = [
+        [i, j],
+        [i + 1, j],
+        [i + 1, j + 1],
+        [i, j + 1],
+      ].map(([a, b]) => [xs[a], ys[b], values[b][a] - level]);
       const crossings = corners.flatMap(([x0, y0, v0], at) => {
         const [x1, y1, v1] = corners[(at + 1) % 4];
         const along = v0 / (v0 - v1);

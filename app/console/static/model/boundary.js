@@ -4,29 +4,48 @@ import { get, v1 } from "../api.js";
 import { contour } from "../charts/contour.js";
 import { COLOURS, legend, plot } from "../charts/plot.js";
 import { fill, h } from "../dom.js";
-import { card, empty, eventually, field, muted, select } from "../parts.js";
+import { broadCard, empty, eventually, field, muted, select } from "../parts.js";
 import { count } from "../words.js";
 
 const MOST_CELLS = 10_000_000;
 
 export function boundaryCard(model, ranked) {
-  const numbers = [...new Set([...ranked, ...model.features])].filter((name) => model.types[name] === "number");
+  const numbers = [...new Set([...ranked, ...model.features])].filter(
+    (name) => model.types[name] === "number",
+  );
   if (model.task === "regression" || numbers.length < 2) return null;
   const place = h("div");
   const [x, y] = [0, 1].map((at) => select(numbers, numbers[at], { onchange: draw }));
   function draw() {
-    fill(place, x.value === y.value ? empty("Choose two different columns.") : eventually(() => picture(model, x.value, y.value)));
+    fill(
+      place,
+      x.value === y.value
+        ? empty("Choose two different columns.")
+        : eventually(() => picture(model, x.value, y.value)),
+    );
   }
   draw();
   const axes = h("div", { class: "fields pair" }, field("Across", x), field("Up", y));
-  return card("Where it draws the line", "The decision boundary. Shading is what it predicts; dots are training rows.", axes, place);
+  return broadCard(
+    "Where it draws the line",
+    "The decision boundary, with training rows as dots.",
+    axes,
+    place,
+  );
 }
 
 async function picture(model, x, y) {
   const resolution = Math.min(120, Math.floor(Math.sqrt(MOST_CELLS / model.features.length)));
   const map = await get(v1`models/${model.ref}/boundary?x=${x}&y=${y}&resolution=${resolution}`);
-  const chart = plot("Decision boundary", { title: x, values: map.x }, { title: y, values: map.y }, { wide: true, tight: true });
-  const colour = (at) => `c${at % COLOURS}`;
+  const chart = plot(
+    "Decision boundary",
+    { title: x, values: map.x },
+    { title: y, values: map.y },
+    { wide: true, tight: true },
+  );
+  // Of two classes, the positive one has the first colour, as in the other pictures.
+  const ordered = model.positive === map.classes[1] ? map.classes.toReversed() : map.classes;
+  const colour = (label) => `c${ordered.indexOf(label) % COLOURS}`;
   shade(chart, map, colour);
   const margins = model.algorithm === "svm";
   if (map.classes.length === 2) chart.segments(contour(map.x, map.y, map.scores, 0), "edge");
@@ -34,19 +53,32 @@ async function picture(model, x, y) {
     chart.segments(contour(map.x, map.y, map.scores, level), "margin");
   }
   for (const { x: across, y: up, label, row, support } of map.points) {
-    chart.dot(across, up, `${colour(map.classes.indexOf(label))}${support ? " support" : ""}`, support ? 3.2 : 2.5, `Row ${row}: ${label}`);
+    chart.dot(
+      across,
+      up,
+      `${colour(label)}${support ? " support" : ""}`,
+      support ? 3.2 : 2.5,
+      `Row ${row}: ${label}`,
+    );
   }
-  return [chart.element, map.classes.length <= COLOURS && legend(map.classes), muted(notes(map, margins))];
+  return [chart.element, map.classes.length <= COLOURS && legend(ordered), muted(notes(map, margins))];
 }
 
 /** One box for each run of a class along a row of the grid. */
-function shade(chart, { x, y, predicted }, colour) {
-  const before = (axis, at) => (at === 0 ? axis[0] : at === axis.length ? axis.at(-1) : (axis[at - 1] + axis[at]) / 2);
+function shade(chart, { x, y, predicted, classes }, colour) {
+  const before = (axis, at) =>
+    at === 0 ? axis[0] : at === axis.length ? axis.at(-1) : (axis[at - 1] + axis[at]) / 2;
   predicted.forEach((cells, row) => {
     let start = 0;
     cells.forEach((cell, at) => {
       if (cells[at + 1] === cell) return;
-      chart.box(before(x, start), before(x, at + 1), before(y, row), before(y, row + 1), `region ${colour(cell)}`);
+      chart.box(
+        before(x, start),
+        before(x, at + 1),
+        before(y, row),
+        before(y, row + 1),
+        `region ${colour(classes[cell])}`,
+      );
       start = at + 1;
     });
   });
@@ -56,8 +88,10 @@ function notes({ held, points }, margins) {
   const others = Object.keys(held).length;
   return [
     margins && "Thin lines are the margins. ",
-    points.some(({ support }) => support) && "Ringed dots are support vectors: the rows that hold the line in place. ",
-    others > 0 && `With ${count(others, "other column")} held at typical values, a dot may lie in another class's shade and still be predicted correctly. `,
+    points.some(({ support }) => support) &&
+      "Ringed dots are support vectors: the rows that hold the line in place. ",
+    others > 0 &&
+      `With ${count(others, "other column")} held at typical values, a dot may lie in another class's shade and still be predicted correctly. `,
     points.length === 0 && "The training rows are no longer here.",
   ];
 }

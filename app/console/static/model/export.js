@@ -13,7 +13,12 @@ export function exportTab(model) {
     h("a", { href, download: `${model.name}-${model.version}.${format}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
-  const saving = (format) => h("div", {}, button(`Download ${format.toUpperCase()}`, () => save(format)));
+  const saving = (format) =>
+    h(
+      "div",
+      {},
+      button(`Download ${format.toUpperCase()}`, () => save(format)),
+    );
   return [
     h(
       "div",
@@ -21,7 +26,11 @@ export function exportTab(model) {
       card("JSON", "The whole version, to keep or to import into another Plainfit.", saving("json")),
       card("ONNX", "For ONNX Runtime. It takes models of numbers and categories.", saving("onnx")),
     ),
-    card("SQL", "One SELECT that predicts inside your database. It takes models of numbers and categories.", sqlForm(exported)),
+    card(
+      "SQL",
+      "One SELECT that predicts inside your database. It takes models of numbers and categories.",
+      sqlForm(exported),
+    ),
   ];
 }
 
@@ -32,5 +41,10 @@ function sqlForm(exported) {
     const response = await exported({ format: "sql", dialect: dialect.value, table: table.value });
     fill(query, copyable("The query", await response.text()));
   }
-  return form(write, h("div", { class: "fields" }, field("Database", dialect), field("Table", table)), submit("Write the query"), query);
+  return form(
+    write,
+    h("div", { class: "fields" }, field("Database", dialect), field("Table", table)),
+    submit("Write the query"),
+    query,
+  );
 }

@@ -3,15 +3,16 @@
 import { shareBars } from "../charts/bars.js";
 import { legend, plot } from "../charts/plot.js";
 import { card } from "../parts.js";
-import { method, metricName, number, settings } from "../words.js";
+import { higherIsBetter, method, metricName, number, settings } from "../words.js";
 
-export const fittingCards = ({ leaderboard, learning_curve: curves, diagnostics }) => [
+export const fittingCards = ({ leaderboard, learning_curve: curves, diagnostics, metrics }) => [
   leaderboard?.length > 0 && candidates(leaderboard),
-  curves?.some(({ points }) => points.length > 1) && learning(curves),
+  curves?.some(({ points }) => points.length > 1) && learning(curves, metrics?.baseline),
   diagnostics.loss_curve?.length > 1 && loss(diagnostics.loss_curve),
 ];
 
-const direction = (metric) => `${metricName(metric)}: ${["accuracy", "roc_auc", "r2"].includes(metric) ? "higher" : "lower"} is better.`;
+const direction = (metric) =>
+  `${metricName(metric)}: ${higherIsBetter(metric) ? "higher" : "lower"} is better.`;
 
 function candidates(entries) {
   const largest = Math.max(...entries.map(({ score }) => score ?? 0)) || 1;
@@ -25,21 +26,39 @@ function candidates(entries) {
   return card("Methods that were tried", `The leaderboard. ${direction(entries[0].metric)}`, shareBars(bars));
 }
 
-function learning(all) {
-  const curves = all.map((curve) => ({ ...curve, points: curve.points.filter(({ score }) => score !== null) }));
+/** A fit on a handful of rows can be so bad that its point would flatten all the others. */
+function withoutWildStart({ metric, points }, baseline) {
+  const known = points.filter(({ score }) => score !== null);
+  const start = known.findIndex(({ score }) => score <= 2 * baseline?.[metric]);
+  return higherIsBetter(metric) || start < 0 || start > known.length - 3 ? known : known.slice(start);
+}
+
+function learning(all, baseline) {
+  const curves = all.map((curve) => ({ ...curve, points: withoutWildStart(curve, baseline) }));
   const along = (points, name) => points.map((point) => point[name]);
   const points = curves.flatMap((curve) => curve.points);
   const { metric } = curves[0];
   const x = { title: "Training rows", values: [0, ...along(points, "rows")] };
   const chart = plot("Learning curve", x, { title: metricName(metric), values: along(points, "score") });
-  curves.forEach((curve, at) => chart.line(along(curve.points, "rows"), along(curve.points, "score"), `c${at}`));
+  curves.forEach((curve, at) =>
+    chart.line(along(curve.points, "rows"), along(curve.points, "score"), `c${at}`),
+  );
   const explanation = `The learning curve. ${direction(metric)} A line that has gone flat says no.`;
-  return card("Would more rows help?", explanation, chart.element, legend(curves.map(({ algorithm }) => method(algorithm))));
+  return card(
+    "Would more rows help?",
+    explanation,
+    chart.element,
+    legend(curves.map(({ algorithm }) => method(algorithm))),
+  );
 }
 
 function loss(values) {
   const steps = values.map((_, at) => at / (values.length - 1));
-  const x = { title: "Progress of the fit", values: steps, format: (share) => ({ 0: "start", 1: "end" })[share] ?? "" };
+  const x = {
+    title: "Progress of the fit",
+    values: steps,
+    format: (share) => ({ 0: "start", 1: "end" })[share] ?? "",
+  };
   const chart = plot("Loss curve", x, { title: "Loss", values: [0, ...values] });
   chart.line(steps, values, "c0");
   return card("Did the fit settle?", "The loss curve. It should end flat.", chart.element);

@@ -3,7 +3,7 @@
 import { call, get, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
 import { card, failure, field, link, muted, select } from "../parts.js";
-import { answer } from "./answer.js";
+import { answer, predicted } from "./answer.js";
 import { snippets } from "./snippets.js";
 
 const PAUSE_MS = 150;
@@ -16,9 +16,11 @@ export async function predictTab(model) {
   const schema = await get(v1`models/${model.ref}/openapi.json`);
   const [example] = Object.values(schema.paths)[0].post.requestBody.content["application/json"].example.rows;
   const { properties } = schema.components.schemas.Row;
-  const inputs = model.features.map((name, at) => inputFor(name, model.types[name], example[name], properties[name].examples, at));
+  const inputs = model.features.map((name, at) =>
+    inputFor(name, model.types[name], example[name], properties[name].examples, at),
+  );
   const result = h("div", { class: "stack" }, h("p", { class: "loading" }, "Loading…"));
-  const announcement = h("p", { class: "unseen", role: "status" });
+  const announcement = h("p", { class: "echo", role: "status" });
   const code = snippets(model);
   let coverage = model.task === "regression" ? COVERAGE : undefined;
   let pending, timer;
@@ -31,9 +33,10 @@ export async function predictTab(model) {
     let faulty;
     code.show(body);
     try {
-      const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, pending.signal)).predictions;
+      const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, pending.signal))
+        .predictions;
       fill(result, answer(model, prediction, row, coverage));
-      announcement.textContent = `Prediction: ${prediction.prediction}`;
+      announcement.textContent = `Prediction: ${predicted(model, prediction)}`;
     } catch (error) {
       if (error.name === "AbortError") return;
       if (coverage && ["needs_validation", "coverage_too_high"].includes(error.code)) {
@@ -41,6 +44,7 @@ export async function predictTab(model) {
         return predict();
       }
       faulty = error.column;
+      announcement.textContent = "No prediction: check the values.";
       fill(result, failure(error));
     }
     for (const { name, control } of inputs) control.ariaInvalid = name === faulty ? "true" : null;
@@ -52,10 +56,29 @@ export async function predictTab(model) {
   }
 
   predict();
-  const fields = h("div", { class: "fields pair", oninput: typed }, inputs.map(({ name, control, list }) => [field(name, control), list]));
+  const fields = h(
+    "div",
+    { class: "fields pair", oninput: typed },
+    inputs.map(({ name, control, list }) => [field(name, control), list]),
+  );
   return [
-    h("div", { class: "cards uneven" }, card("Describe a case", "It starts with typical values. Leave empty what you do not know.", fields), card("Prediction", null, result, announcement)),
-    card("The same call from a program", null, code.element, muted(link(v1`models/${code.ref}/docs`, "This model's own API page"), " lists every option.")),
+    h(
+      "div",
+      { class: "cards uneven" },
+      card(
+        "Describe a case",
+        "It starts with typical values. Leave empty what you do not know.",
+        fields,
+        announcement,
+      ),
+      card("Prediction", null, result),
+    ),
+    card(
+      "The same call from a program",
+      null,
+      code.element,
+      muted(link(v1`models/${code.ref}/docs`, "This model's own API page"), " lists every option."),
+    ),
   ];
 }
 
@@ -64,8 +87,15 @@ function inputFor(name, type, example, levels = [], at) {
     const control = select([...levels, ["", "(not known)"]], example);
     return { name, control, read: () => levels[control.selectedIndex] ?? null };
   }
-  const list = type === "category" && h("datalist", { id: `levels-${at}` }, levels.map((level) => h("option", { value: String(level) })));
-  const control = type === "text" ? h("textarea", { rows: 4 }) : h("input", { list: list && list.id, autocomplete: "off" });
+  const list =
+    type === "category" &&
+    h(
+      "datalist",
+      { id: `levels-${at}` },
+      levels.map((level) => h("option", { value: String(level) })),
+    );
+  const control =
+    type === "text" ? h("textarea", { rows: 4 }) : h("input", { list: list && list.id, autocomplete: "off" });
   control.value = example ?? "";
   function read() {
     const text = control.value.trim();

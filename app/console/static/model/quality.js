@@ -12,7 +12,10 @@ export function qualityCards(model) {
   if (!model.metrics) return [];
   const { curves } = model.metrics;
   if (model.task === "regression") {
-    return [curves.predicted_actual && predictedActual(model), curves.residuals && residuals(curves.residuals)];
+    return [
+      curves.predicted_actual && predictedActual(model),
+      curves.residuals && residuals(curves.residuals),
+    ];
   }
   return [
     model.classes.length <= LARGEST_MATRIX ? confusion(model) : commonestMistakes(model),
@@ -33,10 +36,24 @@ function confusion({ classes, metrics }) {
   });
   const head = [
     h("tr", {}, h("td"), h("th", { colspan: classes.length, class: "axis" }, "Predicted")),
-    h("tr", {}, h("th", { class: "axis" }, "Actual"), classes.map((label) => name(label, "col"))),
+    h(
+      "tr",
+      {},
+      h("th", { class: "axis" }, "Actual"),
+      classes.map((label) => name(label, "col")),
+    ),
   ];
-  const matrix = h("table", { class: "matrix" }, h("thead", {}, head), h("tbody", {}, rows));
-  return card("Right and wrong", "The confusion matrix. Rows on the diagonal were predicted correctly.", scroller("Confusion matrix", matrix));
+  const matrix = h(
+    "table",
+    { class: "matrix", style: { minWidth: `${5 + 3 * classes.length}em` } },
+    h("thead", {}, head),
+    h("tbody", {}, rows),
+  );
+  return card(
+    "Right and wrong",
+    "The confusion matrix. Rows on the diagonal were predicted correctly.",
+    scroller("Confusion matrix", matrix),
+  );
 }
 
 function commonestMistakes({ classes, metrics }) {
@@ -45,9 +62,17 @@ function commonestMistakes({ classes, metrics }) {
     .filter(({ actual, predicted, rows }) => rows > 0 && actual !== predicted)
     .sort((a, b) => b.rows - a.rows)
     .slice(0, 8)
-    .map(({ actual, predicted, rows }) => [String(classes[actual]), String(classes[predicted]), number(rows)]);
+    .map(({ actual, predicted, rows }) => [
+      String(classes[actual]),
+      String(classes[predicted]),
+      number(rows),
+    ]);
   const explanation = `The largest errors in the confusion matrix of ${classes.length} classes.`;
-  return card("Commonest mistakes", explanation, table("Mistakes", ["Actual", "Predicted", "Rows"], mistakes));
+  return card(
+    "Commonest mistakes",
+    explanation,
+    table("Mistakes", ["Actual", "Predicted", "Rows"], mistakes),
+  );
 }
 
 function roc(all) {
@@ -55,34 +80,64 @@ function roc(all) {
   const chart = plot("ROC curve", shares("False alarms"), shares("Cases found"));
   chart.line([0, 1], [0, 1], "guide");
   curves.forEach((curve, at) => chart.line(curve.false_positive_rate, curve.true_positive_rate, `c${at}`));
-  const explanation = "The ROC curve. The nearer the top left corner, the better; guessing follows the dashes.";
-  return card("Finds against false alarms", explanation, chart.element, legend(curves.map((curve) => curve.class)));
+  const explanation = "The ROC curve. Top left is best, and the dashes are guessing.";
+  return card(
+    "Finds against false alarms",
+    explanation,
+    chart.element,
+    legend(curves.map((curve) => curve.class)),
+  );
 }
 
 function calibration({ metrics, positive }) {
   const { predicted, observed, rows } = metrics.curves.calibration;
-  const chart = plot("Calibration", shares(positive === null ? "Stated chance" : `Stated chance of ${quoted(positive)}`), shares("How often it was so"));
+  const chart = plot(
+    "Calibration",
+    shares(positive === null ? "Stated chance" : `Stated chance of ${quoted(positive)}`),
+    shares("How often it was so"),
+  );
   chart.line([0, 1], [0, 1], "guide");
   const most = Math.max(...rows);
   predicted.forEach((chance, at) =>
-    chart.dot(chance, observed[at], "c0", 3 + 6 * Math.sqrt(rows[at] / most), `${count(rows[at], "row")}: said ${percent(chance)}, was ${percent(observed[at])}`),
+    chart.dot(
+      chance,
+      observed[at],
+      "c0",
+      3 + 6 * Math.sqrt(rows[at] / most),
+      `${count(rows[at], "row")}: said ${percent(chance)}, was ${percent(observed[at])}`,
+    ),
   );
-  return card("Can its chances be trusted?", "Calibration. Dots on the dashes mean yes; small dots rest on few rows.", chart.element);
+  return card(
+    "Can its chances be trusted?",
+    "Calibration. Dots on the dashes mean yes; small dots rest on few rows.",
+    chart.element,
+  );
 }
 
 function predictedActual({ metrics, target }) {
   const { predicted, actual } = metrics.curves.predicted_actual;
   const values = [...predicted, ...actual];
-  const chart = plot("Predicted against actual", { title: `Actual ${target}`, values }, { title: "Predicted", values }, { wide: true });
+  const chart = plot(
+    "Predicted against actual",
+    { title: `Actual ${target}`, values },
+    { title: "Predicted", values },
+    { wide: true },
+  );
   const ends = [Math.min(...values), Math.max(...values)];
   chart.line(ends, ends, "guide");
   actual.forEach((value, at) => chart.dot(value, predicted[at], "c0", 2.5));
-  return card("Predicted against actual", "Each dot is an unseen row. A perfect model would put them all on the dashes.", chart.element);
+  return card(
+    "Predicted against actual",
+    "Each dot is an unseen row. On the dashes is exactly right.",
+    chart.element,
+  );
 }
 
 function residuals({ edges, shares: heights }) {
   const y = { title: "Share of rows", values: [0, ...heights], format: percent };
-  const chart = plot("Residuals", { title: "Actual minus predicted", values: [0, ...edges] }, y, { wide: true });
+  const chart = plot("Residuals", { title: "Actual minus predicted", values: [0, ...edges] }, y, {
+    wide: true,
+  });
   heights.forEach((share, at) => chart.box(edges[at], edges[at + 1], 0, share, "bin c0"));
   chart.line([0, 0], [0, Math.max(...heights)], "guide");
   return card("How far it misses", "The residuals. A narrow heap around zero is good.", chart.element);

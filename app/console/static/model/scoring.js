@@ -13,10 +13,18 @@ export function scoreTab(model, signal) {
   async function take(file) {
     const dataset = await sendFile(file, {}, progress, signal);
     if (!dataset) return;
-    const request = { dataset: dataset.id, keep: keep.checked ? dataset.columns.map(({ name }) => name) : [], explain: explain.checked };
+    const request = {
+      dataset: dataset.id,
+      keep: keep.checked ? dataset.columns.map(({ name }) => name) : [],
+      explain: explain.checked,
+    };
     try {
       const job = await call("POST", v1`models/${model.ref}/score`, request);
-      fill(progress, warnings(dataset.warnings), watch(job, signal, ({ result }) => scoredFile(result)));
+      fill(
+        progress,
+        warnings(dataset.warnings),
+        watch(job, signal, ({ result }) => scoredFile(result)),
+      );
     } catch (error) {
       fill(progress, failure(error));
     }
@@ -32,12 +40,23 @@ export function scoreTab(model, signal) {
 }
 
 export function scoredFile({ dataset, rows, failed_rows: failed, errors, warnings: notices }) {
-  const download = h("a", { class: "button primary", href: v1`datasets/${dataset}/download`, download: true }, "Download CSV");
+  const download = h(
+    "a",
+    { class: "button primary", href: v1`datasets/${dataset}/download`, download: true },
+    "Download CSV",
+  );
   const summary = `Scored ${count(rows - failed, "row")}.${failed ? ` ${count(failed, "row")} could not be read; the column error says why.` : ""}`;
   async function preview() {
-    const [{ columns }, { items }] = await Promise.all([get(v1`datasets/${dataset}`), get(v1`datasets/${dataset}/rows?limit=8`)]);
+    const [{ columns }, { items }] = await Promise.all([
+      get(v1`datasets/${dataset}`),
+      get(v1`datasets/${dataset}/rows?limit=8`),
+    ]);
     const others = columns.map(({ name }) => name).filter((name) => name !== "prediction");
     return records("First predictions", ["prediction", ...others], items);
   }
-  return [h("div", { class: "spread" }, h("strong", { role: "status" }, summary), download), warnings([...errors, ...notices]), eventually(preview)];
+  return [
+    h("div", { class: "spread" }, h("strong", { role: "status" }, summary), download),
+    warnings([...errors, ...notices]),
+    eventually(preview),
+  ];
 }

@@ -7,7 +7,13 @@ import { copyable } from "../parts.js";
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const json = (body, indent = "") => JSON.stringify(body, null, 2).replaceAll("\n", `\n${indent}`);
 // Strings are matched first, so that a word inside one is left alone.
-const python = (text) => text.replace(/"(?:[^"\\]|\\.)*"|true|false|null/g, (token) => ({ true: "True", false: "False", null: "None" })[token] ?? token);
+const python = (text) =>
+  text.replace(
+    /"(?:[^"\\]|\\.)*"|true|false|null/g,
+    (token) => ({ true: "True", false: "False", null: "None" })[token] ?? token,
+  );
+// In an object literal, that one key would set the prototype.
+const javascript = (text) => text.replace(/^( *)("__proto__"):/gm, "$1[$2]:");
 
 const LANGUAGES = {
   curl: (url, body, keyed) => [
@@ -30,7 +36,7 @@ const LANGUAGES = {
     `const response = await fetch("${url}", {`,
     '  method: "POST",',
     `  headers: { "Content-Type": "application/json"${keyed ? ", Authorization: `Bearer ${process.env.PLAINFIT_API_KEY}`" : ""} },`,
-    `  body: JSON.stringify(${json(body, "  ")}),`,
+    `  body: JSON.stringify(${javascript(json(body, "  "))}),`,
     "});",
     "console.log(await response.json());",
   ],
@@ -41,7 +47,9 @@ export function snippets(model) {
   const ref = model.aliases.includes("live") ? model.name : model.ref;
   const code = h("div");
   let [language, request] = ["curl", null];
-  const choices = Object.keys(LANGUAGES).map((name) => h("button", { type: "button", onclick: () => show(request, name) }, name));
+  const choices = Object.keys(LANGUAGES).map((name) =>
+    h("button", { type: "button", onclick: () => show(request, name) }, name),
+  );
   function show(body, chosen = language) {
     [request, language] = [body, chosen];
     const lines = LANGUAGES[language](v1`models/${ref}/predict`, body, document.body.dataset.keys === "on");

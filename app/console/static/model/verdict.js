@@ -2,17 +2,40 @@
 
 import { h } from "../dom.js";
 import { muted } from "../parts.js";
-import { count, mainMetrics, metricName, metricValue, number, percent, quoted } from "../words.js";
-
-const BEST = { accuracy: "higher", roc_auc: "higher", r2: "higher" };
+import {
+  count,
+  higherIsBetter,
+  mainMetrics,
+  metricName,
+  metricValue,
+  number,
+  percent,
+  quoted,
+} from "../words.js";
 
 export function verdict(model) {
   const { metrics } = model;
   const frame = (title, sentences, ...rest) =>
-    h("section", { class: "card verdict" }, h("div", {}, h("h2", {}, title), h("p", {}, sentences.filter(Boolean).join(" "))), rest);
-  if (!metrics) return frame("Not measured.", ["No rows were held out to test this version, so nothing says how good it is."]);
+    h(
+      "section",
+      { class: "card verdict" },
+      h("div", {}, h("h2", {}, title), h("p", {}, sentences.filter(Boolean).join(" "))),
+      rest,
+    );
+  if (!metrics)
+    return frame("Not measured.", [
+      "No rows were held out to test this version, so nothing says how good it is.",
+    ]);
   const sentences = model.task === "regression" ? ofNumbers(model) : ofClasses(model);
-  return frame(grade(model), sentences, h("div", { class: "figures" }, mainMetrics(model.task).map((name) => figure(metrics, name))));
+  return frame(
+    grade(model),
+    sentences,
+    h(
+      "div",
+      { class: "figures" },
+      mainMetrics(model.task).map((name) => figure(metrics, name)),
+    ),
+  );
 }
 
 /** By the share of guessing's errors that the model avoids. */
@@ -40,14 +63,16 @@ function ofClasses({ metrics, target, classes }) {
     `${unseen(metrics)} it got ${target} right ${percent(metrics.accuracy)} of the time.`,
     `Always guessing ${quoted(bySize[0].class)} would be right ${percent(metrics.baseline.accuracy)} of the time.`,
     rarer && rarer.recall !== null && `It found ${percent(rarer.recall)} of the ${quoted(rarer.class)} rows.`,
-    rarer && rarer.recall > 0 && `When it said ${quoted(rarer.class)}, it was right ${percent(rarer.precision)} of the time.`,
+    rarer &&
+      rarer.recall > 0 &&
+      `When it said ${quoted(rarer.class)}, it was right ${percent(rarer.precision)} of the time.`,
   ];
 }
 
 const figure = (metrics, name) =>
   h(
     "div",
-    { title: `The ${BEST[name] ?? "lower"}, the better` },
+    { title: `The ${higherIsBetter(name) ? "higher" : "lower"}, the better` },
     muted(metricName(name)),
     h("strong", {}, metricValue(name, metrics[name])),
     muted(`guessing ${metricValue(name, metrics.baseline[name])}`),

@@ -13,11 +13,20 @@ export async function versionsTab(model) {
   const metrics = [...new Set(versions.flatMap(({ task }) => mainMetrics(task)))];
   const facts = [
     ["Action", (version) => (version.version === live ? "In use" : deployButton(version, live))],
-    ...metrics.map((metric) => [metricName(metric), (version) => metricValue(metric, version.metrics?.[metric])]),
+    ...metrics.map((metric) => [
+      metricName(metric),
+      (version) => metricValue(metric, version.metrics?.[metric]),
+    ]),
     ["Predicts", (version) => version.target],
     ["Method", (version) => method(version.algorithm)],
     ["Rows", (version) => number(version.rows)],
-    ["Made by", (version) => [ORIGINS[version.origin], version.metrics_from && ` (figures of version ${version.metrics_from})`]],
+    [
+      "Made by",
+      (version) => [
+        ORIGINS[version.origin],
+        version.metrics_from && ` (figures of version ${version.metrics_from})`,
+      ],
+    ],
     ["Made", (version) => moment(version.created_at)],
   ];
   const head = h("tr", {}, h("td"), versions.map(title));
@@ -30,13 +39,30 @@ export async function versionsTab(model) {
     ? `Version ${live} is live: it answers every call that names ${model.name} alone. A change takes effect at once.`
     : "No version is live. Deploy one, so that calls can name the model alone.";
   return [
-    card("Versions", explanation, scroller("Versions", h("table", { class: "versions" }, h("thead", {}, head), h("tbody", {}, rows)))),
-    card("Delete this model", "All its versions go, and calls to it fail. Its datasets are kept.", h("div", {}, button("Delete model", () => remove(model), "danger"))),
+    card(
+      "Versions",
+      explanation,
+      scroller("Versions", h("table", { class: "versions" }, h("thead", {}, head), h("tbody", {}, rows))),
+    ),
+    card(
+      "Delete this model",
+      "All its versions go, and calls to it fail. Its datasets are kept.",
+      h(
+        "div",
+        {},
+        button("Delete model", () => remove(model), "danger"),
+      ),
+    ),
   ];
 }
 
 const title = ({ name, version, aliases }) =>
-  h("th", { scope: "col" }, link(address("models", `${name}@${version}`), `Version ${version}`), aliases.map((alias) => [" ", badge(alias, "good")]));
+  h(
+    "th",
+    { scope: "col" },
+    link(address("models", `${name}@${version}`), `Version ${version}`),
+    aliases.map((alias) => [" ", badge(alias, "good")]),
+  );
 
 function deployButton({ name, version }, live) {
   return button(version < live ? `Roll back to ${version}` : `Deploy ${version}`, async () => {

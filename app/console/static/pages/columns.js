@@ -14,7 +14,9 @@ export function columnCards(dataset) {
   let target;
   const markTarget = (name) => cards.forEach((card) => card.mark((target = name) === card.column.name));
   function showMore() {
-    const next = dataset.columns.slice(cards.length, cards.length + AT_ONCE).map((one) => columnCard(one, dataset.rows));
+    const next = dataset.columns
+      .slice(cards.length, cards.length + AT_ONCE)
+      .map((one) => columnCard(one, dataset.rows));
     cards.push(...next);
     grid.append(...next.map((card) => card.element));
     more.hidden = cards.length === dataset.columns.length;
@@ -53,10 +55,17 @@ function columnCard(column, rows) {
 
 function histogram({ profile }) {
   const shown = (value) =>
-    typeof value === "string" ? value.slice(0, 10) : Number.isInteger(value) && Math.abs(value) < 1e4 ? String(value) : number(value);
+    typeof value === "string"
+      ? value.slice(0, 10)
+      : Number.isInteger(value) && Math.abs(value) < 1e4
+        ? String(value)
+        : number(value);
   const tallest = Math.max(...profile.histogram.map((bin) => bin.count));
   const bars = profile.histogram.map(({ start, end, count: rows }) =>
-    h("i", { title: `${shown(start)} to ${shown(end)}: ${count(rows, "row")}`, style: { height: `${rows && 3 + (97 * rows) / tallest}%` } }),
+    h("i", {
+      title: `${shown(start)} to ${shown(end)}: ${count(rows, "row")}`,
+      style: { height: `${rows && 3 + (97 * rows) / tallest}%` },
+    }),
   );
   const [low, high] = [shown(profile.minimum), shown(profile.maximum)];
   return h(
@@ -69,5 +78,11 @@ function histogram({ profile }) {
 
 function commonest({ profile }, rows) {
   const levels = profile.top.slice(0, 3);
-  return shareBars(levels.map(({ value, count: seen }) => ({ label: String(value), share: seen / rows, text: percent(seen / rows) })));
+  return shareBars(
+    levels.map(({ value, count: seen }) => ({
+      label: String(value),
+      share: seen / rows,
+      text: percent(seen / rows),
+    })),
+  );
 }

@@ -2,7 +2,21 @@
 
 import { call, get, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { address, button, card, details, eventually, field, form, heading, muted, records, select, submit, warnings } from "../parts.js";
+import {
+  address,
+  button,
+  card,
+  details,
+  eventually,
+  field,
+  form,
+  heading,
+  muted,
+  records,
+  select,
+  submit,
+  warnings,
+} from "../parts.js";
 import { files, sendFile } from "../uploading.js";
 import { count, moment } from "../words.js";
 import { columnCards } from "./columns.js";
@@ -18,9 +32,20 @@ export async function datasetPage(id, signal) {
     warnings(dataset.warnings),
     files.has(dataset.id) && details("Was the file read wrongly?", rereading(dataset, signal)),
     card("Train a model", null, trainingForm(dataset, columns)),
-    h("div", {}, h("h2", {}, "Columns"), muted("Untick what will not be known when you predict. Change a type if it is wrong: a postcode is a category, not a number.")),
+    h(
+      "div",
+      {},
+      h("h2", {}, "Columns"),
+      muted(
+        "Untick what will not be known when you predict. Change a type if it is wrong: a postcode is a category, not a number.",
+      ),
+    ),
     columns.element,
-    card("First rows", null, eventually(() => firstRows(dataset))),
+    card(
+      "First rows",
+      null,
+      eventually(() => firstRows(dataset)),
+    ),
   ];
 }
 
@@ -30,13 +55,21 @@ function actions(dataset) {
     await call("DELETE", v1`datasets/${dataset.id}`);
     location.hash = address();
   }
-  const download = h("a", { class: "button", href: v1`datasets/${dataset.id}/download`, download: true }, "Download");
+  const download = h(
+    "a",
+    { class: "button", href: v1`datasets/${dataset.id}/download`, download: true },
+    "Download",
+  );
   return h("div", { class: "actions" }, download, button("Delete", remove, "danger"));
 }
 
 async function firstRows(dataset) {
   const { items } = await get(v1`datasets/${dataset.id}/rows?limit=8`);
-  return records("First rows", dataset.columns.map((column) => column.name), items);
+  return records(
+    "First rows",
+    dataset.columns.map((column) => column.name),
+    items,
+  );
 }
 
 function rereading(dataset, signal) {
@@ -59,8 +92,12 @@ function rereading(dataset, signal) {
       field("Decimal mark", choice("decimal", ["point", "1.5"], ["comma", "1,5"])),
       field("01/02/2024 is", choice("day_first", ["true", "1 February"], ["false", "January 2"])),
       field("Also means empty", text("missing", "-999, unknown")),
+      field("Quote mark", choice("quote", '"', "'", "none")),
+      field("Types", text("types", "zip:category")),
       field("Lines above the table", h("input", { name: "skip_rows", type: "number", min: 0 })),
-      dataset.read_as.format === "xlsx" ? field("Sheet", text("sheet", dataset.read_as.sheet)) : field("Encoding", text("encoding", dataset.read_as.encoding)),
+      dataset.read_as.format === "xlsx"
+        ? field("Sheet", text("sheet", dataset.read_as.sheet))
+        : field("Encoding", text("encoding", dataset.read_as.encoding)),
     ),
     submit("Read it again, as a new dataset"),
     progress,

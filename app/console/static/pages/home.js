@@ -15,8 +15,16 @@ export function homePage(signal) {
     await take(new File([await sample.blob()], "penguins.csv"));
   }
   return [
-    heading("From a table to a model you can explain", "Upload a file, say which column to predict, and see how well that works and why."),
-    h("section", { class: "stack" }, dropZone("Drop a file here", take, button("Try the penguins sample", takeSample)), progress),
+    heading(
+      "From a table to a model you can explain",
+      "Upload a file, say which column to predict, and see how well that works and why.",
+    ),
+    h(
+      "section",
+      { class: "stack" },
+      dropZone("Drop a file here", take, button("Try the penguins sample", takeSample)),
+      progress,
+    ),
     card("Models", null, models()),
     card("Datasets", null, datasets()),
   ];
@@ -33,7 +41,10 @@ const models = () =>
     label: "Models",
     titles: ["Name", "Predicts", "On unseen rows", "Method", "Version"],
     cells: (model) => [
-      link(address("models", model.aliases.includes("live") ? model.name : `${model.name}@${model.version}`), model.name),
+      link(
+        address("models", model.aliases.includes("live") ? model.name : `${model.name}@${model.version}`),
+        model.name,
+      ),
       model.target,
       headline(model),
       method(model.algorithm),

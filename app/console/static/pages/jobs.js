@@ -9,10 +9,16 @@ const KINDS = { train: "Training", score: "Scoring with", evaluate: "Evaluating"
 const TONES = { succeeded: "good", failed: "bad" };
 const title = (job) => `${KINDS[job.kind] ?? job.kind} ${job.model ?? ""}`;
 const duration = (job) =>
-  job.started_at && job.finished_at ? `${number((new Date(job.finished_at) - new Date(job.started_at)) / 1000, 2)} s` : NONE;
+  job.started_at && job.finished_at
+    ? `${number((new Date(job.finished_at) - new Date(job.started_at)) / 1000, 2)} s`
+    : NONE;
 
 export const jobsPage = () => [
-  heading("Jobs", "Training and scoring run in the background, so you may close this page.", button("Refresh", refresh)),
+  heading(
+    "Jobs",
+    "Training and scoring run in the background, so you may close this page.",
+    button("Refresh", refresh),
+  ),
   h(
     "section",
     { class: "card" },
@@ -20,7 +26,12 @@ export const jobsPage = () => [
       url: v1`jobs`,
       label: "Jobs",
       titles: ["Job", "Status", "Asked for", "Took"],
-      cells: (job) => [link(address("jobs", job.id), title(job)), badge(job.status, TONES[job.status]), moment(job.created_at), duration(job)],
+      cells: (job) => [
+        link(address("jobs", job.id), title(job)),
+        badge(job.status, TONES[job.status]),
+        moment(job.created_at),
+        duration(job),
+      ],
       whenEmpty: "No jobs yet. Training a model starts one.",
     }),
   ),
@@ -30,7 +41,14 @@ export async function jobPage(id, signal) {
   const job = await get(v1`jobs/${id}`);
   document.title = `${title(job)} · Plainfit`;
   const subtitle = `Asked for ${moment(job.created_at)}.${hasEnded(job) ? "" : " It goes on if you leave this page."}`;
-  return [heading(title(job), subtitle), h("div", { class: "card" }, watch(job, signal, (ended) => outcome(ended, signal)))];
+  return [
+    heading(title(job), subtitle),
+    h(
+      "div",
+      { class: "card" },
+      watch(job, signal, (ended) => outcome(ended, signal)),
+    ),
+  ];
 }
 
 function outcome(job, signal) {

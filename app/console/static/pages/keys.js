@@ -3,19 +3,32 @@ import { fill, h } from "../dom.js";
 import { button, card, copyable, empty, field, form, heading, listing, select, submit } from "../parts.js";
 import { moment } from "../words.js";
 
-const SCOPES = [["predict", "Predict only"], ["train", "Everything but keys"], ["admin", "Everything"]];
+const SCOPES = [
+  ["predict", "Predict only"],
+  ["train", "Everything but keys"],
+  ["admin", "Everything"],
+];
 const session = document.body.dataset;
 
 export function keysPage() {
   const title = heading("Keys", "A key lets a person or a program use this service.");
-  if (session.scope !== "admin") return [title, empty("Only an admin key can manage keys. Sign out, and sign in with one.")];
-  const [maker, made, list] = [h("div", { class: "stack" }), h("div", { class: "stack", role: "status" }), h("div")];
+  if (session.scope !== "admin")
+    return [title, empty("Only an admin key can manage keys. Sign out, and sign in with one.")];
+  const [maker, made, list] = [
+    h("div", { class: "stack" }),
+    h("div", { class: "stack", role: "status" }),
+    h("div"),
+  ];
   function draw() {
     fill(maker, session.keys === "off" && firstKeyNotice(), keyForm(show));
     fill(list, keyList(draw));
   }
   async function show({ name, key }) {
-    fill(made, h("p", {}, h("strong", {}, `Copy the key for ${name} now.`), " It is not shown again."), copyable("The new key", key));
+    fill(
+      made,
+      h("p", {}, h("strong", {}, `Copy the key for ${name} now.`), " It is not shown again."),
+      copyable("The new key", key),
+    );
     if (session.keys === "off") {
       await signIn(key);
       session.keys = "on";
@@ -28,7 +41,11 @@ export function keysPage() {
 }
 
 const firstKeyNotice = () =>
-  h("p", {}, "This service has no key, so it answers only on its own machine. From the first key on, every request needs one. The first is an admin key, and this browser signs in with it.");
+  h(
+    "p",
+    {},
+    "This service has no key, so it answers only on its own machine. From the first key on, every request needs one. The first is an admin key, and this browser signs in with it.",
+  );
 
 function keyForm(show) {
   const first = session.keys === "off";
@@ -41,7 +58,11 @@ function keyForm(show) {
     const listed = confinement.hidden ? null : models.value.match(/[^\s,]+/g);
     await show(await call("POST", v1`keys`, { name: name.value, scope: scope.value, models: listed }));
   }
-  return form(make, h("div", { class: "fields" }, field("Who it is for", name), field("May do", scope), confinement), submit("Make key"));
+  return form(
+    make,
+    h("div", { class: "fields" }, field("Who it is for", name), field("May do", scope), confinement),
+    submit("Make key"),
+  );
 }
 
 function keyList(redraw) {
@@ -54,7 +75,13 @@ function keyList(redraw) {
     url: v1`keys`,
     label: "Keys",
     titles: ["For", "Scope", "Models", "Made", "Action"],
-    cells: (key) => [key.name, key.scope, key.models?.join(", ") ?? "All", moment(key.created_at), button("Revoke", () => revoke(key), "danger")],
+    cells: (key) => [
+      key.name,
+      key.scope,
+      key.models?.join(", ") ?? "All",
+      moment(key.created_at),
+      button("Revoke", () => revoke(key), "danger"),
+    ],
     whenEmpty: "No keys have been made. One set in PLAINFIT_API_KEY is not listed.",
   });
 }

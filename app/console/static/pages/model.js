@@ -24,7 +24,9 @@ export async function modelPage(ref, wanted, signal) {
   model.ref = `${model.name}@${model.version}`;
   const [current, title, tab] = TABS.find(([name]) => name === wanted) ?? TABS[0];
   document.title = `${title} · ${model.name} · Plainfit`;
-  const tabs = TABS.map(([name, label]) => h("a", { href: address("models", ref, name), "aria-current": name === current && "page" }, label));
+  const tabs = TABS.map(([name, label]) =>
+    h("a", { href: address("models", ref, name), "aria-current": name === current && "page" }, label),
+  );
   const badges = [badge(`Version ${model.version}`), model.aliases.map((alias) => badge(alias, "good"))];
   const summary = `Predicts ${model.target} from ${count(model.features.length, "column")}. ${method(model.algorithm)}, fitted on ${count(model.rows, "row")}.`;
   return [

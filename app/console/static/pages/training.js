@@ -6,23 +6,43 @@ import { address, check, checkbox, details, field, form, muted, select, submit }
 import { METHODS } from "../words.js";
 
 const CURVE_UP_TO_ROWS = 2000;
-const KERNELS = [["linear", "Straight"], ["rbf", "Curved (RBF kernel)"]];
+const KERNELS = [
+  ["linear", "Straight"],
+  ["rbf", "Curved (RBF kernel)"],
+];
 
 const suggestedName = (...parts) =>
-  parts.join("-").normalize("NFKD").replace(/\p{M}/gu, "").replace(/[^\w-]+/g, "-").replace(/^-+|-+$/g, "").slice(0, 64) || "model";
+  parts
+    .join("-")
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .replace(/[^\w-]+/g, "-")
+    .replace(/^-+|-+$/g, "")
+    .slice(0, 64) || "model";
 
 export function trainingForm(dataset, columns) {
   const names = dataset.columns.map((column) => column.name);
   const target = select([["", "Choose a column"], ...names], "", { required: true });
-  const name = h("input", { required: true, pattern: "[A-Za-z0-9_\\-]{1,64}", title: "Up to 64 letters, digits, - and _" });
+  const name = h("input", {
+    required: true,
+    pattern: "[A-Za-z0-9_\\-]{1,64}",
+    title: "Up to 64 letters, digits, - and _",
+  });
   const algorithm = select(Object.entries(METHODS), "auto");
   const kernel = select(KERNELS, "linear");
   const kernelField = Object.assign(field("Boundary", kernel), { hidden: true });
-  const [balanced, curve, promote] = [checkbox(false), checkbox(dataset.rows <= CURVE_UP_TO_ROWS), checkbox(true)];
+  const [balanced, curve, promote] = [
+    checkbox(false),
+    checkbox(dataset.rows <= CURVE_UP_TO_ROWS),
+    checkbox(true),
+  ];
 
   let named = false;
   name.addEventListener("input", () => (named = name.value !== ""));
-  algorithm.addEventListener("change", () => (kernelField.hidden = !["svm", "perceptron"].includes(algorithm.value)));
+  algorithm.addEventListener(
+    "change",
+    () => (kernelField.hidden = !["svm", "perceptron"].includes(algorithm.value)),
+  );
   target.addEventListener("change", () => {
     columns.markTarget(target.value);
     if (!named) name.value = suggestedName(dataset.name, target.value);
@@ -45,7 +65,14 @@ export function trainingForm(dataset, columns) {
 
   return form(
     train,
-    h("div", { class: "fields" }, field("Column to predict", target), field("Model name", name), field("Method", algorithm), kernelField),
+    h(
+      "div",
+      { class: "fields" },
+      field("Column to predict", target),
+      field("Model name", name),
+      field("Method", algorithm),
+      kernelField,
+    ),
     details(
       "More options",
       check("Give rare classes as much weight as common ones", balanced),
