@@ -1,5 +1,6 @@
 """The `plainfit` command. Each job process imports this module again, so commands import what they need."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -38,7 +39,8 @@ def serve(
     jobs: Annotated[bool, typer.Option(help="Run jobs too, or leave them to `plainfit worker`.")] = True,
 ) -> None:
     """Migrate the database, serve the API and run jobs."""
-    from app import server, wiring
+    with _collector_paused():
+        from app import server, wiring
 
     with _opened() as runtime:
         server.serve(runtime, host, port, workers, wiring.DUTIES if jobs else None)
@@ -105,6 +107,17 @@ def revoke_key(id: Annotated[str, typer.Argument(help="From `plainfit keys list`
 
     with _opened() as runtime, runtime.database.write() as session:
         revoke_key(session, id)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """What imports make is there to stay, and looking for garbage among it only delays the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

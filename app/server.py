@@ -15,6 +15,8 @@ from uvicorn.supervisors import Multiprocess
 
 from app.access.guard import is_loopback
 from app.access.keys import create_first_key
+from app.connections import GatheringProtocol
+from app.heap import keep_freed
 from app.jobs.duties import Duties
 from app.jobs.worker import Worker
 from app.lifetime import die_with_parent
@@ -26,10 +28,12 @@ from app.runtime import Runtime
 from app.service import begin
 from app.settings import Settings
 
+_FREED_MB_KEPT = 8
 log = structlog.get_logger()
 
 
 def serve(runtime: Runtime, host: str, port: int, workers: int, duties: Duties | None) -> None:
+    keep_freed(_FREED_MB_KEPT)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # Connections wait in the backlog until the application, and with it the key check, is up.
     with socket.create_server((host, port), family=family) as listener, ExitStack() as stack:
@@ -62,6 +66,7 @@ def require_key_beyond_loopback(runtime: Runtime, host: str) -> None:
 
 def _create_child_app(settings: Settings, metrics: Path) -> ASGIApp:
     die_with_parent()
+    keep_freed(_FREED_MB_KEPT)
     configure_logs(settings)
     runtime = Runtime(settings)
     runtime.start_thread(runtime.database.changes.watch)
@@ -88,6 +93,7 @@ def _uvicorn(settings: Settings, factory: Callable[[], ASGIApp], workers: int = 
         factory=True,
         workers=workers,
         lifespan="on",
+        http=GatheringProtocol,
         ws="none",
         log_config=None,
         access_log=False,

@@ -2,15 +2,22 @@
 
 import argparse
 import platform
+import signal
 from pathlib import Path
 
 import psutil
 
-from benchmarks import growth, whole_job
+from benchmarks import growth, learning, whole_job
 from benchmarks.fitting import compare as fitting
 from benchmarks.serving import compare as serving
 
-PARTS = {"fitting": fitting.run, "serving": serving.run, "job": whole_job.run, "growth": growth.run}
+PARTS = {
+    "fitting": fitting.run,
+    "serving": serving.run,
+    "job": whole_job.run,
+    "learning": learning.run,
+    "growth": growth.run,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
@@ -20,6 +27,7 @@ options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
 memory = psutil.virtual_memory().total / 2**30
 print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB")
 for part in options.parts or PARTS:

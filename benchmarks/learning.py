@@ -1,91 +1,85 @@
 """How long it takes to learn one message, after few and after many learned rows, and to refit instead.
 
-    python benchmarks/learning.py path/to/SMSSpamCollection
-
 Every time is that of one HTTP call to a real service on SQLite, until the new version is durable and live.
 """
 
-import argparse
-import csv
 import random
 import statistics
 import tempfile
 import time
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
+import polars as pl
 
+from benchmarks import data
+from benchmarks.report import at_most, figure, print_header, print_row
 from tests.support.service import Service, body_of
 
+Rows = list[tuple[str, str]]
+
 COLUMNS = ["label", "message"]
-LEARNED_ROWS = (5_000, 500_000)
+TRAINED, FEW, MANY = 5_000, 5_000, 500_000
 ROWS_A_CALL = 50_000
-ROUNDS, LEARNS_A_ROUND = 10, 20
+ROUNDS, LEARNS_A_ROUND = 8, 20
 
 
-def learn(api: Service, name: str, rows: list[list[str]]) -> None:
-    body_of(api.http.post(f"/v1/models/{name}/learn", json={"columns": COLUMNS, "rows": rows}))
+def run(options: Namespace) -> None:
+    texts, spam = data.messages(TRAINED, options.sms)
+    messages = [("spam" if is_spam else "ham", text) for is_spam, text in zip(spam, texts, strict=True)]
+    with tempfile.TemporaryDirectory() as scratch:
+        api = Service(Path(scratch)).start()
+        try:
+            ms = _measure(api, messages)
+        finally:
+            api.stop()
+    print_header("Learning one message", "ms", "Beside", "Its ms", "Ratio", "Target")
+    # The two differ by noise alone, for which a tenth is allowed.
+    _compare(MANY, ms["many"], f"after {FEW:,}", ms["few"], 1.1)
+    _compare(FEW, ms["few"], f"training on the first {TRAINED:,} again", ms["refit"], 0.2)
+    _compare(FEW, ms["few"], "the same without validation", ms["unvalidated"], 0.2)
 
 
-def train(api: Service, name: str, dataset: dict[str, object], **fields: object) -> None:
-    job = body_of(api.submit(dataset, "label", "naive_bayes", name, wait=600, **fields))
-    if job["status"] != "succeeded":
-        raise RuntimeError(job)
+def _compare(learned: int, ours: float, beside: str, other: float, target: float) -> None:
+    name = f"After {learned:,} learned rows"
+    print_row(name, figure(ours), beside, figure(other), *at_most(ours / other, target))
 
 
-def measure(api: Service, messages: list[list[str]]) -> dict[str, list[float]]:
-    draw, sms = random.Random(0), api.upload(pd.DataFrame(messages, columns=COLUMNS))
-    learns: dict[str, Callable[[list[list[str]]], None]] = {}
-    refits = {f"refit on {len(messages):,} rows, with 5 folds": partial(train, api, "refit", sms)}
-    for count in (0, *LEARNED_ROWS):
+def _measure(api: Service, messages: Rows) -> dict[str, float]:
+    """Median milliseconds. The calls take turns, so that noise hits them alike."""
+    draw = random.Random(0)
+    dataset = api.upload(pl.DataFrame(messages, COLUMNS, orient="row").write_csv())
+    for name, count in (("few", FEW), ("many", MANY)):
+        _train(api, name, dataset)
         # Drawn from the training messages, so the vocabulary stays the same.
-        name, learned = f"after-{count}", draw.choices(messages, k=count)
-        everything = api.upload(pd.DataFrame(messages + learned, columns=COLUMNS), types="message:text")
-        refit = partial(train, api, "refit", everything, validation="none")
-        refits[f"refit on {len(messages) + count:,} rows, no validation"] = refit
-        if count:
-            train(api, name, sms)
-            for start in range(0, count, ROWS_A_CALL):
-                learn(api, name, learned[start : start + ROWS_A_CALL])
-            # A model in use is in the cache, which loads each new version before the call is answered.
-            api.predict(name, [{"message": "hello"}])
-            learns[f"learn one message after {count:,} learned rows"] = partial(learn, api, name)
-
+        for start in range(0, count, ROWS_A_CALL):
+            _learn(api, name, draw.choices(messages, k=min(ROWS_A_CALL, count - start)))
+        # A model in use is in the cache, which loads each new version before the call is answered.
+        api.predict(name, [{"message": "hello"}])
     times = defaultdict(list)
     for _ in range(ROUNDS):
         for message in draw.choices(messages, k=LEARNS_A_ROUND):
-            for title, learn_rows in draw.sample(list(learns.items()), len(learns)):
-                times[title].append(timed(partial(learn_rows, [message])))
-        for title, refit in refits.items():
-            times[title].append(timed(refit))
-    return times
+            for name in draw.sample(["few", "many"], 2):
+                times[name].append(_timed(partial(_learn, api, name, [message])))
+        times["refit"].append(_timed(partial(_train, api, "refit", dataset)))
+        times["unvalidated"].append(_timed(partial(_train, api, "refit", dataset, validation="none")))
+    return {name: 1000 * statistics.median(seconds) for name, seconds in times.items()}
 
 
-def timed(call: Callable[[], None]) -> float:
+def _learn(api: Service, name: str, rows: Rows) -> None:
+    body_of(api.http.post(f"/v1/models/{name}/learn", json={"columns": COLUMNS, "rows": rows}))
+
+
+def _train(api: Service, name: str, dataset: dict[str, object], **fields: object) -> None:
+    job = body_of(api.submit(dataset, "label", "naive_bayes", name, **fields))
+    if job["status"] != "succeeded":
+        raise SystemExit(f"Training failed: {job}")
+
+
+def _timed(call: Callable[[], None]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("messages", type=Path, help="the SMS Spam Collection: a label, a tab and a message")
-    with parser.parse_args().messages.open(encoding="utf-8") as file:
-        messages = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    with tempfile.TemporaryDirectory() as folder:
-        api = Service(Path(folder))
-        try:
-            times = measure(api.start(), messages)
-        finally:
-            api.kill()
-    print("| Call | Median, ms | Quartiles, ms | Calls |\n|---|---|---|---|")
-    for title, seconds in sorted(times.items()):
-        low, median, high = (1000 * value for value in statistics.quantiles(seconds, n=4))
-        print(f"| {title} | {median:.1f} | {low:.1f}–{high:.1f} | {len(seconds)} |")
-
-
-if __name__ == "__main__":
-    main()

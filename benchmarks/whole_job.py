@@ -15,6 +15,8 @@ from benchmarks.environments import ROOT, python_of, run_module
 from benchmarks.report import at_least, figure, print_header, print_row, require_same
 from tests.support.service import Service
 
+PEER_SOLVERS = ("lbfgs", "newton-cholesky")
+
 
 def run(options: Namespace) -> None:
     python_of("scikit-learn")
@@ -23,8 +25,10 @@ def run(options: Namespace) -> None:
         try:
             print_header("Whole job", "Plainfit, s", "pandas and scikit-learn, s", "Speed", "Target")
             for algorithm in ("logistic_regression", "auto"):
-                _small(api, algorithm)
-            _large(api, Path(scratch, "large.csv"))
+                if options.only in f"penguins, {algorithm}":
+                    _small(api, algorithm)
+            if options.only in "large":
+                _large(api, Path(scratch, "large.csv"))
         finally:
             api.stop()
 
@@ -42,19 +46,17 @@ def _large(api: Service, path: Path) -> None:
     table = pl.DataFrame(data.table(500_000, 15, 5)).drop("amount")
     table.write_csv(path)
     request = {"params": {"l2": 0.5}, "validation": {"folds": 5}}
-    our_times, peer_times = [], []
-    for _ in range(3):
-        peer = json.loads(run_module(python_of("scikit-learn"), "benchmarks.pandas_job", path))
-        seconds, ref, answer = _job(
-            api, path, table.row(0, named=True), "label", "logistic_regression", **request
-        )
+    runs = [
+        _job(api, path, table.row(0, named=True), "label", "logistic_regression", **request) for _ in range(3)
+    ]
+    _, ref, answer = runs[-1]
+    roc_auc, peer_times = api.get(f"/v1/models/{ref}")["metrics"]["roc_auc"], []
+    for solver in PEER_SOLVERS:
+        peer = json.loads(run_module(python_of("scikit-learn"), "benchmarks.pandas_job", path, solver))
         require_same("The prediction", abs(answer["probabilities"]["yes"] - peer["chance"]), 1e-4)
-        require_same(
-            "The AUC", abs(api.get(f"/v1/models/{ref}")["metrics"]["roc_auc"] - peer["roc_auc"]), 1e-3
-        )
-        our_times.append(seconds)
+        require_same("The AUC", abs(roc_auc - peer["roc_auc"]), 1e-3)
         peer_times.append(peer["seconds"])
-    ours, peers = statistics.median(our_times), statistics.median(peer_times)
+    ours, peers = statistics.median(seconds for seconds, *_ in runs), min(peer_times)
     print_row(
         "500,000 rows, 15 numbers, 5 categories", figure(ours), figure(peers), *at_least(peers / ours, 3)
     )

@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, get_args
+from zipfile import ZipFile
 
 import msgspec
 import numpy as np
@@ -14,6 +16,8 @@ from models.learners.table import LEARNERS
 from models.model import Model
 
 FORMAT = 1
+# A magic string, a version, and two bytes for the length of the header.
+_NPY_PREAMBLE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +52,21 @@ def pack(model: Model[Any]) -> Packed:
 def unpack(packed: Packed) -> Model[Any]:
     if packed.format > FORMAT:
         raise ValueError(f"format {packed.format} is from a newer release; this one reads up to {FORMAT}")
-    with np.load(io.BytesIO(packed.arrays), allow_pickle=False) as arrays:
-        return decode_model(packed.document, lambda _, name: arrays[name])
+    with ZipFile(io.BytesIO(packed.arrays)) as archive:
+        return decode_model(packed.document, lambda _, name: _read_npy(archive.read(f"{name}.npy")))
+
+
+def _read_npy(member: bytes) -> Any:
+    """As `np.load`, which spends most of its time on headers that the last version had too."""
+    start = _NPY_PREAMBLE + int.from_bytes(member[_NPY_PREAMBLE - 2 : _NPY_PREAMBLE], "little")
+    shape, by_column, element = _read_npy_header(member[:start])
+    return np.frombuffer(member, element, offset=start).copy().reshape(shape, order="F" if by_column else "C")
+
+
+@lru_cache(maxsize=1024)
+def _read_npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    np.lib.format.read_magic(stream := io.BytesIO(header))
+    return np.lib.format.read_array_header_1_0(stream)
 
 
 def decode_model(document: bytes, read_array: Callable[[np.dtype[Any], Any], Any]) -> Model[Any]:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 
 from app.database import Database
 from app.errors import Problem, as_problem, is_database_away
+from app.heap import release_freed
 from app.jobs import queue
 from app.jobs.context import Handler, JobContext, Publish
 from app.jobs.queue import Claim
@@ -55,6 +56,8 @@ def execute(settings: Settings, handler_name: str, claim: Claim) -> Problem | No
             if problem.status in (500, 507):
                 log.exception("job_raised")
             return problem
+        finally:
+            release_freed()
     return None
 
 

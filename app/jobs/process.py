@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pebble
 
+from app.heap import keep_freed
 from app.jobs.duties import Duties
 from app.lifetime import die_with_parent
 from app.settings import Settings
@@ -57,6 +58,7 @@ def _warm_up(settings: Settings, duties: Duties) -> None:
     """This module imports little, so that the heavy imports come after the process has been niced."""
     die_with_parent()
     os.nice(_NICENESS)
+    keep_freed(settings.job_memory_mb // 8)
     signal.signal(
         signal.SIGTERM, signal.SIG_DFL
     )  # pebble's own handler would wait for native code to return.

@@ -23,7 +23,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def answer_at_once(served: Served, body: bytes, max_rows: int) -> bytes | None:
-    """The answer to a few complete rows for a linear model. None for anything else, a fault included."""
+    """The answer to a few usual rows for a linear model. None for anything else, a fault included."""
     scorer, decoder = served.scorer, served.decoder
     if scorer is None or decoder is None or len(body) > SMALL_BODY:
         return None

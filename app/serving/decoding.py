@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import starmap
@@ -38,7 +39,7 @@ class UsualRequest(msgspec.Struct, Generic[Record], forbid_unknown_fields=True, 
 
 
 class UsualDecoder:
-    """Takes complete records with no unknown key, and compact rows of numbers alone.
+    """Takes records with no unknown key, and compact rows of numbers alone.
 
     It refuses nothing: whatever else a body holds is left to `decode_json` and the `RowReader`.
     """
@@ -57,14 +58,15 @@ class UsualDecoder:
         self.names = tuple(name for name, _ in features)
         self._all_numbers = all(is_number for _, is_number in features)
         keys = {f"cell_{place}": name for place, name in enumerate((*self.names, *ignored))}
-        kinds: list[tuple[Any, ...]] = [(_Number if is_number else _Scalar,) for _, is_number in features]
-        kinds += [(_Scalar | None, None)] * len(ignored)
-        fields: list[Any] = [(field, *kind) for field, kind in zip(keys, kinds, strict=True)]
+        numbers = {name for name, is_number in features if is_number}
+        fields: list[Any] = [
+            (field, (_Number if name in numbers else _Scalar) | None, None) for field, name in keys.items()
+        ]
         record: Any = msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
         self._bounded = self._unbounded = _decoder(record)
         if self._all_numbers:
-            self._bounded = _decoder(record | tuple[_Number, ...])
-            self._unbounded = _decoder(record | tuple[float, ...])
+            self._bounded = _decoder(record | tuple[_Number | None, ...])
+            self._unbounded = _decoder(record | tuple[float | None, ...])
 
     def decode(self, body: bytes, bounded: bool = False) -> UsualRequest[tuple[Any, ...]] | None:
         """Each row becomes a tuple under `columns`; for records that is `names`, and then ignored cells.
@@ -88,7 +90,10 @@ class UsualDecoder:
             return reader.by_column(dict(zip(names, zip(*rows, strict=True), strict=False)), len(rows))
         if len(rows[0]) > len(names):
             rows = [row[: len(names)] for row in rows]
-        values = np.frombuffer(b"".join(starmap(doubles(len(names)).pack, rows)))
+        try:
+            values = np.frombuffer(b"".join(starmap(doubles(len(names)).pack, rows)))
+        except struct.error:  # A null, which NumPy's slower way turns into NaN.
+            values = np.array(rows, float)
         return reader.matrix(names, values.reshape(len(rows), len(names)))
 
 

@@ -133,9 +133,9 @@ def _read_csv(served: Served, text: str, settings: Settings) -> Reading:
     def header(delimiter: str) -> list[str]:
         return [name.strip() for name in next(records(delimiter), ())]
 
-    known = served.predictor.reader.known
+    knows = served.predictor.reader.knows
     try:
-        delimiter = max(",;\t|", key=lambda delimiter: len(known.intersection(header(delimiter))))
+        delimiter = max(",;\t|", key=lambda delimiter: sum(map(knows, header(delimiter))))
         rows = list(islice(records(delimiter), 1, settings.max_predict_rows + 2))
     except csv.Error as error:
         raise Refusal("invalid_csv", f"The body is not CSV: {error}.") from None

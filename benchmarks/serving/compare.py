@@ -1,6 +1,7 @@
 """Predictions a second, beside MLServer, FastAPI and a bare handler. Plainfit runs with a key and metrics."""
 
 import json
+import re
 import sys
 import tempfile
 from argparse import Namespace
@@ -12,6 +13,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from app.database import Database
+from app.registry import lookup
+from app.registry.publishing import draft, publish
+from app.registry.refs import LIVE, parse_ref
+from app.settings import Settings
 from benchmarks import data
 from benchmarks.environments import python_of, run_module
 from benchmarks.report import at_least, at_most, figure, print_header, print_row, require_same
@@ -34,7 +40,7 @@ def run(options: Namespace) -> None:
         bench.store_models(options.sms)
         print_header("Serving", "Plainfit", "Beside", "Its figure", "Ratio", "Target")
         for part in (bench.mlserver, bench.bare, bench.text, bench.many_models, bench.during_a_job):
-            if options.only in part.__name__:
+            if re.search(options.only, part.__name__):
                 part()
 
 
@@ -61,11 +67,6 @@ class Bench:
             table = pl.DataFrame(X, NAMES).with_columns(y=Y).write_csv()
             api.train(table, "y", "logistic_regression", name="churn", params={"l2": 0.5}, standardize=False)
             api.train(self.folder / "sms.csv", "label", "naive_bayes", name="spam")
-            export = api.get("/v1/models/churn/export")
-            for name in MODELS:
-                api.http.post(f"/v1/models/{name}/import", json=export).raise_for_status()
-            noise = pl.DataFrame(data.numbers(40_000, 10)[0]).with_columns(y=pl.int_range(40_000) % 2)
-            self.noise = api.upload(noise.write_csv())
         finally:
             api.stop()
 
@@ -91,7 +92,7 @@ class Bench:
             as_json, as_binary, its_json = load(batch, binary, its_batch)
             _compare("1,000-row JSON batches, rows/s", as_json, its_json, "MLServer", 1, 1000)
             _compare("1,000-row binary tensors, rows/s", as_binary, its_json, "MLServer's JSON", 5, 1000)
-            _at_most("Memory, MB", ours.megabytes, "MLServer", peer.megabytes, 0.6)
+            _at_most("An HTTP process's memory, MB", ours.megabytes, "MLServer", peer.megabytes, 0.6)
             _at_most(
                 "Start to first prediction, s", ours.seconds_to_ready, "MLServer", peer.seconds_to_ready, 0.6
             )
@@ -120,6 +121,10 @@ class Bench:
 
     def many_models(self) -> None:
         any_model = replace(self.row, paths=[f"/v1/models/{name}/predict" for name in MODELS])
+        with Database(Settings(data_dir=self.service.data_dir)).write() as session:
+            _, model = lookup.load(session, parse_ref("churn"))
+            for name in MODELS:
+                publish(session, name, draft(model, "import"), LIVE)
         with self.plainfit("--no-jobs"):
             for path in any_model.paths:
                 replace(self.row, paths=[path]).send()
@@ -128,10 +133,11 @@ class Bench:
     def during_a_job(self) -> None:
         """The job shares the server's core."""
         api = self.service
+        noise = pl.DataFrame(data.numbers(40_000, 10)[0]).with_columns(y=pl.int_range(40_000) % 2)
         with self.plainfit():
             api.train("x,y\n1,2\n2,4\n4,8\n", "y", "linear_regression", validation="none")
             (idle,) = load(self.row)
-            job = api.submit(self.noise, "y", "svm", wait=0, params={"kernel": "rbf", "C": 100}).json()
+            job = api.submit(noise.write_csv(), "y", "svm", wait=0, params={"kernel": "rbf", "C": 100}).json()
             api.await_job(job, "running")
             (busy,) = load(self.row)
             if api.get(f"/v1/jobs/{job['id']}")["status"] != "running":

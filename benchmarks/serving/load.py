@@ -18,7 +18,7 @@ import psutil
 from benchmarks.environments import ROOT
 
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
-ROUNDS, SECONDS = 3, 2
+ROUNDS, SECONDS = 3, 1
 _HTTP = httpx.Client(trust_env=False, timeout=60)
 
 

@@ -62,10 +62,18 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
         return levels.positions(self.index, unseen=NO_EVIDENCE, missing=missing)
 
     def encode(self, rows: Rows) -> Floats:
-        slots = self.slots(rows)
-        terms = np.asarray(slots[:, None] == np.arange(self.width) + self.drop_first, float)
-        terms[slots == NO_EVIDENCE] = self.typical
+        terms = np.zeros((len(rows), self.width))
+        self.mark(rows, terms, 0)
         return terms
+
+    def mark(self, rows: Rows, zeros: Floats, start: int) -> None:
+        """Write the terms into a row-major matrix of zeros, from its column `start`."""
+        slots = self.slots(rows)
+        cells = np.arange(len(slots)) * zeros.shape[1] + slots + (start - self.drop_first)
+        if slots.min(initial=1) < self.drop_first:
+            cells = cells[slots >= self.drop_first]
+            zeros[slots == NO_EVIDENCE, start : start + self.width] = self.typical
+        zeros.reshape(-1)[cells] = 1
 
     def encode_sparse(self, rows: Rows) -> Sparse:
         slots = self.slots(rows)

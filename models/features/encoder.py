@@ -99,12 +99,20 @@ class Encoder(Struct, frozen=True, dict=True):
         return [term for part in self.parts for term in part.terms()]
 
     def encode(self, rows: Rows) -> Design:
-        blocks = [part.encode(rows) for part in self.dense]
-        dense = blocks[0] if len(blocks) == 1 else np.hstack([np.empty((len(rows), 0)), *blocks])
+        dense = self.dense[0].encode(rows) if len(self.dense) == 1 else self._side_by_side(rows)
         sparse = [part.encode_sparse(rows) for part in self.sparse]
         if len(sparse) > 1:
             return Design(dense, scipy.sparse.hstack(sparse, format="csr"))
         return Design(dense, *sparse)
+
+    def _side_by_side(self, rows: Rows) -> Floats:
+        dense = np.zeros((len(rows), sum(part.width for part in self.dense)))
+        for part, (_, span) in zip(self.dense, self.spans, strict=False):
+            if isinstance(part, CategoryTerms):
+                part.mark(rows, dense, span.start)
+            else:
+                dense[:, span] = part.encode(rows)
+        return dense
 
     def standardized(self, rows: Rows) -> Design:
         design = self.encode(rows)

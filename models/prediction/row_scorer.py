@@ -1,4 +1,4 @@
-"""A linear score of one complete row, without the batch machinery, whose set-up costs more than the sum."""
+"""A linear score of one row, without the batch machinery, whose set-up costs more than the sum."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ import numpy as np
 from models.arrays import Floats
 from models.cells.column import Column
 from models.cells.values import level_key
-from models.features.category_terms import CategoryTerms
+from models.features.category_terms import NO_EVIDENCE, CategoryTerms
 from models.features.encoder import Part
-from models.features.number_terms import GapTerms, NumberTerms
+from models.features.number_terms import GapTerms, NumberTerms, fill_gaps
 from models.features.word_terms import WordTerms
 from models.features.words import split_words
 from models.model import Model
 from models.prediction.answers import Answer, AnswerWriter
 from models.prediction.cells import reader_of
 from models.prediction.decisions import log_odds_factor, positive_of
-from models.prediction.reading import RowReader
+from models.prediction.reading import RowReader, missing_value
 from models.scores.linear import LinearScore
 
 # With cells and weights under this size nothing can overflow, so nothing needs checking.
@@ -43,23 +43,26 @@ def doubles(count: int) -> struct.Struct:
 
 class _LevelScores:
     def __init__(self, place: int, column: Column, part: CategoryTerms, weights: Floats) -> None:
-        self._place, self._read, self._index = place, reader_of(column), part.index
+        self.place, self._read, self._index = place, reader_of(column), part.index
         self._scores = part.slot_scores(weights)
+        self._of_a_gap: Floats = self._scores[len(part.levels) if part.missing_is_level else NO_EVIDENCE]
 
     def of(self, cells: Sequence[Any]) -> Floats | None:
-        level = self._read(cells[self._place])
+        if cells[self.place] is None:
+            return self._of_a_gap
+        level = self._read(cells[self.place])
         slot = self._index.get(level_key(level)) if isinstance(level, str) else None
         return None if slot is None else self._scores[slot]
 
 
 class _WordScores:
     def __init__(self, place: int, column: Column, part: WordTerms, weights: Floats, ngrams: int) -> None:
-        self._place, self._read, self._index = place, reader_of(column), part.index
+        self.place, self._read, self._index = place, reader_of(column), part.index
         self._weights, self._idf, self._pairs = weights, part.idf, ngrams > 1
         self._presence = part.weighting == "presence"
 
     def of(self, cells: Sequence[Any]) -> Floats | None:
-        text = self._read(cells[self._place])
+        text = "" if cells[self.place] is None else self._read(cells[self.place])
         if not isinstance(text, str):
             return None
         words = split_words(text)
@@ -77,11 +80,11 @@ class _WordScores:
 
 
 class RowScorer:
-    """Gives what `predict` gives, to rounding, or None for a row that would get a warning."""
+    """Gives what `predict` gives, to rounding, or None for a cell that is neither usual nor null."""
 
     __slots__ = (
         *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms"),
-        *("_others", "_pack", "_positive", "_typical", "_weights"),
+        *("_fill", "_gap_weights", "_others", "_pack", "_places", "_positive", "_typical", "_weights"),
     )
 
     @classmethod
@@ -105,13 +108,18 @@ class RowScorer:
     ) -> None:
         columns = scoring_order(model.features)
         places = {column.name: place for place, column in enumerate(columns)}
+        self._places = {column.name: places[column.name] for column in model.features}
         self._count = len(reader.number_names)
         self._typical, self._weights = np.zeros(self._count), np.zeros((self._count, score.outputs))
+        self._fill, self._gap_weights = np.zeros(self._count), np.zeros((len(columns), score.outputs))
         others: list[_LevelScores | _WordScores] = []
         for part, span in score.encoder.spans:
             own = [places[name] for name in part.columns]
             if isinstance(part, NumberTerms):
                 self._typical[own], self._weights[own] = part.typical, score.weights[span]
+                self._fill[own] = part.fill
+            elif isinstance(part, GapTerms):
+                self._gap_weights[own] += score.weights[span]
             elif isinstance(part, CategoryTerms):
                 others.append(_LevelScores(own[0], columns[own[0]], part, score.weights[span]))
             elif isinstance(part, WordTerms):
@@ -124,15 +132,29 @@ class RowScorer:
         self._norms = np.where(score.norms > 0, score.norms, np.inf).tolist() if writer.margins else []
 
     def answer(self, cells: Sequence[Any]) -> Answer | None:
-        """From JSON scalars in `scoring_order`, whose numbers are floats no larger than `LARGEST`."""
+        """From JSON scalars in `scoring_order`, whose numbers are null or floats up to `LARGEST`."""
         numbers = cells[: self._count]
         if self._markers and not self._markers.isdisjoint(numbers):
             return None
-        scores = (np.frombuffer(self._pack(*numbers)) - self._typical).dot(self._weights)
+        try:
+            values, complete = np.frombuffer(self._pack(*numbers)), True
+        except struct.error:  # A null, found at no cost to the rows that have none.
+            values, complete = fill_gaps(np.array(numbers, float), self._fill), False
+        scores = (values - self._typical).dot(self._weights)
         for other in self._others:
             if (share := other.of(cells)) is None:
                 return None
             scores += share
+            complete = complete and cells[other.place] is not None
+        return self._of_scores(scores) if complete else self._with_gaps(cells, scores)
+
+    def _with_gaps(self, cells: Sequence[Any], scores: Floats) -> Answer:
+        gaps = {name: place for name, place in self._places.items() if cells[place] is None}
+        answer = self._of_scores(sum((self._gap_weights[place] for place in gaps.values()), scores))
+        answer.warnings = list(map(missing_value, gaps))
+        return answer
+
+    def _of_scores(self, scores: Floats) -> Answer:
         if len(self._labels) > 2:
             return self._of_many((scores + self._bias).tolist())
         score = scores.item() + self._bias
@@ -161,7 +183,7 @@ class RowScorer:
 
 def _is_plain(part: Part) -> bool:
     if isinstance(part, NumberTerms):
-        return part.degree == 1 and part.unit == 1
+        return part.degree == 1 and part.unit == 1 and bool((np.abs(part.fill) <= LARGEST).all())
     if isinstance(part, WordTerms):
         return part.idf is None or bool(((part.idf > 1 / LARGEST) & (part.idf < LARGEST)).all())
     return isinstance(part, GapTerms | CategoryTerms)

@@ -101,12 +101,25 @@ def test_one_row_equals_its_place_in_a_batch(name):
         )
 
 
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_row_with_gaps_is_answered_at_once(name):
+    served = served_of(name)
+    (record,) = complete_records(served.model, 1)
+    nulls = [record | {key: None} for key in record]
+    absent = [{key: record[key]} for key in record]
+    for row in (*nulls, *absent, {}):
+        body = json.dumps({"rows": [row]}).encode()
+        assert_alike(json.loads(answer_at_once(served, body, 100)), generally(served, body))
+
+
 @pytest.mark.parametrize(
     "body",
     [
         '{"rows": [[1, 2, 3]]}',
         '{"rows": [{"x": 1, "far": 2, "gappy": 3}], "columns": ["x", "far", "gappy"]}',
         '{"rows": [[1, 2, 3]], "columns": ["x", "x", "gappy"]}',
+        '{"rows": [[1, null, 3]], "columns": ["x", "far", "gappy"]}',
+        '{"rows": [[1, null, 3]], "columns": ["far", "x", "stray"]}',
         '{"rows": [[]], "columns": []}',
         '{"rows": [], "columns": ["x", "x"]}',
         '{"rows": [[1, 2, 3]], "columns": ["x", "far", "gappy"], "threshold": 0}',
