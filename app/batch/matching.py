@@ -5,7 +5,7 @@ from typing import Any
 
 from app.datasets.records import Dataset
 from models.cells.column import Column
-from models.cells.names import Names
+from models.cells.names import Names, nearly_spelled
 from models.model import Model
 from models.notices import Notice, Refusal
 
@@ -24,9 +24,9 @@ def match_columns(model: Model[Any], dataset: Dataset) -> Matching:
     wanted = [*model.features, model.target.column, *([model.weight] if model.weight else [])]
     sources = {column.name: stored[found] for column in wanted if (found := names.find(column.name))}
     absent = [column.name for column in model.features if column.name not in sources]
-    spare = Names(stored.keys() - {source.name for source in sources.values()} - set(model.unused))
+    spare = sorted(stored.keys() - {source.name for source in sources.values()} - set(model.unused))
     for name in absent:
-        if near := spare.nearest(name):
+        if near := nearly_spelled(name, spare):
             message = (
                 f'Dataset "{dataset.name}" has no column "{name}", but one named "{near}". '
                 "Upload it again under the model's name for it."

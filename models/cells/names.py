@@ -1,11 +1,12 @@
 """Matching a name in a request to a column."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 
-_LONGEST_COMPARED = 200
+_NEARLY = 0.8
+_SEPARATORS = re.compile(r"[\W_]+")
 
 
 def name_key(name: str) -> str:
@@ -17,8 +18,8 @@ class Names:
     """The names of some columns.
 
     >>> names = Names(["Price", "quantity"])
-    >>> names.find(" price"), names.find("quantty"), names.nearest("quantty")
-    ('Price', None, 'quantity')
+    >>> names.find(" price"), names.find("quantty")
+    ('Price', None)
     """
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -34,30 +35,36 @@ class Names:
         alike = self._by_key.get(name_key(name), [])
         return alike[0] if len(alike) == 1 else None
 
-    def nearest(self, name: str) -> str | None:
-        """The column that `name` nearly spells: other punctuation, or a slip of the keys."""
-        if len(name) > _LONGEST_COMPARED:
-            return None
-        letters = {_letters(key): alike[0] for key, alike in self._by_key.items()}
-        close = difflib.get_close_matches(_letters(name_key(name)), letters, n=1, cutoff=0.8)
-        swapped = (known for known in letters if _is_swap(known, _letters(name_key(name))))
-        found = close[0] if close else next(swapped, None)
-        return None if found is None else letters[found]
-
     def hint(self, name: str) -> str:
         """A sentence to follow the news that `name` is no column."""
-        if (nearest := self.nearest(name)) is not None:
+        if (nearest := nearly_spelled(name, self._exact)) is not None:
             return f'Did you mean "{nearest}"?'
         shown = ", ".join(f'"{known}"' for known in list(self._exact)[:12])
         return f"The columns are {shown}{', …' if len(self._exact) > 12 else '.'}"
 
 
-def _letters(key: str) -> str:
-    return re.sub(r"[\s_.-]", "", key) or key
+def nearly_spelled(key: str, names: Iterable[str]) -> str | None:
+    """The name that `key` is most likely a slip for: another case or separator, or a letter or two astray.
+
+    >>> [nearly_spelled(key, ["age", "body_mass_g"]) for key in ("Body Mass (g)", "aeg", "order")]
+    ['body_mass_g', 'age', None]
+    """
+    matcher = SequenceMatcher(b=(typed := _letters(key)), autojunk=False)
+    best, best_likeness = None, 0.0
+    for name in names:
+        matcher.set_seq1(meant := _letters(name))
+        if matcher.real_quick_ratio() < _NEARLY or matcher.quick_ratio() < _NEARLY:
+            continue
+        likeness = max(matcher.ratio(), _NEARLY * _swaps_neighbours(typed, meant))
+        if likeness >= _NEARLY and likeness > best_likeness:
+            best, best_likeness = name, likeness
+    return best
 
 
-def _is_swap(left: str, right: str) -> bool:
-    """Two neighbours changed places, which in a short name is too much for a ratio of likeness."""
-    if len(left) != len(right) or len(left) < 3:
-        return False
-    return any(left[:at] + left[at + 1] + left[at] + left[at + 2 :] == right for at in range(len(left) - 1))
+def _letters(name: str) -> str:
+    return _SEPARATORS.sub("", name_key(name)) or name
+
+
+def _swaps_neighbours(typed: str, meant: str) -> bool:
+    swapped = (typed[:at] + typed[at + 1] + typed[at] + typed[at + 2 :] for at in range(len(typed) - 1))
+    return len(typed) > 2 and meant in swapped

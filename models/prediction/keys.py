@@ -1,16 +1,13 @@
 """What becomes of a row's keys that are no column: a warning, or a refusal where they look like a mistake."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Collection, Sequence
 
 from models.cells.column import Column
+from models.cells.names import nearly_spelled
 from models.cells.values import quoted
 from models.notices import Notice, Refusal
 
-_NEARLY = 0.8
-_SEPARATORS = re.compile(r"[\W_]+")
 _NAMES_LISTED = 10
 # Of unknown keys with absent columns, in one request. Keys past these get their warning unexamined.
 _MOST_COMPARISONS = 20_000
@@ -52,33 +49,6 @@ def require_distinct(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         ((name, _),) = Counter(names).most_common(1)
         raise Refusal("repeated_column", f"Column {quoted(name)} is named twice. Name each once.", name)
-
-
-def nearly_spelled(key: str, names: Iterable[str]) -> str | None:
-    """The name that `key` is most likely a slip for: another case or separator, or a letter or two astray.
-
-    >>> [nearly_spelled(key, ["age", "body_mass_g"]) for key in ("Body Mass (g)", "aeg", "order")]
-    ['body_mass_g', 'age', None]
-    """
-    matcher = SequenceMatcher(b=(typed := _letters(key)), autojunk=False)
-    best, best_likeness = None, 0.0
-    for name in names:
-        matcher.set_seq1(meant := _letters(name))
-        if matcher.real_quick_ratio() < _NEARLY or matcher.quick_ratio() < _NEARLY:
-            continue
-        likeness = max(matcher.ratio(), _NEARLY * _swaps_neighbours(typed, meant))
-        if likeness >= _NEARLY and likeness > best_likeness:
-            best, best_likeness = name, likeness
-    return best
-
-
-def _letters(name: str) -> str:
-    return _SEPARATORS.sub("", name.casefold()) or name
-
-
-def _swaps_neighbours(typed: str, meant: str) -> bool:
-    swapped = (typed[:at] + typed[at + 1] + typed[at] + typed[at + 2 :] for at in range(len(typed) - 1))
-    return len(typed) > 2 and meant in swapped
 
 
 def _listed(names: Sequence[str]) -> str:

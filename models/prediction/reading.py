@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from models.arrays import Floats
 from models.cells.column import Column
+from models.cells.names import Names
 from models.cells.values import marked_numbers
 from models.features.levels import Levels
 from models.features.rows import Rows, number_names
@@ -21,6 +22,8 @@ from models.model import Model
 from models.notices import Notice, Refusal
 from models.prediction.cells import Cells, read_cells, read_numbers
 from models.prediction.keys import KeyCheck, require_distinct
+
+Given = TypeVar("Given")
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,28 @@ class RowReader:
         others = [column.name for column in (model.target.column, model.weight) if column]
         return cls(model.features, model.encoding.ngrams, (*model.unused, *others))
 
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.known)
+
+    def knows(self, key: str) -> bool:
+        return key in self.known or self._names.find(key) is not None
+
+    def _respelled(self, given: Mapping[str, Given]) -> Mapping[str, Given]:
+        """A key in another case, spacing or Unicode form stands for its column, unless that is given too."""
+        if given.keys() <= self.known:
+            return given
+        meant = [self._names.find(key) for key in given]
+        claims = Counter(meant)
+        names = (name if name and claims[name] == 1 else key for key, name in zip(given, meant, strict=True))
+        return dict(zip(names, given.values(), strict=True))
+
     def read(self, rows: Sequence[Any], columns: Sequence[str] | None = None) -> Reading:
         return self._records(rows) if columns is None else self._compact(rows, columns)
 
     def by_column(self, cells: Mapping[str, Cells], count: int) -> Reading:
         """From `count` cells under each name."""
+        cells = self._respelled(cells)
         unknown = KeyCheck(self.columns, self.known).notices(cells, row=1) if count else []
         return Reading(self._rows(cells, count), self.columns, [unknown] * count if unknown else ())
 
@@ -93,6 +113,9 @@ class RowReader:
                 raise Refusal("invalid_row", message, row=row)
         unknown: list[Sequence[Notice]] = []
         keys: set[str] = set().union(*records)
+        if any(map(self.knows, keys - self.known)):
+            records = self._respelled_records(records)
+            keys = set().union(*records)
         if not keys <= self.known:
             check = KeyCheck(self.columns, self.known)
             checked: dict[tuple[str, ...], Sequence[Notice]] = {}
@@ -103,6 +126,10 @@ class RowReader:
         names = [column.name for column in self.columns if column.name in keys]
         cells = {name: list(map(dict.get, records, repeat(name))) for name in names}
         return Reading(self._rows(cells, len(records)), self.columns, unknown)
+
+    def _respelled_records(self, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        names = {layout: list(self._respelled(dict.fromkeys(layout))) for layout in set(map(tuple, records))}
+        return [dict(zip(names[tuple(record)], record.values(), strict=True)) for record in records]
 
     def _compact(self, rows: Sequence[Any], names: Sequence[str]) -> Reading:
         require_distinct(names)

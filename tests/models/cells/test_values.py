@@ -88,4 +88,5 @@ def test_names_match_exactly_first_and_loosely_where_that_is_unambiguous():
     names = Names(["x", "X", "Größe", "body_mass_g", "age"])
     asked = ["X", " x", "GRO\u0308SSE ", "body mass g"]
     assert list(map(names.find, asked)) == ["X", None, "Größe", None]
-    assert list(map(names.nearest, ["body mass g", "aeg", "order"])) == ["body_mass_g", "age", None]
+    assert names.hint("body mass g") == 'Did you mean "body_mass_g"?'
+    assert names.hint("order").startswith('The columns are "x", "X"')

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from models.cells.column import Column
+from models.cells.names import nearly_spelled
 from models.notices import Refusal
-from models.prediction.keys import nearly_spelled
 from models.prediction.reading import RowReader
 
 COLUMNS = (
@@ -66,7 +66,7 @@ def test_a_bad_cell_is_named(value):
     ("rows", "columns", "code", "row"),
     [
         ([WHOLE, {"prise": 1, "tier": 2}], None, "misspelled_column", 2),
-        ([[1, 2]], ["Price", "tier"], "misspelled_column", 1),
+        ([[1, 2]], ["prise", "tier"], "misspelled_column", 1),
         ([WHOLE, {"colour": 1, "weight": 2}], None, "unknown_columns", 2),
         ([WHOLE, [1]], None, "invalid_row", 2),
         ([None], None, "invalid_row", 1),
@@ -99,6 +99,29 @@ def test_a_near_spelling_passes_beside_the_column_or_as_an_unused_one(row):
 )
 def test_near_spellings(key, meant):
     assert nearly_spelled(key, ["age", "quantity", "x2"]) == meant
+
+
+def test_a_name_may_differ_in_case_outer_spaces_or_unicode_form():
+    reader = RowReader([Column(name=name, type="number") for name in ("price", "âge")], 1, ignored=["id"])
+    names = [" PRICE ", "A\u0302ge", "ID"]
+    readings = [
+        reader.read([dict(zip(names, [1, 2, 3], strict=True))]),
+        reader.read([[1, 2, 3]], names),
+        reader.matrix(names, np.array([[1.0, 2, 3]])),
+    ]
+    assert [(reading.rows.numbers.tolist(), reading.warnings) for reading in readings] == [([[1, 2]], {})] * 3
+
+
+def test_the_exact_name_comes_first_in_each_row():
+    reading = READER.read([WHOLE | {"Price": 7}, {"Price": 8, "tier": 2, "day": "1970-01-02", "note": "hi"}])
+    assert reading.rows.number("price").tolist() == [2.5, 8]
+    assert codes(reading) == {0: [("unknown_key", "Price")]}
+
+
+def test_a_name_with_two_readings_is_refused():
+    assert refusal_of([{"Price": 1, "PRICE": 2}]).code == "misspelled_column"
+    with pytest.raises(Refusal, match='"AB" is unknown'):
+        RowReader([Column(name=name, type="number") for name in ("ab", "Ab")], 1).read([{"AB": 1}])
 
 
 def test_a_matrix_heeds_markers_and_refuses_infinity():
