@@ -1,16 +1,20 @@
 """What must hold between the parts of an imported model. Each part has already checked itself."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from models.cells.column import Column
+from models.features.examples import Answers, Examples
 from models.features.levels import index_levels
 from models.features.rows import Rows
+from models.learners.learner import Feedback
 from models.learners.table import LEARNERS
 from models.model import Model
+from models.notices import Refusal
 from models.packing import plain_scalar
 from models.prediction.predictions import Options, predict
 
@@ -29,6 +33,15 @@ def check_model(model: Model[Any]) -> None:
         msgspec.json.encode(learner.describe(model), enc_hook=plain_scalar)
         if learner.intervals:
             learner.intervals(model, rows, 0.9)
+        # A sound model may refuse these too, but it does so in words.
+        with suppress(Refusal):
+            if learner.sample:
+                learner.sample(model, 2, None, 0)
+        with suppress(Refusal):
+            if learner.update:
+                answers = Answers(np.zeros(2), np.ones(2), np.arange(2), np.zeros(2, np.intp))
+                unmoved = np.arange(len(model.target.classes))
+                learner.update(model, Feedback(Examples(rows, answers), False, model.target, unmoved))
 
 
 def _any_cell(column: Column) -> float | str:
