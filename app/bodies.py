@@ -8,8 +8,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import Problem, is_mlflow_protocol
-from app.limits import check_depth as check_depth
-from app.limits import check_unparsed, check_values
+from app.limits import check_depth, check_unparsed, check_values
 from app.settings import MEGABYTE, Settings
 
 UPLOAD_PATH = "/v1/datasets"

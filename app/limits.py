@@ -10,7 +10,7 @@ from app.settings import MEGABYTE, Settings
 
 _SLICE = 4 * MEGABYTE
 _NOT_NESTING = bytes(set(range(256)) - set(b'"[]{}'))
-_NOT_COMMAS = bytes(set(range(256)) - set(b'",'))
+_NOT_BEFORE_VALUES = bytes(set(range(256)) - set(b'",[{'))
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
@@ -30,7 +30,8 @@ def check_unparsed(body: bytes, settings: Settings, *row_depths: int) -> None:
     """For a large body of rows, which open at one of `row_depths`, where the body's own depth is 1."""
     if len(body) <= _SLICE:
         return
-    if _has_more_commas(body, settings.max_predict_cells):
+    # With room for what is no cell: the rows themselves, and the names of the columns.
+    if _has_more_values(body, settings.max_predict_cells + 2 * settings.max_predict_rows):
         detail = (
             f"The request holds more than {settings.max_predict_cells:,} values. "
             "Split it, or raise PLAINFIT_MAX_PREDICT_CELLS."
@@ -46,7 +47,7 @@ def check_unparsed(body: bytes, settings: Settings, *row_depths: int) -> None:
 
 def check_values(body: bytes, limit: int) -> None:
     """For a body that holds no rows."""
-    if _has_more_commas(body, limit - 1):
+    if _has_more_values(body, limit):
         detail = f"The request holds more than {limit:,} values. Raise PLAINFIT_MAX_REQUEST_VALUES."
         raise Problem(413, "too_many_values", detail)
 
@@ -66,10 +67,11 @@ def _openings(body: bytes) -> int:
     return body.count(b"[") + body.count(b"{")
 
 
-def _has_more_commas(body: bytes, limit: int) -> bool:
-    if len(body) <= limit or body.count(b",") <= limit:
+def _has_more_values(body: bytes, limit: int) -> bool:
+    """Each value follows a comma or an opening bracket. Lists count too: nested, they need no comma."""
+    if len(body) <= limit or body.count(b",") + _openings(body) <= limit:
         return False
-    return sum(map(len, _outside_strings(body, _NOT_COMMAS))) > limit
+    return sum(map(len, _outside_strings(body, _NOT_BEFORE_VALUES))) > limit
 
 
 def _nesting(body: bytes) -> Iterator[tuple[NDArray[np.int8], NDArray[np.int64]]]:

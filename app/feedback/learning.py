@@ -13,6 +13,7 @@ from app.registry.refs import Ref
 from app.registry.schemas import ModelWarning
 from app.registry.tables import Version
 from app.runtime import Runtime
+from app.settings import MEGABYTE
 from models.feedback import Revision, revise
 
 
@@ -52,7 +53,8 @@ class Lesson:
     def _next_version(self, session: Session) -> tuple[Version, Revision]:
         parent, model = lookup.load_whole(session, self.ref)
         check_rows(len(self.body.rows), self.runtime.settings, len(model.features) + model.target.outputs)
-        revision = revise(model, self.body.rows, self.body.columns, forget=self.forget)
+        memory = self.runtime.settings.job_memory_mb * MEGABYTE
+        revision = revise(model, self.body.rows, self.body.columns, forget=self.forget, memory=memory)
         version = draft(revision.model, "forget" if self.forget else "learn", parent.dataset, parent.request)
         version.parent, version.metrics_from = parent.number, parent.metrics_from or parent.number
         return version, revision

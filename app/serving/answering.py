@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
+from app.limits import check_unparsed
 from app.serving.decoding import UsualRequest, decode_json, validated
-from app.serving.limits import check_unparsed
 from app.serving.schemas import PredictRequest
 from app.serving.served import Served
 from app.serving.threads import SMALL_BODY, off_the_loop
@@ -48,7 +48,7 @@ async def answer(served: Served, body: bytes, settings: Settings) -> bytes:
 
 
 def parse(served: Served, body: bytes, settings: Settings) -> Request:
-    check_unparsed(body, settings, row_depth=3)
+    check_unparsed(body, settings, 3)
     usual = served.decoder and served.decoder.decode(body)
     return usual or validated(PredictRequest, decode_json(body, settings.max_request_depth))
 

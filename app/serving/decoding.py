@@ -14,7 +14,8 @@ from fastapi.exceptions import RequestValidationError
 from msgspec.structs import astuple
 from pydantic import BaseModel, ValidationError
 
-from app.bodies import check_depth, check_json
+from app.bodies import check_json
+from app.limits import check_depth
 from models.prediction.answers import is_field_name
 from models.prediction.reading import Reading, RowReader
 from models.prediction.row_scorer import LARGEST, doubles, scoring_order

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from app.bodies import check_depth, too_large
+from app.bodies import too_large
 from app.errors import Problem
-from app.serving.limits import check_unparsed
+from app.limits import check_depth, check_unparsed
 from app.serving.served import Served
 from app.serving.tensors import BYTES, Tensor, TensorParameters, read_alike, read_tensors, write_tensor
 from app.serving.threads import SMALL_BODY, off_the_loop

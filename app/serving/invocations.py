@@ -11,9 +11,9 @@ import msgspec
 from pydantic import BaseModel, Field, SkipValidation
 
 from app.errors import Problem
+from app.limits import check_unparsed
 from app.schemas import RequestModel
 from app.serving.decoding import decode_json, validated
-from app.serving.limits import check_unparsed
 from app.serving.schemas import Label, Value
 from app.serving.served import Served
 from app.settings import Settings
@@ -60,7 +60,7 @@ def invoke(served: Served, body: bytes, content_type: str, settings: Settings) -
             None,
         )
     else:
-        check_unparsed(body, settings)
+        check_unparsed(body, settings, 3, 4)
         request = validated(Invocation, decode_json(body, settings.max_request_depth))
         reading, threshold = (
             _read_json(served, request, settings),

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from app.limits import check_rows
 from app.serving.decoding import UsualDecoder
-from app.serving.limits import check_rows
 from app.settings import Settings
 from models.learners.table import LEARNERS
 from models.model import Model

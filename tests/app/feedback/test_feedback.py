@@ -188,3 +188,11 @@ def test_a_regression_on_words_keeps_their_idf_and_so_is_not_exact(api):
     assert api.predict(name, [row])[0]["prediction"] == pytest.approx(
         api.predict(f"{name}@1", [row])[0]["prediction"]
     )
+
+
+def test_learning_is_bound_by_the_memory_of_a_job(serve):
+    service = serve(job_memory_mb=600)
+    service.train("ad,sale\na,yes\na,no\nb,no\n", "sale", "gda", "ads", validation="none")
+    rows = [{"ad": f"new{number}", "sale": "yes"} for number in range(2500)]
+    assert "may use 600 MB" in post(service, "ads", "learn", rows=rows).json()["detail"]
+    assert service.get("/v1/models/ads")["version"] == 1

@@ -3,7 +3,7 @@ import json
 import pytest
 from pytest import approx
 
-from tests.support.service import body_of, problem_of
+from tests.support.service import body_of, problem_of, unique_name
 
 LINE = "x,y\n1,2\n2,4\n4,8\n"
 
@@ -126,3 +126,13 @@ def test_limits_and_keys_hold_on_every_protocol(serve):
         200,
         403,
     ]
+
+
+@pytest.mark.parametrize(("numbers", "strange"), [("multinomial", -1), ("bernoulli", 2), ("bernoulli", 0.5)])
+def test_a_number_that_training_would_refuse_gets_a_warning(api, numbers, strange):
+    name, table = unique_name(), "u,v,y\n1,0,a\n1,1,a\n0,1,b\n0,0,b\n"
+    api.train(table, "y", "naive_bayes", name, params={"numbers": numbers}, validation="none")
+    rows = [{"u": 1, "v": strange}, {"u": 1, "v": 0}]
+    for answers in (api.predict(name, rows), [api.predict(name, [row])[0] for row in rows]):
+        warned = [[(each["code"], each["column"]) for each in answer["warnings"]] for answer in answers]
+        assert warned == [[("out_of_range", "v")], []]
