@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from models.arrays import Bools, Floats, Ints
 from models.cells.values import label_of, level_key, quoted
-from models.features.examples import Answers, Examples
+from models.features.examples import HEAVIEST, Answers, Examples
 from models.features.levels import Levels, index_levels, merge_spellings, sort_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
@@ -24,7 +24,6 @@ from models.training.targets import MOST_CLASSES
 _CAN_FORGET = "rate, naive_bayes, gda and linear_regression with squared loss"
 _CAN_LEARN = f"{_CAN_FORGET} learn exactly; logistic_regression and the linear perceptron by an online step"
 _WARNINGS_LISTED = 20
-_HEAVIEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,12 @@ class Revision:
 
 
 def revise(
-    model: Model[Any], rows: Sequence[Any], columns: Sequence[str] | None = None, *, forget: bool
+    model: Model[Any],
+    rows: Sequence[Any],
+    columns: Sequence[str] | None = None,
+    *,
+    forget: bool,
+    memory: float = float("inf"),
 ) -> Revision:
     """`rows` and `columns` are as a prediction request holds them."""
     update = LEARNERS[model.algorithm].update
@@ -47,7 +51,7 @@ def revise(
     _require_targets(model.target, reading.rows)
     weight = _row_weights(model, reading.rows)
     counted = (weight > 0) & _complete(model, reading.rows)
-    feedback = _feedback(model, reading.rows, weight, counted, forget)
+    feedback = _feedback(model, reading.rows, weight, counted, forget, memory)
     change = int(counted.sum()) * (-1 if forget else 1)
     with np.errstate(all="ignore"):
         updated = update(model, feedback)
@@ -82,8 +86,8 @@ def _row_weights(model: Model[Any], rows: Rows) -> Floats:
         return np.ones(len(rows))
     name = model.weight.name
     weights = rows.number(name)
-    problem = f"a weight must be from 0 to {_HEAVIEST:g}."
-    _refuse_first((weights < 0) | (weights > _HEAVIEST), "invalid_weight", name, problem)
+    problem = f"a weight must be from 0 to {HEAVIEST:g}."
+    _refuse_first((weights < 0) | (weights > HEAVIEST), "invalid_weight", name, problem)
     return weights
 
 
@@ -94,7 +98,9 @@ def _complete(model: Model[Any], rows: Rows) -> Bools:
     return complete
 
 
-def _feedback(model: Model[Any], rows: Rows, weight: Floats, counted: Bools, forget: bool) -> Feedback:
+def _feedback(
+    model: Model[Any], rows: Rows, weight: Floats, counted: Bools, forget: bool, memory: float
+) -> Feedback:
     index = np.flatnonzero(counted)
     if not len(index):
         raise Refusal("no_rows", f"No row counts: {_why_left_out(model)}. Nothing was changed.")
@@ -111,7 +117,7 @@ def _feedback(model: Model[Any], rows: Rows, weight: Floats, counted: Bools, for
         truth = rows.number(target.column.name)
     moved = np.array([target.classes.index(level) for level in model.target.classes], np.intp)
     answers = Answers(truth, weight, index, np.zeros_like(index))
-    return Feedback(Examples(_features(model, rows), answers), forget, target, moved)
+    return Feedback(Examples(_features(model, rows), answers), forget, target, moved, memory)
 
 
 def _features(model: Model[Any], rows: Rows) -> Rows:

@@ -3,7 +3,7 @@
 import json
 import math
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -69,6 +69,12 @@ def quoted(value: object) -> str:
     """A value as a message shows it."""
     shown = value[:60] + "…" if isinstance(value, str) and len(value) > 60 else value
     return json.dumps(shown, ensure_ascii=False).encode(errors="replace").decode()
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    """The first few as a message shows them, and how many more there are."""
+    shown = ", ".join(map(quoted, values[:most]))
+    return f"{shown} and {len(values) - most:,} more" if len(values) > most else shown
 
 
 def cell_reader(column: Column) -> Callable[[object], Cell]:

@@ -12,8 +12,7 @@ import numpy as np
 from models.arrays import Bools, Floats, Ints
 from models.chunks import THREADS, Allowance, Chunks, LocalChunks, on_threads
 from models.evaluation.candidates import Candidate
-from models.evaluation.samples import joined_answers
-from models.evaluation.splits import TUNING_FOLDS, Pool
+from models.evaluation.splits import Pool, TuningFolds
 from models.features.examples import Answers, Examples
 from models.learners.learner import Outline, Training
 from models.model import Target
@@ -37,7 +36,7 @@ class Scored:
     @classmethod
     def joined(cls, parts: Sequence[Scored]) -> Scored:
         return cls(
-            np.concatenate([part.scores for part in parts]), joined_answers([p.answers for p in parts])
+            np.concatenate([part.scores for part in parts]), Answers.joined([p.answers for p in parts])
         )
 
     @property
@@ -77,15 +76,14 @@ class Problem:
     def training(self, pool: Pool) -> Training:
         """For a fit that is only scored. Its target leaves out the classes that the pool lacks."""
         present = self._classes_in(pool)
-        cuts = pool.tuning_cuts()
-        folds = min(TUNING_FOLDS, pool.size) if cuts is None else len(cuts) + 1
+        folds = pool.tuning_folds()
         renumbered = None if present.all() else present.cumsum() - 1.0
         return Training(
-            self._chunks(partial(_training_rows, pool, cuts, self.class_weights, renumbered)),
+            self._chunks(partial(_training_rows, pool, folds, self.class_weights, renumbered)),
             tuple(facts.column for facts in self.outline.features),
             self.target if renumbered is None else self._smaller_target(present),
             self.outline.encoding,
-            folds,
+            folds.count,
             self.seed,
             self.outline.memory,
             stored=False,
@@ -153,13 +151,12 @@ def _selected(pool: Pool, chunk: Examples) -> Examples:
 
 
 def _training_rows(
-    pool: Pool, cuts: Ints | None, class_weights: Floats | None, renumbered: Floats | None, chunk: Examples
+    pool: Pool, folds: TuningFolds, class_weights: Floats | None, renumbered: Floats | None, chunk: Examples
 ) -> Examples:
     chunk = _selected(pool, chunk)
     answers = weighed(chunk.answers, class_weights)
-    fold = answers.fold % TUNING_FOLDS if cuts is None else np.searchsorted(cuts, answers.fold, side="right")
     target = answers.target if renumbered is None else renumbered[answers.classes]
-    return Examples(chunk.rows, Answers(target, answers.weight, answers.index, fold))
+    return Examples(chunk.rows, Answers(target, answers.weight, answers.index, folds.of(answers.fold)))
 
 
 def _scored(score: Score, seen: Bools, chunk: Examples) -> Scored:

@@ -1,7 +1,6 @@
 """A bounded sample of the rows, gathered into one chunk."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import partial
 
 import numpy as np
@@ -38,13 +37,7 @@ def _joined(parts: Sequence[Examples]) -> Examples:
             {name: _joined_levels([part.levels[name] for part in rows]) for name in rows[0].levels},
             {name: _joined_words([part.words[name] for part in rows]) for name in rows[0].words},
         ),
-        joined_answers([part.answers for part in parts]),
-    )
-
-
-def joined_answers(parts: Sequence[Answers]) -> Answers:
-    return Answers(
-        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Answers))
+        Answers.joined([part.answers for part in parts]),
     )
 
 

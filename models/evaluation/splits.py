@@ -48,6 +48,20 @@ class _Span:
         return (self.start <= ranks) & (ranks < self.stop), ranks - self.start
 
 
+@dataclass(frozen=True, slots=True)
+class TuningFolds:
+    """What a learner holds out to tune itself. Rows in time have one fold, from the rank `latest` on."""
+
+    count: int
+    latest: int | None = None
+
+    def of(self, ranks: Ints) -> Ints:
+        """Each row's fold, or `count` where none holds it out."""
+        if self.latest is not None:
+            return np.where(ranks >= self.latest, 0, self.count)
+        return ranks % max(self.count, 1)
+
+
 class Split(NamedTuple):
     training: Pool
     held_out: Pool
@@ -99,13 +113,11 @@ class Pool:
         splits = self.hold_out(share) if share < 1 else []
         return splits[0].held_out if splits else self
 
-    def tuning_cuts(self) -> Ints | None:
-        """Where the folds that a learner tunes on begin, for rows in time: each is an unbroken block."""
+    def tuning_folds(self) -> TuningFolds:
         if self.moments is None:
-            return None
-        return np.array(
-            self._cuts([self.size * fold // TUNING_FOLDS for fold in range(1, TUNING_FOLDS)]), int
-        )
+            return TuningFolds(min(TUNING_FOLDS, self.size) if self.size > 1 else 0)
+        latest = self.hold_out(1 / TUNING_FOLDS)
+        return TuningFolds(1, latest[0].training.size) if latest else TuningFolds(0)
 
     def _deal(self, taken: int, among: int, phase: int) -> Split:
         sides = (_Deal(taken, among, phase, rest) for rest in (True, False))

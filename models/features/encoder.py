@@ -13,7 +13,7 @@ from msgspec import Struct
 from models.arrays import Floats
 from models.features.category_terms import MOST_DENSE_LEVELS, CategoryTerms
 from models.features.design import Design
-from models.features.number_terms import BucketTerms, GapTerms, NumberTerms
+from models.features.number_terms import BucketTerms, GapTerms, NumberTerms, outside
 from models.features.rows import Rows
 from models.features.term import Term
 from models.features.word_terms import WordTerms
@@ -124,12 +124,22 @@ class Encoder(Struct, frozen=True, dict=True):
         return Design(dense, design.sparse)
 
     def doubts(self, rows: Rows) -> Iterator[RowNotice]:
-        """A notice for each cell whose level training never saw."""
+        """A notice for each cell whose level training never saw, or whose number it would have refused."""
         for part in self.parts:
             if isinstance(part, CategoryTerms) and not part.calendar:
                 levels = rows.levels[part.column]
                 for row in np.flatnonzero(levels.positions(part.index, unseen=-1, missing=0) < 0).tolist():
                     yield row, unseen_level(part.column, levels.names[levels.codes[row]])
+            elif isinstance(part, NumberTerms) and part.takes != "numbers":
+                notices = [_out_of_range(column, part.takes) for column in part.columns]
+                for row, place in np.argwhere(outside(part.takes, rows.matrix(part.columns))).tolist():
+                    yield row, notices[place]
+
+
+def _out_of_range(column: str, domain: str) -> Notice:
+    allowed = "0 or 1" if domain == "flags" else "a count, 0 or more"
+    message = f'Column "{column}" should be {allowed}. Its value is used as it is, so the answer may mislead.'
+    return Notice("out_of_range", message, column)
 
 
 def unseen_level(column: str, level: str) -> Notice:

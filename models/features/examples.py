@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from models.arrays import Floats, Ints
 from models.features.design import Design
 from models.features.rows import Rows
+
+# The most that a row may weigh.
+HEAVIEST = 1e100
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,10 @@ class Answers:
     weight: Floats
     index: Ints
     fold: Ints
+
+    @classmethod
+    def joined(cls, parts: Sequence[Answers]) -> Answers:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @property
     def classes(self) -> Ints:
@@ -58,12 +65,7 @@ class Encoded:
     def collect(cls, chunks: Iterable[Encoded]) -> Encoded:
         """Every row at once, for the learners that cannot work by chunks."""
         held = list(chunks)
-        answers = Answers(
-            np.concatenate([chunk.answers.target for chunk in held]),
-            np.concatenate([chunk.answers.weight for chunk in held]),
-            np.concatenate([chunk.answers.index for chunk in held]),
-            np.concatenate([chunk.answers.fold for chunk in held]),
-        )
+        answers = Answers.joined([chunk.answers for chunk in held])
         return cls(Design.stack([chunk.design for chunk in held]), answers)
 
     @property

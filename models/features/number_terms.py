@@ -6,13 +6,23 @@ from collections import Counter
 from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
 from math import comb
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from models.arrays import Floats, Ints, require_shape
+from models.arrays import Bools, Floats, Ints, require_shape
 from models.features.rows import Rows
 from models.features.term import Term
+
+Domain = Literal["numbers", "counts", "flags"]
+
+
+def outside(domain: Domain, values: Floats) -> Bools:
+    """A gap is in every domain."""
+    if domain == "flags":
+        return np.asarray((values != 0) & (values != 1) & ~np.isnan(values))
+    return values < (0 if domain == "counts" else -np.inf)
 
 
 def count_monomials(columns: int, degree: int) -> int:
@@ -47,6 +57,7 @@ class NumberTerms(Struct, frozen=True, dict=True, tag="numbers", tag_field="kind
 
     `fill` stands in for a column's missing cells. `typical` and `spread` are each term's training mean
     and standard deviation. Cells are divided by `unit` first, which turns a date's seconds into days.
+    `takes` says what training allowed the cells to be.
     """
 
     columns: tuple[str, ...]
@@ -55,6 +66,7 @@ class NumberTerms(Struct, frozen=True, dict=True, tag="numbers", tag_field="kind
     spread: Floats
     degree: int = 1
     unit: float = 1.0
+    takes: Domain = "numbers"
 
     def __post_init__(self) -> None:
         if not (1 <= self.degree <= 64 and self.unit > 0 and (self.spread > 0).all()):

@@ -1,4 +1,4 @@
-"""What an iterative fit reports of how it ended."""
+"""What an iterative fit, or the search for a param, reports of how it ended."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +18,15 @@ def thinned(curve: Sequence[float]) -> list[float]:
 
 def report(converged: bool, curve: Sequence[float]) -> dict[str, Any]:
     return {"converged": bool(converged), "iterations": len(curve), "loss_curve": thinned(curve)}
+
+
+def not_tuned(param: str, default: float) -> Notice:
+    message = f'There are too few rows to choose "{param}" by cross-validation, so it is {default:g}.'
+    return Notice("not_tuned", message)
+
+
+def search_cut_short(param: str) -> Notice:
+    return Notice("time_limit", f'The time limit ended the search for "{param}", so a better one may exist.')
 
 
 def stopped_short(iterations: int, way_out: str) -> Notice:

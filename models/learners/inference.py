@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import scipy
 from msgspec.structs import replace
 
+from models.cells.values import listed
 from models.features.term import Term
 from models.learners.coefficients import Coefficient
 from models.notices import Notice
-
-_MOST_NAMED = 8
 
 
 def with_test(
@@ -31,8 +30,7 @@ def with_test(
 
 
 def name_terms(terms: Sequence[Term]) -> str:
-    named = ", ".join(f'"{term.name}"' for term in terms[:_MOST_NAMED])
-    return named + (f" and {len(terms) - _MOST_NAMED:,} more" if len(terms) > _MOST_NAMED else "")
+    return listed([term.name for term in terms])
 
 
 def dropped_notices(terms: Sequence[Term]) -> list[Notice]:

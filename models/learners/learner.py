@@ -32,7 +32,7 @@ class Params(BaseModel):
 OwnParams = TypeVar("OwnParams", bound=Params)
 
 
-def require_memory(needed: float, allowed: int, what: str, way_out: str) -> None:
+def require_memory(needed: float, allowed: float, what: str, way_out: str) -> None:
     if needed > allowed:
         message = (
             f"{what} would need about {needed / 2**20:,.0f} MB, and a job may use {allowed / 2**20:,.0f} MB"
@@ -73,7 +73,8 @@ class Training:
     features: tuple[Column, ...]
     target: Target
     encoding: Encoding
-    # How many folds `Answers.fold` counts. Under 2, the rows are too few to tune on.
+    # How many folds tuning holds out in turn: 0 where the rows are too few. A row whose `Answers.fold`
+    # is this number is in every fit, as all but the latest are for rows in time.
     folds: int
     seed: int = 0
     memory: int = 4 << 30
@@ -107,6 +108,8 @@ class Feedback:
     target: Target
     # Where each of the model's classes stands in `target`.
     moved: Ints
+    # What the grown model may need while it is made.
+    memory: float = float("inf")
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,12 @@ import numpy as np
 
 from models.features.category_terms import CategoryTerms
 from models.features.growth import grow_encoder, places_in
-from models.learners.learner import Feedback
+from models.learners.learner import Feedback, require_memory
 from models.model import Model, State
 from models.scores.linear import LinearScore
+
+# The weights are held as they were, in other units, and with any new classes.
+_BYTES_A_WEIGHT = 5 * 8
 
 
 def grown_score(model: Model[State], feedback: Feedback, weight_seen: float) -> LinearScore:
@@ -14,6 +17,9 @@ def grown_score(model: Model[State], feedback: Feedback, weight_seen: float) -> 
     score = model.fit.score
     assert isinstance(score, LinearScore)
     encoder = grow_encoder(score.encoder, model.features, feedback.examples, weight_seen)
+    what = f"Weights for {encoder.width:,} terms and {len(feedback.target.classes):,} classes"
+    way_out = "Send rows with fewer new words, levels or classes."
+    require_memory(_BYTES_A_WEIGHT * encoder.width * feedback.target.outputs, feedback.memory, what, way_out)
     places = places_in(score.encoder, encoder)
     weights, new = np.zeros((encoder.width, score.outputs)), np.ones(encoder.width, bool)
     weights[places], new[places] = score.weights, False

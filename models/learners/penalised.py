@@ -16,7 +16,7 @@ from models.features.encoder import Encoder
 from models.features.examples import Encoded, Examples
 from models.features.number_terms import NumberTerms
 from models.features.word_terms import WordTerms
-from models.learners.convergence import report, stopped_short
+from models.learners.convergence import not_tuned, report, search_cut_short, stopped_short
 from models.learners.learner import Outline, Training, require_memory
 from models.notices import Notice
 from models.scores.linear import LinearScore
@@ -46,12 +46,11 @@ class Findings:
     def of_tuning(self, tuning: Tuning | None, default: float) -> float:
         """The penalty to use."""
         if tuning is None:
-            message = f'There are too few rows to choose "l2" by cross-validation, so it is {default:g}.'
-            self.warnings.append(Notice("not_tuned", message))
+            self.warnings.append(not_tuned("l2", default))
             return default
         self.diagnostics["tuning"] = [{"l2": l2, "loss": loss} for l2, loss in sorted(tuning.losses.items())]
         if tuning.cut_short:
-            self.warnings.append(Notice("time_limit", 'The time limit ended the search for "l2" early.'))
+            self.warnings.append(search_cut_short("l2"))
         return tuning.best
 
     def of_descent(self, converged: bool, curve: list[float], solver: Solver) -> None:

@@ -5,10 +5,9 @@ from collections.abc import Collection, Sequence
 
 from models.cells.column import Column
 from models.cells.names import nearly_spelled
-from models.cells.values import quoted
+from models.cells.values import listed, quoted
 from models.notices import Notice, Refusal
 
-_NAMES_LISTED = 10
 # Of unknown keys with absent columns, in one request. Keys past these get their warning unexamined.
 _MOST_COMPARISONS = 20_000
 
@@ -26,8 +25,8 @@ class KeyCheck:
             return []
         self._refuse_slips(unknown, [name for name in self._names if name not in keys], row)
         if len(unknown) == len(keys):
-            takes = _listed(self._names) or "none: send {}"
-            message = f"Row {row}: no key ({_listed(unknown)}) is a column of this model. It takes {takes}."
+            takes = listed(self._names) or "none: send {}"
+            message = f"Row {row}: no key ({listed(unknown)}) is a column of this model. It takes {takes}."
             raise Refusal("unknown_columns", message, unknown[0], row)
         ignored = "is not a column of this model, so it is ignored."
         return [Notice("unknown_key", f"{quoted(key)} {ignored}", key) for key in unknown]
@@ -49,8 +48,3 @@ def require_distinct(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         ((name, _),) = Counter(names).most_common(1)
         raise Refusal("repeated_column", f"Column {quoted(name)} is named twice. Name each once.", name)
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(map(quoted, names[:_NAMES_LISTED])) + rest

@@ -183,7 +183,8 @@ class RowScorer:
 
 def _is_plain(part: Part) -> bool:
     if isinstance(part, NumberTerms):
-        return part.degree == 1 and part.unit == 1 and bool((np.abs(part.fill) <= LARGEST).all())
+        as_given = part.degree == 1 and part.unit == 1 and part.takes == "numbers"
+        return as_given and bool((np.abs(part.fill) <= LARGEST).all())
     if isinstance(part, WordTerms):
         return part.idf is None or bool(((part.idf > 1 / LARGEST) & (part.idf < LARGEST)).all())
     return isinstance(part, GapTerms | CategoryTerms)

@@ -79,7 +79,7 @@ def value_at(coefficients: Twofold, origin: Floats, terms: Floats) -> float:
 
 
 class RidgeFolds:
-    """The held-out error of any penalty, from one Gram matrix a fold."""
+    """The held-out error of any penalty, from one Gram matrix a fold. The last is never held out."""
 
     def __init__(self, folds: list[Gram], scale: Floats, intercept: bool) -> None:
         total = reduce(Gram.merge, folds)
@@ -87,8 +87,9 @@ class RidgeFolds:
         self._columns = np.append(TARGET, used)
         self._shape = np.concatenate([[0, 0], scale**2])[used]
         self._total = total.take(self._columns).sums.high
-        self._held = [f.take(self._columns).sums.high for f in folds if 0 < f.weight < total.weight]
-        self._weight = total.weight
+        held = [fold for fold in folds[:-1] if fold.weight > 0]
+        self._held = [fold.take(self._columns).sums.high for fold in held]
+        self._weight = sum(fold.weight for fold in held)
 
     def mean_squared_error(self, l2: float) -> float:
         squares = 0.0

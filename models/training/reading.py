@@ -19,7 +19,7 @@ from models.cells.values import level_key
 from models.chunks import Chunks
 from models.evaluation.problem import weighed
 from models.evaluation.shuffling import Keys
-from models.features.examples import Answers, Examples
+from models.features.examples import HEAVIEST, Answers, Examples
 from models.features.frames import levels_of_series, rows_of_frame
 from models.features.levels import Levels, index_levels
 from models.features.rows import Rows
@@ -29,8 +29,6 @@ from models.training.plan import Layout
 
 # The place of a frame's first row in the dataset, from 0, and the frame.
 Frames = Chunks[tuple[int, pl.DataFrame]]
-
-_HEAVIEST = 1e100
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,10 +128,10 @@ def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column) -> p
 
 def _weights(cells: pl.Series, first: int) -> Floats:
     weight: Floats = cells.to_numpy()
-    for at in np.flatnonzero((weight < 0) | (weight > _HEAVIEST))[:1].tolist():
+    for at in np.flatnonzero((weight < 0) | (weight > HEAVIEST))[:1].tolist():
         row = first + at + 1
         message = (
-            f'Row {row}, column "{cells.name}": a weight must be from 0 to {_HEAVIEST:g}, not {weight[at]:g}.'
+            f'Row {row}, column "{cells.name}": a weight must be from 0 to {HEAVIEST:g}, not {weight[at]:g}.'
         )
         raise Refusal("invalid_weight", message, cells.name, row)
     return weight

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from models.arrays import Floats
-from models.cells.values import quoted
+from models.cells.values import listed
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
 from models.evaluation.leakage import find_leaks
@@ -21,7 +21,6 @@ from models.training.preparation import prepare
 from models.training.reading import Frames
 
 _READING = 0.1
-_CLASSES_LISTED = 5
 _MOST_TERMS_FOR_ONE_THREAD = 500
 
 
@@ -79,9 +78,6 @@ def _rare_classes(target: Target, class_rows: Floats, fewest: int) -> list[Notic
     rare = [label for label, rows in zip(target.labels, class_rows, strict=True) if 0 < rows < fewest]
     if not rare:
         return []
-    listed = ", ".join(map(quoted, rare[:_CLASSES_LISTED]))
-    if len(rare) > _CLASSES_LISTED:
-        listed += f" and {len(rare) - _CLASSES_LISTED} more"
-    subject = f"Class {listed} has" if len(rare) == 1 else f"Classes {listed} each have"
+    subject = f"Class {listed(rare)} has" if len(rare) == 1 else f"Classes {listed(rare)} each have"
     message = f"{subject} fewer than {fewest} rows: too few to measure well. The model keeps them all."
     return [Notice("rare_class", message, target.column.name)]

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from models.cells.values import listed
 from models.learners.class_changes import class_sources, remaining_classes
 from models.learners.class_tables import by_class, list_priors
 from models.learners.coefficients import list_coefficients
@@ -21,10 +22,6 @@ from models.model import Fit, Model, Target
 from models.notices import Notice
 from models.scores.linear import LinearScore
 from models.summaries.class_moments import Moments
-
-# Feedback runs in an HTTP process, which has no job's limit on its memory.
-_FEEDBACK_MEMORY = 4 << 30
-_MOST_NAMED = 8
 
 
 def fit(training: Training, params: GdaParams) -> Fit[Statistics]:
@@ -44,7 +41,7 @@ def update(model: Model[Statistics], feedback: Feedback) -> Updated[Statistics]:
     rows = Census.of(model.features, classes, feedback.examples)
     census = before.census.without(rows) if feedback.forget else before.census.merge(rows)
     if not feedback.forget:
-        require_room(census.encoder(before.numbers).width, classes, params, _FEEDBACK_MEMORY)
+        require_room(census.encoder(before.numbers).width, classes, params, feedback.memory)
     target, kept = remaining_classes(feedback.target, census.weights > 0)
     after = before.with_rows(feedback.examples, census, forget=feedback.forget).of_classes(kept)
     return Updated(_fit_of(after, float(params.shrinkage), target), target, True)
@@ -73,16 +70,11 @@ def _singularities(discriminant: Discriminant, target: Target) -> Iterator[Notic
     for columns, cause in (
         (discriminant.total.flat_columns(encoder), "are constant or determine each other. Each counts once."),
         (discriminant.pooled.flat_columns(encoder), f"do not vary freely within any class. {floored}"),
-        (list(dict.fromkeys(of_classes)), f"do not vary freely within {_listed(classes)}. {floored}"),
+        (list(dict.fromkeys(of_classes)), f"do not vary freely within {listed(classes)}. {floored}"),
     ):
         if columns:
-            message = f"The covariance is singular: terms of {_listed(columns)} {cause}"
+            message = f"The covariance is singular: terms of {listed(columns)} {cause}"
             yield Notice("singular_covariance", message, columns[0] if len(columns) == 1 else None)
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(f'"{name}"' for name in names[:_MOST_NAMED]) + more
 
 
 def describe(model: Model[Statistics]) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def check(outline: Outline, params: GdaParams) -> None:
     require_room(outline.terms, outline.classes, params, outline.memory)
 
 
-def require_room(terms: int, classes: int, params: GdaParams, memory: int) -> None:
+def require_room(terms: int, classes: int, params: GdaParams, memory: float) -> None:
     matrices = classes if params.covariance == "per_class" else 1
     copies = _COPIES_TO_TUNE if params.shrinkage == "auto" else _COPIES
     way_out = 'Leave out columns with many levels, lower "polynomial", or use "naive_bayes".'

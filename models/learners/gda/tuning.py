@@ -10,6 +10,7 @@ from operator import add
 import numpy as np
 
 from models.features.examples import Examples
+from models.learners.convergence import not_tuned, search_cut_short
 from models.learners.gda.discriminant import Discriminant
 from models.learners.gda.gaussians import Gaussians
 from models.learners.gda.statistics import Plan
@@ -34,12 +35,12 @@ class Tuned:
 
 
 def tune(training: Training, plan: Plan) -> Tuned:
-    if training.folds < 2:
-        message = f'The rows are too few to choose "shrinkage" by cross-validation, so it is {_UNTUNED}.'
-        return Tuned(_UNTUNED, {}, (Notice("not_tuned", message),))
+    if not training.folds:
+        return Tuned(_UNTUNED, {}, (not_tuned("shrinkage", _UNTUNED),))
     by_fold = training.examples.fold(partial(_summarise_folds, plan, training.folds), _merge_folds)
     others = (reduce(Moments.merge, by_fold[:fold] + by_fold[fold + 1 :]) for fold in range(training.folds))
     held_in = {fold: plan.statistics(moments) for fold, moments in enumerate(others) if moments.weight.any()}
+    held_out = training.examples.fold(partial(_held_out_weight, training.folds), add)
     losses, warnings = {}, []
     for done, shrinkage in enumerate(_SHRINKAGES, start=1):
         scores = {
@@ -47,11 +48,10 @@ def tune(training: Training, plan: Plan) -> Tuned:
             for fold, statistics in held_in.items()
         }
         loss = training.examples.fold(partial(_held_out_loss, scores, training.target.positive), add)
-        losses[shrinkage] = float(loss / plan.census.weights.sum())
+        losses[shrinkage] = loss / held_out
         training.progress(done / (len(_SHRINKAGES) + 1))
         if done < len(_SHRINKAGES) and time.monotonic() > training.deadline:
-            message = f'Time ran out after {done} of {len(_SHRINKAGES)} values of "shrinkage" were tried.'
-            warnings.append(Notice("time_limit", message))
+            warnings.append(search_cut_short("shrinkage"))
             break
     best = next(shrinkage for shrinkage, loss in losses.items() if loss <= min(losses.values()) + _TIE)
     return Tuned(best, losses, tuple(warnings))
@@ -63,9 +63,11 @@ def _in_fold(examples: Examples, fold: int) -> Examples:
 
 def _summarise_folds(plan: Plan, folds: int, examples: Examples) -> list[Moments]:
     """One for each fold, and a last for the rows that no fold holds out."""
-    outside = np.flatnonzero(~np.isin(examples.answers.fold, range(folds)))
-    inside = [plan.summarise(_in_fold(examples, fold)) for fold in range(folds)]
-    return [*inside, plan.summarise(examples.take(outside))]
+    return [plan.summarise(_in_fold(examples, fold)) for fold in range(folds + 1)]
+
+
+def _held_out_weight(folds: int, examples: Examples) -> float:
+    return float(examples.answers.weight @ (examples.answers.fold < folds))
 
 
 def _merge_folds(left: list[Moments], right: list[Moments]) -> list[Moments]:

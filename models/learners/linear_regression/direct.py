@@ -72,8 +72,8 @@ def solve_directly(
     encoder = ledger_encoder(training, full)
     origin = origin_for(training, encoder, intercept=params.intercept)
     l2, ledger = params.penalty, None
-    if l2 is None and training.folds > 1:
-        folds = encoded(training, encoder).fold(partial(Gram.by_fold, origin, training.folds), merge_each)
+    if l2 is None and training.folds:
+        folds = encoded(training, encoder).fold(partial(Gram.by_fold, origin, training.folds + 1), merge_each)
         ledger = finite(Ledger(encoder, origin, reduce(Gram.merge, folds)))
         l2 = found.of_tuning(_tune(training, ledger, folds, params.intercept), UNTUNED)
     elif l2 is None:

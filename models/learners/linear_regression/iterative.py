@@ -37,11 +37,11 @@ def fit_wide(
     problem = Problem.of(training, encoder, Squared(), params.solver, intercept=params.intercept)
     start = _flat_start(problem, params.intercept)
     if l2 is None:
-        tuning, held_out = None, fold_weights(training)
-        if np.count_nonzero(held_out) > 1:
+        tuning, weights = None, training.examples.fold(partial(_weigh_folds, training.folds), operator.add)
+        if np.count_nonzero(weights) > 1:
             ladder = ladder_for(training, encoder)
             search = Search(
-                problem.objective, start, ladder, held_out, None, training.deadline, training.progress
+                problem.objective, start, ladder, weights[:-1], None, training.deadline, training.progress
             )
             tuning, warm = tune(search)
             start = warm if params.solver == "auto" else start
@@ -80,10 +80,5 @@ def _descend(problem: Problem, start: Floats, params: LinearRegressionParams, fo
     return problem.score(descent.theta)
 
 
-def fold_weights(training: Training) -> Floats:
-    weights: Floats = training.examples.fold(partial(_weigh_folds, training.folds), operator.add)
-    return weights * (training.folds > 1)
-
-
 def _weigh_folds(folds: int, chunk: Examples) -> Floats:
-    return np.bincount(chunk.answers.fold, chunk.answers.weight, folds).astype(float)
+    return np.bincount(chunk.answers.fold, chunk.answers.weight, folds + 1).astype(float)

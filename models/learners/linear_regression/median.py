@@ -62,9 +62,10 @@ def fit_median(training: Training, params: LinearRegressionParams) -> Fit[Linear
 
 def _tune(training: Training, x: Floats, answers: Answers, ladder: Ladder, intercept: bool) -> Tuning | None:
     y, weight = answers.target, answers.weight
-    held = [answers.fold == fold for fold in np.unique(answers.fold)]
-    if training.folds < 2 or len(held) < 2:
+    folds = np.unique(answers.fold)
+    if len(folds) < 2:
         return None
+    held = [answers.fold == fold for fold in folds if fold < training.folds]
     # Each fit starts afresh, so where one fold holds out plenty of rows it serves alone.
     held = held[:1] if held[0].sum() >= 5000 else held
 

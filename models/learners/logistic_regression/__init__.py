@@ -29,9 +29,7 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
     found, l2, target = Findings(), params.penalty, training.target
     loss = Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
     problem = Problem.of(training, training.encoder(drop_first=l2 == 0), loss, params.solver)
-    weights = training.examples.fold(
-        partial(_weigh, len(target.classes), max(training.folds, 1)), operator.add
-    )
+    weights = training.examples.fold(partial(_weigh, len(target.classes), training.folds + 1), operator.add)
     shares = weights.sum(axis=1) / weights.sum()
     start = _knowing_only(shares, problem)
     if l2 == 0:
@@ -48,7 +46,7 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
 
 
 def _weigh(classes: int, folds: int, chunk: Examples) -> Floats:
-    """The weight of each class in each fold."""
+    """The weight of each class in each fold, the last being that of the rows never held out."""
     cells = chunk.answers.classes * folds + chunk.answers.fold
     return np.bincount(cells, chunk.answers.weight, classes * folds).reshape(classes, folds).astype(float)
 
@@ -70,7 +68,7 @@ def _tune(problem: Problem, start: Floats, weights: Floats) -> tuple[Tuning | No
     if confined.any():
         objective = replace(objective, chunks=objective.chunks.map(partial(_in_no_fold, confined)))
     ladder, shares = ladder_for(training, problem.encoder), weights.sum(axis=1) / weights.sum()
-    held_out = weights[~confined].sum(axis=0)
+    held_out = weights[~confined, :-1].sum(axis=0)
     return tune(Search(objective, start, ladder, held_out, shares, training.deadline, training.progress))
 
 

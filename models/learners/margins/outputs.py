@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from models.arrays import Floats, Ints
+from models.cells.values import listed
 from models.chunks import on_threads, one_blas_thread
 from models.learners.convergence import thinned
 from models.learners.learner import OwnParams, Training
@@ -89,5 +90,4 @@ def name_sides(target: Target, outputs: Sequence[int]) -> str:
     """For a message: 'the two classes', or '"a", "b" from the other classes'."""
     if target.outputs == 1:
         return "the two classes"
-    named = ", ".join(f'"{target.classes[output]}"' for output in outputs[:3])
-    return f"{named}{f' and {len(outputs) - 3} more' if outputs[3:] else ''} from the other classes"
+    return f"{listed([target.classes[output] for output in outputs], 3)} from the other classes"

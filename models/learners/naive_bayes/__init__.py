@@ -28,8 +28,8 @@ def fit(training: Training, params: NaiveBayesParams) -> Fit[Statistics]:
 
 def update(model: Model[Statistics], feedback: Feedback) -> Updated[Statistics]:
     before = model.fit.state.of_classes(class_sources(feedback))
-    classes = len(feedback.target.classes)
-    plan = Plan(model.features, before.sources, before.gaussians, classes, model.encoding.ngrams)
+    classes, ngrams = len(feedback.target.classes), model.encoding.ngrams
+    plan = Plan(model.features, before.sources, before.gaussians, classes, ngrams, feedback.memory)
     after = before.with_rows(plan, feedback.examples, forget=feedback.forget)
     target, kept = remaining_classes(feedback.target, class_weights(after.gaps) > 0)
     return Updated(

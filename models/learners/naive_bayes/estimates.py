@@ -11,7 +11,7 @@ from models.features.category_terms import CategoryTerms
 from models.features.encoder import Part
 from models.features.number_terms import NumberTerms
 from models.features.word_terms import WordTerms
-from models.learners.naive_bayes.params import Likelihood, NaiveBayesParams
+from models.learners.naive_bayes.params import DOMAINS, Likelihood, NaiveBayesParams
 from models.learners.naive_bayes.sources import Source
 from models.learners.naive_bayes.statistics import Statistics
 from models.summaries.class_levels import LevelCounts, rounding_of
@@ -57,7 +57,8 @@ def _of_source(
     elif source.likelihood == "buckets":
         part = source.buckets
     else:
-        part = NumberTerms(items, np.zeros(len(items)), np.zeros(len(items)), np.ones(len(items)))
+        zeros, takes = np.zeros(len(items)), DOMAINS[source.likelihood]
+        part = NumberTerms(items, zeros, zeros, np.ones(len(items)), takes=takes)
     if source.likelihood != "bernoulli":
         return Table(source.likelihood, part, counts, _shares(counts, smoothing), source=source)
     lacking = statistics.present(source) - counts

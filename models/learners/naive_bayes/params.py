@@ -7,10 +7,13 @@ from pydantic import Field
 
 from models.arrays import Floats
 from models.cells.column import Column, ColumnFacts
+from models.features.number_terms import Domain, outside
 from models.learners.learner import Outline, Params, require_memory
 from models.notices import Refusal
 
 Likelihood = Literal["categorical", "multinomial", "bernoulli", "gaussian", "buckets"]
+
+DOMAINS: dict[Likelihood, Domain] = {"multinomial": "counts", "bernoulli": "flags"}
 
 _DEFAULT_BUCKETS = 10
 _LARGEST_COUNT = 1e100
@@ -77,9 +80,9 @@ def check(outline: Outline, params: NaiveBayesParams) -> None:
 
 
 def require_in_range(column: str, likelihood: Likelihood, values: Floats) -> None:
-    if likelihood == "multinomial" and ((values < 0) | (values > _LARGEST_COUNT)).any():
+    if likelihood == "multinomial" and (outside("counts", values) | (values > _LARGEST_COUNT)).any():
         cause = "holds a negative or enormous number, and the multinomial likelihood takes counts"
-    elif likelihood == "bernoulli" and not (np.isin(values, (0, 1)) | np.isnan(values)).all():
+    elif likelihood == "bernoulli" and outside("flags", values).any():
         cause = "holds numbers other than 0 and 1, which are all that the Bernoulli likelihood takes"
     else:
         return

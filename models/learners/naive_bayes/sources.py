@@ -83,7 +83,7 @@ def require_room(words: int, classes: int, memory: float) -> None:
     if words * classes * BYTES_A_COUNT > memory:
         way_out = 'Set "ngrams" to 1, leave out a text column, or merge rare classes.'
         what = f"Counting {words:,} words for {classes:,} classes"
-        require_memory(words * classes * BYTES_A_COUNT, int(memory), what, way_out)
+        require_memory(words * classes * BYTES_A_COUNT, memory, what, way_out)
 
 
 class Gaussians(Struct, frozen=True, dict=True):

@@ -47,13 +47,11 @@ class Statistics(Struct, frozen=True):
             raise ValueError("each Gaussian term needs moments")
 
     def merge(self, other: Statistics, memory: float) -> Statistics:
-        merged = self._with_counts(other)
-        require_room(sum(len(counts.keys) for counts in merged.counts), len(self.moments.origin), memory)
-        return replace(merged, moments=self.moments.merge(other.moments))
+        return replace(self._with_counts(other, memory), moments=self.moments.merge(other.moments))
 
     def with_rows(self, plan: Plan, examples: Examples, *, forget: bool) -> Statistics:
         other = plan.count(examples)
-        counted = self._without_counts(other) if forget else self._with_counts(other)
+        counted = self._without_counts(other) if forget else self._with_counts(other, plan.memory)
         if not self.gaussians.terms:
             return counted
         load = partial(self.gaussians.load, examples.rows)
@@ -78,13 +76,15 @@ class Statistics(Struct, frozen=True):
         """columns × classes: the weight of the rows that have each of the source's columns."""
         return class_weights(self.gaps) - self.gaps.at(source.columns)
 
-    def _with_counts(self, other: Statistics) -> Statistics:
-        return replace(
+    def _with_counts(self, other: Statistics, memory: float) -> Statistics:
+        merged = replace(
             self,
             gaps=self.gaps.merge(other.gaps),
             levels=tuple(map(LevelCounts.merge, self.levels, other.levels)),
             counts=tuple(own.merge(more) for own, more in zip(self.counts, other.counts, strict=True)),
         )
+        require_room(sum(len(counts.keys) for counts in merged.counts), len(self.moments.origin), memory)
+        return merged
 
     def _without_counts(self, other: Statistics) -> Statistics:
         gaps = without_gaps(self.gaps, other.gaps)
@@ -122,7 +122,7 @@ class Plan:
     gaussians: Gaussians
     classes: int
     ngrams: int
-    memory: float = float("inf")
+    memory: float
 
     @classmethod
     def of(cls, training: Training, params: NaiveBayesParams) -> Plan:

@@ -8,6 +8,7 @@ import numpy as np
 from models.arrays import Floats
 from models.features.encoder import Encoder
 from models.features.examples import Encoded
+from models.learners.convergence import not_tuned, search_cut_short
 from models.learners.learner import Learner, Training
 from models.learners.margins.options import check_rows_at_hand, check_weights, kernel_of
 from models.learners.margins.outputs import (
@@ -64,7 +65,7 @@ def fit(training: Training, params: SvmParams) -> Fit[Support | None]:
             {"C": tried, "log_loss": loss} for tried, loss in sorted(tuning.losses.items())
         ]
     score, support = _score(encoder, kernel, held, found, duals)
-    return Fit(resolved, score, support, diagnostics, tuple(_warnings(training, found, tuning)))
+    return Fit(resolved, score, support, diagnostics, tuple(_warnings(training, params, found, tuning)))
 
 
 def _score(
@@ -93,9 +94,13 @@ def _report(found: Separator, problem: Hinge) -> Report:
     }
 
 
-def _warnings(training: Training, found: list[Separator], tuning: Tuning) -> Iterator[Notice]:
+def _warnings(
+    training: Training, params: SvmParams, found: list[Separator], tuning: Tuning
+) -> Iterator[Notice]:
+    if params.C == "auto" and not tuning.losses:
+        yield not_tuned("C", tuning.cost)
     if tuning.cut_short:
-        yield Notice("time_limit", 'The time limit ended the search for "C", so a better one may exist.')
+        yield search_cut_short("C")
     if unfinished := [output for output, each in enumerate(found) if not each.converged]:
         if time.monotonic() > training.deadline:
             limit, way_out = "time limit", "Allow more time, or train on fewer rows."

@@ -50,7 +50,7 @@ def tune_cost(held: Encoded, kernel: Kernel | None, training: Training) -> Tunin
 
 
 def _folds_to_use(held: Encoded, count: int) -> list[int]:
-    sizes = [int((held.answers.fold == fold).sum()) for fold in range(count if count > 1 else 0)]
+    sizes = [int((held.answers.fold == fold).sum()) for fold in range(count)]
     return [
         fold
         for fold, size in enumerate(sizes)

@@ -106,8 +106,8 @@ def test_one_moment_is_never_parted(monkeypatch, kept, scheme):
     assert len(splits) == (1 if scheme else 5)
     assert all(frame.day[train].max() < frame.day[test].min() for train, test in splits)
     spans = tuning_folds(frame, **request).groupby("fold").day.agg(["min", "max"])
-    assert len(spans) == 5
-    assert (spans["max"].to_numpy()[:-1] < spans["min"].to_numpy()[1:]).all()
+    assert len(spans) == 2
+    assert spans["max"][1] < spans["min"][0]
 
 
 def test_rows_without_a_time_are_never_held_out():

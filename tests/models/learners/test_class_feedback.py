@@ -173,3 +173,13 @@ def test_what_cannot_have_been_learned_is_not_forgotten(algorithm, params, rows,
 def test_an_outcome_that_the_prior_names_outlives_its_rows():
     model = fitted("rate", SMALL[["y"]], {"prior": {"a": 2, "b": 2}})
     assert chances(send(model, SMALL[["y"]][3:], forget=True), SMALL)[0] == pytest.approx([4 / 5, 1 / 5])
+
+
+@pytest.mark.parametrize("algorithm", ["gda", "naive_bayes", "logistic_regression", "perceptron"])
+def test_learning_more_terms_than_memory_allows_is_refused(algorithm):
+    column = "colour" if algorithm == "gda" else "note"
+    model = fitted(algorithm, mixed_frame(60)[[column, "y"]])
+    rows = [{column: f"new{number}", "y": "a"} for number in range(1000)]
+    assert revise(model, rows[:3], memory=50_000, forget=False).model.rows == 63
+    with pytest.raises(Refusal, match="PLAINFIT_JOB_MEMORY_MB"):
+        revise(model, rows, memory=50_000, forget=False)

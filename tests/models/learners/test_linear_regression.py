@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -179,12 +178,6 @@ def test_the_tuned_penalty_is_that_of_plain_cross_validation():
     assert (model.fit.params["l2"], tried.loss.min()) == approx((peer.alpha_, -peer.best_score_))
     assert model.fit.score.weights[:, 0] == approx(peer.coef_)
     assert len(tried) >= 15
-
-
-@pytest.mark.parametrize("loss", ["squared", "absolute"])
-def test_too_few_rows_to_tune_on_is_said(loss):
-    model = model_of(LEARNER, replace(training_of(table(3), "y"), folds=1), l2="auto", loss=loss)
-    assert (model.fit.params["l2"], model.fit.warnings[0].code) == (1, "not_tuned")
 
 
 @pytest.mark.parametrize("vocabulary", [150, 2500])
