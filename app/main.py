@@ -27,7 +27,7 @@ from app.feedback.routes import router as feedback
 from app.gateway import Gateway
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
-from app.openapi import DOCS_ASSETS, FAILURE_RESPONSES, describe_failures
+from app.openapi import DOCS_ASSETS, FAILURE_RESPONSES, complete_document
 from app.operations.routes import router as operations
 from app.registry.routes import router as registry
 from app.runtime import Runtime
@@ -85,7 +85,7 @@ def create_api(runtime: Runtime) -> FastAPI:
     for router in ROUTERS:
         api.include_router(router)
     api.mount(ASSETS, Assets())
-    describe_failures(api)
+    complete_document(api)
     return api
 
 

@@ -1,11 +1,14 @@
-"""What the OpenAPI document says of every route: how it refuses."""
+"""What the OpenAPI document says beyond each route's own declaration."""
 
+from copy import deepcopy
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from app import examples
 from app.errors import PROBLEM_JSON, ProblemDetails, is_inference_protocol, is_mlflow_protocol
 
 DOCS_ASSETS = "/docs/assets"
@@ -26,16 +29,39 @@ class MlflowError(BaseModel):
     message: str
 
 
-def describe_failures(api: FastAPI) -> None:
+def complete_document(api: FastAPI) -> None:
     generate = api.openapi
 
     def openapi() -> dict[str, Any]:
-        return api.openapi_schema or _with_failures(generate())
+        if not api.openapi_schema:
+            document = generate()
+            _restore_nulls(document, api)
+            _offer_first_upload(document)
+            _describe_failures(document)
+        return generate()
 
     api.openapi = openapi  # type: ignore[method-assign]
 
 
-def _with_failures(document: dict[str, Any]) -> dict[str, Any]:
+def _restore_nulls(document: dict[str, Any], api: FastAPI) -> None:
+    """FastAPI drops every null from its document, and the example of an export needs its own."""
+    for route in iter_route_contexts(api.routes):
+        if body := (getattr(route, "openapi_extra", None) or {}).get("requestBody"):
+            document["paths"][route.path]["post"]["requestBody"] = deepcopy(body)
+
+
+def _offer_first_upload(document: dict[str, Any]) -> None:
+    """The upload makes the dataset that the other examples name. A raw body has no file name to go by."""
+    upload = document["paths"]["/v1/datasets"]["post"]
+    upload["requestBody"]["content"]["text/csv"]["example"] = examples.TABLE
+    name = next(parameter for parameter in upload["parameters"] if parameter["name"] == "name")
+    name["examples"] = {
+        "example": {"summary": "For the example table", "value": examples.NAME},
+        "file": {"summary": "The name of your file", "value": ""},
+    }
+
+
+def _describe_failures(document: dict[str, Any]) -> None:
     shapes = (ProblemDetails, InferenceProtocolError, MlflowError)
     _, schemas = models_json_schema(
         [(shape, "serialization") for shape in shapes], ref_template="#/components/schemas/{model}"
@@ -47,7 +73,6 @@ def _with_failures(document: dict[str, Any]) -> dict[str, Any]:
         for operation in operations.values():
             for status, description in _FAILURES.items():
                 operation["responses"][status] = {"description": description, "content": content}
-    return document
 
 
 def _failure_shape(path: str) -> tuple[str, type[BaseModel]]:

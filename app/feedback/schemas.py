@@ -2,27 +2,16 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
+from app.examples import LABELLED
 from app.registry.schemas import ModelWarning
 from app.schemas import RequestModel
-
-# The first row of examples/penguins.csv, so that it can be forgotten as well as learned.
-_PENGUIN: dict[str, Any] = {
-    "species": "Adelie",
-    "island": "Torgersen",
-    "bill_length_mm": 39.1,
-    "bill_depth_mm": 18.7,
-    "flipper_length_mm": 181,
-    "body_mass_g": 3750,
-    "sex": "male",
-    "year": 2007,
-}
 
 # Left to the reader of rows, whose messages name the row and the column.
 Row = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]})]
 
 
 class FeedbackRequest(RequestModel):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [_PENGUIN]}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [LABELLED]}]})
 
     rows: list[Row] = Field(min_length=1, description="As for `/predict`, each with its target.")
     columns: list[str] | None = Field(

@@ -7,6 +7,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 
 from app.access.scopes import CAN_PREDICT
+from app.examples import UNLABELLED, as_csv
 from app.openapi import DOCS_ASSETS
 from app.registry.refs import RefPath
 from app.runtime import SettingsDep
@@ -20,26 +21,14 @@ from app.serving.raw_bodies import body_like
 from app.serving.schemas import PredictRequest, PredictResponse
 from app.serving.threads import off_the_loop
 
-_PENGUIN = {
-    "island": "Biscoe",
-    "bill_length_mm": 48,
-    "bill_depth_mm": 14.5,
-    "flipper_length_mm": 220,
-    "body_mass_g": 5400,
-    "sex": "male",
-    "year": 2008,
-}
 _EXAMPLES: dict[str, Any] = {
-    "records": {"summary": "Records, with reasons", "value": {"rows": [_PENGUIN], "explain": True}},
+    "records": {"summary": "Records, with reasons", "value": {"rows": [UNLABELLED], "explain": True}},
     "compact": {
         "summary": "The compact form",
-        "value": {"columns": [*_PENGUIN], "rows": [[*_PENGUIN.values()]]},
+        "value": {"columns": [*UNLABELLED], "rows": [[*UNLABELLED.values()]]},
     },
 }
-_CSV = {
-    "schema": {"type": "string"},
-    "example": f"{','.join(_PENGUIN)}\n{','.join(map(str, _PENGUIN.values()))}\n",
-}
+_CSV = {"schema": {"type": "string"}, "example": as_csv(UNLABELLED)}
 
 _models = APIRouter(tags=["Predicting"], dependencies=[CAN_PREDICT])
 
@@ -60,7 +49,7 @@ async def predict(
     "/v1/models/{ref}/invocations",
     summary="Predict, in MLflow's scoring protocol",
     response_model=InvocationResponse,
-    openapi_extra=body_like(Invocation, {"dataframe_records": [_PENGUIN]}, **{"text/csv": _CSV}),
+    openapi_extra=body_like(Invocation, {"dataframe_records": [UNLABELLED]}, **{"text/csv": _CSV}),
 )
 async def invocations(request: Request, served: ServedDep, settings: SettingsDep) -> Response:
     content_type = request.headers.get("content-type", "")
