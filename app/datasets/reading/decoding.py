@@ -1,6 +1,7 @@
 """From bytes to text."""
 
 import codecs
+import os
 import re
 import shutil
 from functools import partial
@@ -13,22 +14,19 @@ from app.settings import MEGABYTE
 from models.notices import Refusal
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_NOT_PLAIN = re.compile(rb"[\0\x80-\xff]")
+# Given more, chardet mistakes the byte order of UTF-16 that is mostly digits.
+_SAMPLE_BYTES = 64
 
 
 def as_utf8(reading: Reading, path: Path) -> Path:
     """The file as UTF-8. One that is taken to be UTF-8 already is checked later, while it is parsed."""
     if not path.stat().st_size:
         raise Refusal("empty_file", "The file is empty. Send a table with at least one row.")
-    encoding = reading.options.encoding or _detect(path)
+    encoding = reading.options.encoding or _encoding_of(_sample(path))
     reading.read_as.encoding = encoding.removesuffix("-sig")
     if reading.read_as.encoding != "utf-8":
         path = _transcode(path, encoding, reading.scratch / "decoded")
-    with path.open("rb") as file:
-        start = file.read(8192)
-    if b"\0" in start or len(_CONTROL.findall(start)) > max(len(start) // 50, 1):
-        raise not_text()
     if encoding == "cp1252" and not reading.options.encoding:
         message = (
             "The file is not UTF-8, and was read as Western European Windows text (cp1252). "
@@ -38,25 +36,19 @@ def as_utf8(reading: Reading, path: Path) -> Path:
     return path
 
 
-def _detect(path: Path) -> str:
-    if not (sample := _telling_bytes(path)):
-        return "utf-8"
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise not_text()
-    return codecs.lookup(encoding).name
+def _encoding_of(sample: bytes) -> str:
+    if encoding := chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]:
+        return codecs.lookup(encoding).name
+    raise not_text()
 
 
-def _telling_bytes(path: Path) -> bytes:
-    """The first stretch that is not plain ASCII, which may lie far into the file."""
+def _sample(path: Path) -> bytes:
+    """Where plain ASCII ends, which may be far into the file. From its start, "BMI,…" passes for a bitmap."""
     with path.open("rb") as file:
         for block in iter(partial(file.read, MEGABYTE), b""):
-            if file.tell() == len(block) and b"\0" in block[:64]:
-                # UTF-16. Given more of it, chardet can mistake the byte order of a file without a mark.
-                return block[:64]
-            if not block.isascii() and (first := _NOT_ASCII.search(block)):
-                file.seek(max(file.tell() - len(block) + first.start() - 200, 0))
-                return file.read(20_000) + file.readline(20_000)
+            if (b"\0" in block or not block.isascii()) and (first := _NOT_PLAIN.search(block)):
+                file.seek(first.start() // 4 * 4 - len(block), os.SEEK_CUR)  # at a whole character
+                return file.read(_SAMPLE_BYTES)
     return b""
 
 

@@ -69,6 +69,12 @@ def test_every_way_of_saving_reads_alike(files, way):
     assert repr(files.read(SAVED[way]())[1]) == repr(CELLS)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["BMI", "ID3", "MZ"])
+def test_a_header_that_starts_like_a_binary_format(files, name, encoding):
+    assert files.read(f"{name},Größe\n21,180\n".encode(encoding))[1] == {name: [21], "Größe": [180]}
+
+
 def test_sheets(files):
     book = workbook(Cover=[["About"]], Data=[["Title"], ["x", "y"], [1, 2]], More=[["z"], [3]])
     dataset, cells = files.read(book)
