@@ -26,9 +26,10 @@ def open_parquet(reading: Reading, path: Path) -> Source:
         size, rows = 0, min(CHUNK_ROWS, _CELLS_A_FRAME // max(len(names), 1) + 1)
         with _refusing_damage():
             for batch in scan.collect_batches(chunk_size=rows):
-                size += int(batch.estimated_size())
+                columns = list(_flattened(batch))
+                size += sum(map(_unpacked_size, columns))
                 check_size(reading.settings, size)
-                yield frame_of([_cells(column) for column in _flattened(batch)])
+                yield frame_of([_cells(column) for column in columns])
 
     return Source(names, frames)
 
@@ -47,6 +48,14 @@ def _flattened(frame: pl.DataFrame, prefix: str = "") -> Iterator[pl.Series]:
             yield from _flattened(column.struct.unnest(), f"{prefix}{column.name}.")
         else:
             yield column.alias(prefix + column.name)
+
+
+def _unpacked_size(column: pl.Series) -> int:
+    """Repeats of a text share their memory, and so must be counted one by one."""
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        lengths = column.str.len_bytes() if column.dtype == pl.String else column.cat.len_bytes()
+        return int(lengths.cast(pl.Int64).sum())
+    return int(column.estimated_size())
 
 
 def _cells(column: pl.Series) -> pl.Series:

@@ -53,6 +53,7 @@ def test_limits(serve):
             full * 30,
             gzip.compress(full + b"\n"),
             pd.DataFrame({"x": [1.5] * 20_000}).to_parquet(),
+            pd.DataFrame({"x": pd.Categorical(["a" * 20] * 6000)}).to_parquet(),
             workbook([["x"], *[[1]] * 3000]),
         ],
         "PLAINFIT_MAX_COLUMNS": [
