@@ -1,15 +1,18 @@
 """A classifier's decisions over two of its number columns, with training rows to lay over them."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from app.datasets.readers import Readers
 from app.datasets.records import Dataset
+from app.inspection.labels import class_finder
 from app.inspection.schemas import Boundary, BoundaryOptions, BoundaryPoint, Record
 from app.registry.tables import Version
 from models.arrays import Floats
+from models.cells.values import CellError, cell_reader, listed
 from models.learners.margins.support import Support
 from models.model import FeatureProfile, Model
 from models.notices import Refusal, Unsupported
@@ -20,6 +23,7 @@ from models.prediction.reading import RowReader
 # A long dataset is read in stretches spread over its length, because files are often sorted by class.
 _STRETCHES, _STRETCH_ROWS = 12, 50
 _PADDING = 0.06
+_COLUMNS_LISTED = 20
 
 
 def check_axes(model: Model[Any], options: BoundaryOptions) -> None:
@@ -27,7 +31,7 @@ def check_axes(model: Model[Any], options: BoundaryOptions) -> None:
         raise Unsupported("no_boundary", "This model predicts a number. Only a classifier has a boundary.")
     numbers = [column.name for column in model.features if column.type == "number"]
     if options.x == options.y or not {options.x, options.y} <= set(numbers):
-        known = ", ".join(f'"{name}"' for name in numbers[:20]) or "none"
+        known = listed(numbers, _COLUMNS_LISTED) or "none"
         raise Refusal("invalid_axes", f"x and y must be two of the model's number columns. It has: {known}.")
 
 
@@ -69,14 +73,17 @@ def draw_boundary(
 def _points(model: Model[Any], options: BoundaryOptions, records: dict[int, Record]) -> list[BoundaryPoint]:
     state = model.fit.state
     support = set(state.index.tolist()) if isinstance(state, Support) else set()
-    labels = {str(label).casefold(): label for label in model.target.labels}
+    columns = {column.name: column for column in model.features}
+    read_x, read_y = cell_reader(columns[options.x]), cell_reader(columns[options.y])
+    find_class, labels = class_finder(model.target), model.target.labels
     points = []
     for at, record in records.items():
-        x, y = record.get(options.x), record.get(options.y)
-        cell = record.get(model.target.column.name)
-        label = None if cell is None else labels.get(str(cell).casefold())
-        if label is not None and isinstance(x, int | float) and isinstance(y, int | float):
-            points.append(BoundaryPoint(row=at + 1, x=x, y=y, label=label, support=at in support))
+        place = find_class(record.get(model.target.column.name))
+        # Training never read the rows that it left out, so those may hold anything.
+        with suppress(CellError):
+            x, y = read_x(record.get(options.x)), read_y(record.get(options.y))
+            if place is not None and isinstance(x, float) and isinstance(y, float):
+                points.append(BoundaryPoint(row=at + 1, x=x, y=y, label=labels[place], support=at in support))
     return points
 
 

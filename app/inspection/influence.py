@@ -2,14 +2,14 @@
 
 import json
 import math
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from app.datasets.records import Dataset, find_dataset
+from app.datasets.records import Dataset
 from app.errors import Problem
 from app.inspection.abilities import unable
+from app.inspection.provenance import training_dataset
 from app.inspection.schemas import InfluenceRequest, Influences, InfluentialRow, Record
 from app.registry.schemas import ModelWarning
 from app.registry.tables import Version
@@ -54,15 +54,6 @@ def find_influences(
     return Influences(
         model=version.name, version=version.number, dataset=version.dataset, rows=rows, warnings=warnings
     )
-
-
-def training_dataset(runtime: Runtime, version: Version) -> Dataset | None:
-    if version.dataset is not None:
-        with runtime.database.read() as session, suppress(Problem):
-            dataset = find_dataset(session, version.dataset)
-            # Another upload may have taken the deleted one's id as its name.
-            return dataset if dataset.id == version.dataset else None
-    return None
 
 
 def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) -> Chunks[Examples]:

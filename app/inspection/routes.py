@@ -7,7 +7,8 @@ from app.access.scopes import CAN_TRAIN
 from app.datasets.readers import ReadersDep
 from app.datasets.records import Dataset
 from app.inspection.boundary import check_axes, draw_boundary, spread_rows
-from app.inspection.influence import find_influences, training_dataset
+from app.inspection.influence import find_influences
+from app.inspection.provenance import training_dataset
 from app.inspection.sampling import draw
 from app.inspection.schemas import (
     Boundary,

@@ -1,10 +1,10 @@
 from typing import Any
 
 from app.inspection.abilities import unable
+from app.inspection.labels import class_finder
 from app.inspection.schemas import Record, SampleRequest
 from models.cells.column import Label
-from models.cells.values import CellError, cell_reader, json_value, level_key, quoted
-from models.features.levels import index_levels
+from models.cells.values import json_value, listed, quoted
 from models.learners.table import LEARNERS
 from models.model import Model, Target
 from models.notices import Refusal
@@ -25,10 +25,9 @@ def draw(model: Model[Any], request: SampleRequest) -> list[Record]:
 
 
 def _class_of(target: Target, label: Label) -> int:
-    try:
-        return index_levels(target.classes)[level_key(str(cell_reader(target.column)(label) or ""))]
-    except (CellError, KeyError):
-        known = ", ".join(map(quoted, target.labels[:_CLASSES_LISTED]))
-        more = ", …" if len(target.classes) > _CLASSES_LISTED else "."
-        message = f"{quoted(label)} is no class of this model. Its classes are {known}{more}"
-        raise Refusal("unknown_label", message, "label") from None
+    place = class_finder(target)(label)
+    if place is None:
+        known = listed(target.labels, _CLASSES_LISTED)
+        message = f"{quoted(label)} is no class of this model. Its classes are {known}."
+        raise Refusal("unknown_label", message, "label")
+    return place

@@ -51,6 +51,15 @@ def test_a_long_sorted_file_shows_each_class(api):
     assert all(point["x"] == (point["row"] - 1) % 97 for point in points)
 
 
+def test_points_are_read_as_training_read_them(api):
+    spellings = ["caf\u00e9", "CAFE\u0301", "green tea", "green\xa0tea"]
+    frame = pd.DataFrame({"a": np.arange(40), "b": np.arange(40) % 7, "y": spellings * 10})
+    ref = api.train(api.upload(frame, types="a:category"), "y", "gda", types={"a": "number"})
+    found = api.get(f"/v1/models/{ref}/boundary", x="a", y="b")
+    assert [point["x"] for point in found["points"]] == list(range(40))
+    assert [found["classes"].index(point["label"]) for point in found["points"]] == [0, 0, 1, 1] * 10
+
+
 def test_it_needs_a_classifier_and_two_number_columns(api):
     classifier = api.train(PENGUINS, "species", "gda")
     for y in ("island", "nothing", AXES["x"]):
