@@ -1,21 +1,47 @@
 """uvicorn's HTTP protocol, with an answer's head and body sent together once the loop's turn is over.
 
 That halves the system calls of a small answer, and the requests of one turn are worked on back to back,
-while their code is still in the processor's cache.
+while their code is still in the processor's cache. It also limits a request's head, which uvicorn does not.
 """
 
 import asyncio
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from app.errors import Problem
+
+MOST_HEAD_BYTES = 65_536
 # From this size on nothing is held back, so that a slow reader still pauses a streamed answer.
 _MOST_HELD = 16_384
 
 
 class GatheringProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _GatheredWrites(transport, self.loop)))
+        self._writes = _GatheredWrites(transport, self.loop)
+        self._long_head: tuple[object, int] = (None, 0)
+        super().connection_made(cast(asyncio.Transport, self._writes))
+
+    def data_received(self, data: bytes) -> None:
+        HttpToolsProtocol.data_received(self, data)
+        if self.cycle is None or self.cycle.scope is not self.scope:
+            self._count_unfinished_head(len(data))
+
+    def eof_received(self) -> None:
+        """A client may close its half and still read. The loop closes ours next, without asking."""
+        self._writes.flush()
+
+    def _count_unfinished_head(self, size: int) -> None:
+        # The read in which a head begins is left out: most of it may be the body before.
+        scope, counted = self._long_head
+        counted = counted + size if scope is self.scope else 0
+        self._long_head = (self.scope, counted)
+        if counted > MOST_HEAD_BYTES:
+            detail = f"The URL and headers are longer than {MOST_HEAD_BYTES:,} bytes. Shorten them."
+            refusal = Problem(431, "head_too_large", detail, headers={"Connection": "close"}).response("")
+            head = b"".join(b"%b: %b\r\n" % header for header in refusal.raw_headers)
+            self._writes.write(b"%b%b\r\n%b" % (STATUS_LINE[431], head, refusal.body))
+            self._writes.close()
 
 
 class _GatheredWrites:
@@ -30,18 +56,18 @@ class _GatheredWrites:
 
     def write(self, data: bytes) -> None:
         if len(self._held) + len(data) > _MOST_HELD:
-            self._flush()
+            self.flush()
             self._transport.write(data)
             return
         if not self._held:
-            self._soon(self._flush)
+            self._soon(self.flush)
         self._held += data
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         held, self._held = self._held, b""
         if held and not self.is_closing():
             self._transport.write(held)

@@ -1,5 +1,6 @@
 """Every failure as an RFC 9457 problem, in the shape that the caller's protocol expects."""
 
+import asyncio
 import errno
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -107,6 +108,12 @@ def as_problem(error: BaseException) -> Problem:
             return _routing_problem(error)
         case ClientDisconnect():
             return Problem(400, "incomplete_request", "The connection closed before the whole body arrived.")
+        case asyncio.CancelledError():
+            detail = (
+                "The server stopped before the request ended, and a change may or may not have been made. "
+                "Send it again, or raise PLAINFIT_DRAIN_SECONDS."
+            )
+            return Problem(503, "server_stopping", detail, headers={"Retry-After": "2"})
         case sql.DataError():
             detail = "The request holds a NUL character, or a value too large to store. Remove it."
             return Problem(422, "unstorable_value", detail)

@@ -3,6 +3,7 @@
 It is one plain ASGI function, because it runs on each prediction.
 """
 
+import asyncio
 import itertools
 import re
 import secrets
@@ -67,7 +68,7 @@ class Gateway:
             await self._app(
                 scope, receive if path == UPLOAD_PATH else self._limit(headers, receive), send_with_id
             )
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:  # Only the end of the drain cancels.
             problem = as_problem(error)
             if problem.status in (500, 507):
                 log.exception("request_failed")
