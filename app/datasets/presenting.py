@@ -10,12 +10,12 @@ from polars.io.plugins import register_io_source
 from app.datasets.dataset import ColumnSummary, Dataset
 from app.datasets.stored import StoredTable, system_errors
 from app.settings import Settings
-from models.cells.series import seconds_of
+from models.cells.numbers import LARGEST_WHOLE
+from models.cells.series import seconds_of, spell_numbers
 from models.cells.values import json_value
 
 _FORMULA = r"^[=+\-@\t\r＝＋－＠]"
 _SIGNED_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?$"
-_LARGEST_WHOLE = 1e16
 
 
 def rows_as_json(settings: Settings, dataset: Dataset, start: int, stop: int) -> bytes:
@@ -45,7 +45,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
         return _defused(cells)
     if cells.dtype.is_temporal():
         return cells.dt.to_string("%Y-%m-%dT%H:%M:%S%.f").str.strip_suffix("T00:00:00")
-    return cells.cast(pl.String).str.strip_suffix(".0")
+    return spell_numbers(cells)
 
 
 def _defused(text: pl.Series) -> pl.Series:
@@ -71,7 +71,7 @@ def save_as_parquet(settings: Settings, dataset: Dataset, path: Path) -> None:
 def _typed(summary: ColumnSummary, cells: pl.Series) -> pl.Series:
     """Whole numbers and booleans, which are stored as floats and levels, get types of their own."""
     facts, levels = summary.facts, {level.value for level in summary.profile.top}
-    if facts.whole and max(-(facts.minimum or 0), facts.maximum or 0) < _LARGEST_WHOLE:
+    if facts.whole and max(-(facts.minimum or 0), facts.maximum or 0) < LARGEST_WHOLE:
         return cells.cast(pl.Int64)
     if facts.column.level_kind == "boolean" and levels <= {False, True}:
         return cells == "true"

@@ -18,6 +18,8 @@ _WRITTEN = re.compile(
 )
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _LONGEST = 400
+# From here on a float skips whole numbers, and from there on it is spelled with an exponent.
+LARGEST_EXACT, LARGEST_WHOLE = 2**53, 1e16
 # What an East Asian keyboard types for each character of a number.
 FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋％＄￥", "0123456789.,-+%$¥", strict=True))
 _NARROWED = str.maketrans(FULL_WIDTH)
@@ -78,4 +80,4 @@ def unit_of(text: str) -> str:
 
 def plain_number(value: float) -> int | float:
     """A whole number without its ".0"."""
-    return int(value) if value.is_integer() and abs(value) < 1e16 else value
+    return int(value) if value.is_integer() and abs(value) < LARGEST_WHOLE else value

@@ -24,6 +24,15 @@ class Converted:
     problem: str | None = None
 
 
+def dtype_of(column: Column) -> type[pl.DataType]:
+    return pl.Float64 if column.type in ("number", "date") else pl.String
+
+
+def spell_numbers(numbers: pl.Series) -> pl.Series:
+    """Whole numbers lose their ".0"."""
+    return numbers.cast(pl.String).str.strip_suffix(".0")
+
+
 def convert(series: pl.Series, source: Column, target: Column) -> Converted:
     """A column stored as `source`, read as `target`."""
     if source.type == "date":
@@ -131,7 +140,7 @@ def _unmarked(numbers: pl.Series, column: Column) -> pl.Series:
 
 def _read_each(cells: pl.Series, column: Column, source: Column | None = None) -> Converted:
     """Read each distinct cell once."""
-    dtype = pl.Float64 if column.type in ("number", "date") else pl.String
+    dtype = dtype_of(column)
     if cells.null_count() == len(cells):
         return Converted(cells.cast(dtype), [])
     read, distinct = cell_reader(column), cells.unique(maintain_order=True)

@@ -1,38 +1,24 @@
-"""Delimited text, a block at a time: polars parses a tidy block, and Python's csv module any other."""
+"""Opens delimited text: its first lines tell the dialect, the header and where the rows begin."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-import polars as pl
-
-from app.datasets.limits import cell_too_long, check_columns
+from app.datasets.limits import check_columns
 from app.datasets.options import NO_QUOTE
-from app.datasets.reading.decoding import not_text, wrong_encoding
+from app.datasets.reading.blocks import BLOCK_BYTES, Body, decode, read_lines, used_width
 from app.datasets.reading.dialect import (
-    Dialect,
     Record,
     find_dialect,
     has_delimiter_hint,
     lines_of,
     records_of,
 )
-from app.datasets.reading.layout import Layout, find_layout
-from app.datasets.reading.rows import blank_rows
+from app.datasets.reading.layout import HEAD_ROWS, Layout, find_layout
 from app.datasets.reading.source import Reading, Source
-from app.settings import MEGABYTE
-from models.notices import Refusal
 
-BLOCK_BYTES = 8 * MEGABYTE
-_HEAD_RECORDS = 1000
 _HEAD_BYTES = 2**17
-
-
-class QuotesAreText(Exception):
-    """Tab-separated text turned out to have no quoting, so it must be read again."""
 
 
 def open_delimited(reading: Reading, path: Path) -> Source:
@@ -46,8 +32,8 @@ def open_delimited(reading: Reading, path: Path) -> Source:
     if reading.read_as.quote == NO_QUOTE:
         dialect = replace(dialect, quote=None)
     hint = int(has_delimiter_hint(lines))
-    records = list(islice(records_of(lines[hint:], dialect, is_whole=is_whole), _HEAD_RECORDS))
-    check_columns(reading.settings, max((_used_width(record.cells) for record in records), default=0))
+    records = list(islice(records_of(lines[hint:], dialect, is_whole=is_whole), HEAD_ROWS))
+    check_columns(reading.settings, max((used_width(record.cells) for record in records), default=0))
     layout = find_layout(reading, [record.cells for record in records])
     ends = [hint, *(hint + record.end for record in records)]
     first = layout.data_start
@@ -57,11 +43,7 @@ def open_delimited(reading: Reading, path: Path) -> Source:
     check_columns(reading.settings, len(header))
     offset += sum(len(line.encode()) for line in lines[: ends[first]])
     width = min(max(layout.width, len(header)), len(header) + 1)
-    return Source(header, lambda: _Body(reading, dialect, len(header), width).frames(path, offset))
-
-
-def _used_width(cells: list[str]) -> int:
-    return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
+    return Source(header, lambda: Body(reading, dialect, len(header), width).frames(path, offset))
 
 
 def _header(reading: Reading, layout: Layout, data: list[Record]) -> list[str]:
@@ -69,7 +51,7 @@ def _header(reading: Reading, layout: Layout, data: list[Record]) -> list[str]:
         return [""] * layout.width
     rows = [record.cells for record in data if record.cells]
     numbered = all(row[0] == str(number) for number, row in enumerate(rows, 1))
-    if numbered and len(rows) > 1 and {_used_width(row) for row in rows} >= {len(layout.header) + 1}:
+    if numbered and len(rows) > 1 and {used_width(row) for row in rows} >= {len(layout.header) + 1}:
         message = "The header has no name for the first column, which numbers the rows. It is called row_id."
         if {len(row) for row in rows} == {len(layout.header) + 1} and "id" not in layout.header[0].lower():
             reading.warn("row_numbers", message, "row_id")
@@ -78,189 +60,15 @@ def _header(reading: Reading, layout: Layout, data: list[Record]) -> list[str]:
 
 
 def _skip_lines(reading: Reading, file: IO[bytes], count: int) -> None:
-    while count and (block := _read_lines(reading, file, _HEAD_BYTES)[0]):
+    while count and (block := read_lines(reading, file, _HEAD_BYTES)[0]):
         lines = block.splitlines(keepends=True)
         file.seek(-sum(map(len, lines[count:])), 1)
         count -= len(lines[:count])
 
 
 def _head(reading: Reading, file: IO[bytes]) -> tuple[list[str], bool]:
-    head, is_whole = _read_lines(reading, file, _HEAD_BYTES)
+    head, is_whole = read_lines(reading, file, _HEAD_BYTES)
     while not is_whole and len(head) < BLOCK_BYTES and len(head.strip().splitlines()) < 30:
-        more, is_whole = _read_lines(reading, file, len(head))
+        more, is_whole = read_lines(reading, file, len(head))
         head += more
-    return lines_of(_decode(head)), is_whole
-
-
-def _read_lines(reading: Reading, file: IO[bytes], size: int) -> tuple[bytes, bool]:
-    """Whole lines, about `size` bytes of them, and whether they are the last."""
-    block = file.read(size)
-    while len(block) == size:
-        # A carriage return at the very end may be half of a line ending.
-        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
-            file.seek(end - size, 1)
-            return block[:end], False
-        if size > max(4 * BLOCK_BYTES, 4 * reading.settings.max_cell_length):
-            check_columns(reading.settings, max(map(block.count, b",;\t|")))
-            raise cell_too_long(reading.settings, "In a line without an end", None, None)
-        block, size = block + file.read(size), 2 * size
-    return block.removesuffix(b"\x1a"), True
-
-
-def _decode(block: bytes) -> str:
-    if b"\0" in block:
-        raise not_text()
-    try:
-        return block.decode()
-    except UnicodeDecodeError as error:
-        raise wrong_encoding("utf-8", error) from error
-
-
-def _count(block: bytes, mark: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(mark)))
-
-
-@dataclass
-class _Body:
-    reading: Reading
-    dialect: Dialect
-    columns: int
-    # The cells in a tidy row: one more than the columns where each row ends in a delimiter.
-    width: int
-    rows: int = 0
-
-    def frames(self, path: Path, offset: int) -> Iterator[pl.DataFrame]:
-        # Work is done column by column, so a wide table needs larger blocks to keep them long.
-        size = min(max(BLOCK_BYTES, self.columns * BLOCK_BYTES // 512), 4 * BLOCK_BYTES)
-        is_last = False
-        with path.open("rb") as file:
-            while not is_last:
-                file.seek(offset)
-                block, is_last = _read_lines(self.reading, file, size)
-                tidy = block if is_last else self._without_open_quote(block)
-                frame, used = self._parse_tidy(tidy), len(tidy)
-                if frame is None:
-                    frame, used = self._parse_untidy(block, is_last)
-                self._check_swallowed_rows(block[:used], frame)
-                self.rows += len(frame) - len(blank_rows(frame))
-                offset += used
-                yield frame
-
-    def _is_quoted(self, block: bytes) -> bool:
-        return self.dialect.quote is not None and self.dialect.quote.encode() in block
-
-    def _without_open_quote(self, block: bytes) -> bytes:
-        quote, end = self.dialect.quote or "", len(block)
-        is_open = self._is_quoted(block) and _count(block, quote) % 2
-        while is_open and end:
-            start = block.rfind(b"\n", 0, end - 1) + 1
-            is_open, end = not block.count(quote.encode(), start, end) % 2, start
-        return block[:end]
-
-    def _parse_tidy(self, block: bytes) -> pl.DataFrame | None:
-        """None unless every row has its cells and every quote is in its place."""
-        delimiter, quote = (
-            self.dialect.delimiter or "\0",
-            self.dialect.quote if self._is_quoted(block) else None,
-        )
-        if not block or b"\0" in block or delimiter == " " or not (delimiter + (quote or "")).isascii():
-            return None
-        if b"\r" in block and _count(block, "\r") != block.count(b"\r\n"):
-            return None
-        try:
-            if quote and not _is_well_quoted(block, delimiter, quote):
-                return None
-            # The empty first line keeps polars from taking text that starts with "x^" for a zlib stream.
-            frame = pl.read_csv(
-                b"".join([b"\n", memoryview(block)[: _content_end(block)], b"\n"]),
-                has_header=False,
-                separator=delimiter,
-                quote_char=quote,
-                schema=dict.fromkeys(map(str, range(self.width)), pl.String),
-                missing_columns="insert",
-            )[1:]
-        except pl.exceptions.PolarsError:
-            return None
-        surplus = _count(block, delimiter) - len(frame) * (self.width - 1)
-        if surplus and quote:
-            surplus -= sum(int(cells.str.count_matches(delimiter, literal=True).sum()) for cells in frame)
-        if surplus or (self.width > self.columns and frame.to_series(-1).count()):
-            return None
-        return frame[:, : self.columns]
-
-    def _parse_untidy(self, block: bytes, is_last: bool) -> tuple[pl.DataFrame, int]:
-        lines, rows, row, end = lines_of(_decode(block)), [], self.rows, 0
-        for record in records_of(lines, self.dialect, is_whole=is_last):
-            cells, end = record.cells, record.end
-            is_blank = not "".join(cells).strip()
-            row += not is_blank
-            if record.has_stray_quote:
-                self._note_stray_quote(row)
-            if len(cells) != self.columns:
-                if not is_blank:
-                    self._check_width(cells, row)
-                cells = cells[: self.columns] + [""] * (self.columns - len(cells))
-            rows.append(cells)
-        frame = pl.DataFrame(rows, dict.fromkeys(map(str, range(self.columns)), pl.String), orient="row")
-        unused = sum(len(line.encode()) for line in lines[end:])
-        return frame.with_columns(pl.all().replace("", None)), len(block) - unused
-
-    def _check_width(self, cells: list[str], row: int) -> None:
-        expected = f"{'the header has' if self.reading.read_as.header else 'most rows have'} {self.columns}"
-        if (used := _used_width(cells)) > self.columns:
-            message = (
-                f"Row {row} has {used} cells, but {expected}. Put quotes around a cell that holds the "
-                "delimiter, or pass delimiter=, quote= or skip_rows= if one of those was misjudged."
-            )
-            raise Refusal("too_many_cells", message, row=row)
-        if len(cells) < self.columns:
-            message = (
-                f"Row {row} has {len(cells)} cell(s), but {expected}. In this and any other short row, the "
-                "last columns were read as missing. Remove it if it is a note and not data."
-            )
-            self.reading.warn("short_row", message)
-
-    def _note_stray_quote(self, row: int) -> None:
-        self._drop_quoting_of_tabs(f"Row {row} has a stray quote")
-        message = (
-            f"Row {row} has a stray quote, so the quotes in this and any such row were kept as text. "
-            "Pass quote=none if the file has no quoting."
-        )
-        self.reading.warn("stray_quotes", message)
-
-    def _check_swallowed_rows(self, block: bytes, frame: pl.DataFrame) -> None:
-        """Two stray quotes can pair up, and turn the rows between them into one cell."""
-        if not self._is_quoted(block) or not self.dialect.delimiter or self.columns < 2:
-            return
-        if _count(block, "\n") <= len(frame):
-            return
-        delimiter = f"\\x{{{ord(self.dialect.delimiter):x}}}"
-        for at, cells in enumerate(frame):
-            other, before, after = f"[^{delimiter}\n]*", at, self.width - 1 - at
-            line = "(?:" + other + delimiter + "){%d}" + other
-            # With two columns, any two lines of prose with a comma would pass.
-            least = int(self.width == 2 and self.dialect.delimiter == ",")
-            rows = (
-                f"^{line % after}\n(?:[\r\n]*{line % (self.width - 1)}\n){{{least},}}[\r\n]*{line % before}$"
-            )
-            if self.width < 200 and (found := cells.str.contains(rows).arg_true()).len():
-                fault = f"Row {self.rows + found[0] + 1} has a quoted cell whose lines look like rows"
-                self._drop_quoting_of_tabs(fault)
-                self.reading.warn("rows_in_a_cell", f"{fault}. If they are, pass quote=none.")
-
-    def _drop_quoting_of_tabs(self, fault: str) -> None:
-        if self.dialect.delimiter == "\t" and not self.reading.options.quote:
-            raise QuotesAreText(f'{fault}, so all quotes were read as text. Pass quote=" to undo that.')
-
-
-def _content_end(block: bytes) -> int:
-    """Where the line endings at the end of a block begin."""
-    tail = block[-100:]
-    return len(block) - len(tail) + len(tail.rstrip(b"\r\n"))
-
-
-def _is_well_quoted(block: bytes, delimiter: str, quote: str) -> bool:
-    mark, gap = (f"\\x{ord(character):02x}" for character in (quote, delimiter))
-    cell = f"(?:(?:{mark}[^{mark}]*{mark})+|[^{mark}{gap}\r\n]*)"
-    pattern = rf"\A{cell}(?:(?:{gap}|\r?\n){cell})*\z"
-    return bool(pl.Series([block]).cast(pl.String).str.contains(pattern).item())
+    return lines_of(decode(head)), is_whole

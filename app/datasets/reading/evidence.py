@@ -12,7 +12,7 @@ from app.datasets.profiling import level_counts
 from models.arrays import Bools, Floats
 from models.cells.column import ColumnType
 from models.cells.dates import read_date
-from models.cells.numbers import FULL_WIDTH, GAPS, UNIT, digits_pattern
+from models.cells.numbers import FULL_WIDTH, GAPS, LARGEST_EXACT, UNIT, digits_pattern
 from models.cells.values import MARKERS
 
 # Single cells that settle a question, or show it to be open.
@@ -45,7 +45,6 @@ _DATE_SIGNS: dict[Sign, str] = {
 }
 _INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞"]
 _DATES_TRIED = 200
-_LARGEST_EXACT = 2**53
 _MOST_LEVELS = 5000
 MOST_WORDS = 100
 
@@ -131,11 +130,11 @@ class _Look:
             return
         size = np.abs(np.where(is_plain, values, 0))
         digits = np.floor(np.log10(np.maximum(size, 1))) + 1 + (values < 0)
-        is_bare = (cells.str.len_bytes().to_numpy() == digits) & (size < _LARGEST_EXACT)
+        is_bare = (cells.str.len_bytes().to_numpy() == digits) & (size < LARGEST_EXACT)
         if not (is_odd := is_plain & ~is_bare).any():
             return
         odd = cells.filter(is_odd)
-        if (is_suspect := odd.str.starts_with("0").to_numpy() | (size[is_odd] >= _LARGEST_EXACT)).any():
+        if (is_suspect := odd.str.starts_with("0").to_numpy() | (size[is_odd] >= LARGEST_EXACT)).any():
             self._note_codes(odd.filter(is_suspect))
         for some in (odd.head(50), odd):
             if "point" not in evidence.signs:

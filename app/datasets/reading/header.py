@@ -17,19 +17,8 @@ Row = Sequence[str]
 _ROWS_COMPARED = 40
 _COLUMNS_COMPARED = 200
 # These tell "message,spam" from a first row whose label is spam.
-_USUAL_NAMES = {
-    "body",
-    "comment",
-    "content",
-    "description",
-    "email",
-    "id",
-    "label",
-    "message",
-    "name",
-    "review",
-}
-_USUAL_NAMES |= {"sentence", "subject", "text", "title", "tweet"}
+_USUAL_NAMES = {"body", "comment", "content", "description", "email", "id", "label", "message", "name"}
+_USUAL_NAMES |= {"review", "sentence", "subject", "text", "title", "tweet"}
 
 
 def kind_of(cell: str) -> Kind:

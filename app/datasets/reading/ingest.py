@@ -15,16 +15,17 @@ import polars as pl
 
 from app.datasets.dataset import ColumnSummary, Dataset, ReadAs
 from app.datasets.options import NO_QUOTE, UploadOptions
+from app.datasets.parts import Parts
+from app.datasets.reading.blocks import QuotesAreText
 from app.datasets.reading.columns import ColumnPass
 from app.datasets.reading.decisions import asked_types, decide, reads_alike
-from app.datasets.reading.delimited import QuotesAreText
 from app.datasets.reading.doubts import refuse_contradictions, warn_of_guesses, warn_of_unread
 from app.datasets.reading.evidence import Evidence, Seen
 from app.datasets.reading.formats import open_source
-from app.datasets.reading.rows import column_names, data_frames, wrong_name_count
+from app.datasets.reading.naming import column_names, wrong_name_count
+from app.datasets.reading.rows import data_frames
 from app.datasets.reading.source import Reading, Source, no_rows
 from app.datasets.storage import dataset_folder, storage_of
-from app.datasets.writer import Parts
 from app.settings import Settings
 from models.cells.column import Column
 from models.cells.values import quoted

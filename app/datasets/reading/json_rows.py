@@ -12,7 +12,7 @@ import polars as pl
 
 from app.datasets.limits import TooLarge, cell_too_long, check_columns, check_fits_in_memory
 from app.datasets.reading.decoding import wrong_encoding
-from app.datasets.reading.layout import find_layout
+from app.datasets.reading.layout import HEAD_ROWS, find_layout
 from app.datasets.reading.source import Reading, Source, frame_of, no_rows, typed_cells
 from app.settings import MEGABYTE
 from models.cells.values import quoted
@@ -22,7 +22,6 @@ Records = Callable[[], Iterable[Any]]
 
 _CELLS_A_FRAME = 2**18
 _LONGEST_LINE = 32 * MEGABYTE
-_HEAD_ROWS = 1000
 
 
 def open_json(reading: Reading, path: Path) -> Source:
@@ -110,7 +109,7 @@ def _all(values: Any, kind: type) -> bool:
 
 
 def _source(reading: Reading, records: Records) -> Source:
-    head = list(islice(records(), _HEAD_ROWS))
+    head = list(islice(records(), HEAD_ROWS))
     if _all(head, list):
         return _source_of_lists(reading, records, head)
     names: dict[str, Any] = {}

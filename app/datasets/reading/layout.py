@@ -8,6 +8,8 @@ from app.datasets.reading.header import Row, are_units, has_header, kind_of, typ
 from app.datasets.reading.source import Reading, no_rows
 from models.cells.values import quoted
 
+# How many of a file's first rows tell its layout.
+HEAD_ROWS = 1000
 _MOST_TITLE_ROWS = 100
 
 

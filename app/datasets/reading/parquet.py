@@ -9,10 +9,10 @@ import polars as pl
 
 from app.datasets.limits import check_columns, check_size
 from app.datasets.reading.source import Reading, Source, damaged, frame_of
+from models.cells.numbers import LARGEST_EXACT
 from models.chunks import CHUNK_ROWS
 
 _CELLS_A_FRAME = 2**21
-_LARGEST_EXACT = 2**53
 
 
 def open_parquet(reading: Reading, path: Path) -> Source:
@@ -67,7 +67,7 @@ def _cells(column: pl.Series) -> pl.Series:
         return column.cast(pl.String).cast(pl.Float64).fill_nan(None)
     if dtype.is_numeric():
         numbers = column.cast(pl.Float64) if dtype.is_integer() else column.cast(pl.String).cast(pl.Float64)
-        return column.cast(pl.String) if (numbers.abs() >= _LARGEST_EXACT).any() else numbers
+        return column.cast(pl.String) if (numbers.abs() >= LARGEST_EXACT).any() else numbers
     if dtype == pl.Datetime:
         return column.dt.epoch("us").cast(pl.Datetime("us")).cast(pl.String).str.strip_suffix(".000000")
     if dtype == pl.Duration:

@@ -9,9 +9,8 @@ import polars as pl
 from app.datasets.dataset import ReadAs
 from app.datasets.options import UploadOptions
 from app.settings import Settings
+from models.cells.numbers import LARGEST_EXACT
 from models.notices import Notice, Refusal
-
-_LARGEST_EXACT = 2**53
 
 
 @dataclass
@@ -42,14 +41,10 @@ def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})
 
 
-def spell_numbers(numbers: pl.Series) -> pl.Series:
-    return numbers.cast(pl.String).str.strip_suffix(".0")
-
-
 def typed_cells(text: pl.Series, is_number: pl.Series) -> pl.Series:
     """A column of a format that tells numbers from text, given with its numbers spelled out."""
     numbers = text.set(~is_number, None).cast(pl.Float64, strict=False)
-    too_long = (numbers.abs() >= _LARGEST_EXACT) & text.str.contains("^-?[0-9]+$")
+    too_long = (numbers.abs() >= LARGEST_EXACT) & text.str.contains("^-?[0-9]+$")
     if numbers.null_count() == text.null_count() and not too_long.any():
         return numbers
     if 2 * is_number.sum() < text.count() and not text.str.contains("[0-9],[0-9]").any():

@@ -6,22 +6,13 @@ import fastexcel
 import polars as pl
 
 from app.datasets.limits import check_columns
-from app.datasets.reading.layout import find_layout
-from app.datasets.reading.source import (
-    Reading,
-    Source,
-    damaged,
-    frame_of,
-    no_rows,
-    spell_numbers,
-    typed_cells,
-)
+from app.datasets.reading.layout import HEAD_ROWS, find_layout
+from app.datasets.reading.source import Reading, Source, damaged, frame_of, no_rows, typed_cells
 from models.cells.names import Names
-from models.cells.values import quoted
+from models.cells.series import spell_numbers
+from models.cells.values import listed, quoted
 from models.chunks import CHUNK_ROWS
 from models.notices import Refusal
-
-_HEAD_ROWS = 1000
 
 
 def open_workbook(reading: Reading, path: Path) -> Source:
@@ -35,7 +26,7 @@ def open_workbook(reading: Reading, path: Path) -> Source:
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         raise damaged("a workbook without a password", error) from error
     skipped = reading.options.skip_rows or 0
-    head = frame_of([cells for cells, _ in columns]).slice(skipped, _HEAD_ROWS).fill_null("")
+    head = frame_of([cells for cells, _ in columns]).slice(skipped, HEAD_ROWS).fill_null("")
     layout = find_layout(reading, head.rows())
     reading.read_as.skip_rows = skipped + layout.start
     first = skipped + layout.data_start
@@ -52,17 +43,17 @@ def _choose_sheet(reading: Reading, book: fastexcel.ExcelReader) -> tuple[str, p
     if asked := reading.options.sheet:
         numbered = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
         if not (name := Names(book.sheet_names).find(asked) or numbered.get(asked)):
-            listed = ", ".join(map(quoted, book.sheet_names[:20]))
-            raise Refusal("no_such_sheet", f"There is no sheet {quoted(asked)}. The sheets are {listed}.")
+            sheets = listed(book.sheet_names, 20)
+            raise Refusal("no_such_sheet", f"There is no sheet {quoted(asked)}. The sheets are {sheets}.")
         return name, _load(book, name, "string")
-    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
+    loaded = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
     ranks = {
-        s.name: (s.visible != "visible", s.height < 2, s.width < 2) for s in sheets if s.height and s.width
+        s.name: (s.visible != "visible", s.height < 2, s.width < 2) for s in loaded if s.height and s.width
     }
     if not ranks:
         raise no_rows()
     name = min(ranks, key=ranks.__getitem__)
-    if others := ", ".join(quoted(other) for other in list(ranks)[:20] if other != name):
+    if others := listed([other for other in ranks if other != name], 20):
         message = f"Only the sheet {quoted(name)} was read. Pass sheet= for another: {others}."
         reading.warn("other_sheets", message)
     return name, _load(book, name, "string")

@@ -13,7 +13,7 @@ import pytest
 
 from app.datasets.options import UploadOptions
 from app.datasets.presenting import rows_as_json
-from app.datasets.reading import delimited
+from app.datasets.reading import blocks, delimited
 from app.datasets.reading.ingest import ingest
 from app.datasets.stored import StoredTable
 from app.datasets.writer import DatasetWriter
@@ -27,7 +27,8 @@ WORDS = ["é", "naïve", "a,b", "a;b", "x|y", 'say "hi"', '"', "two\nlines", "ta
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
+    for module in (blocks, delimited):
+        monkeypatch.setattr(module, "BLOCK_BYTES", 512)
     settings = Settings(data_dir=tmp_path)
 
     def read(data):
