@@ -135,14 +135,14 @@ def _configured() -> Iterator["Settings"]:
     from sqlalchemy.exc import DatabaseError
 
     from app.errors import Problem
-    from app.settings import Settings
+    from app.settings import Settings, variable_of
 
     try:
         yield Settings()
     except ValidationError as invalid:
         for error in invalid.errors():
             name = "".join(map(str, error["loc"][:1]))
-            name = name and (f"PLAINFIT_{name.upper()}: " if invalid.title == "Settings" else f"{name}: ")
+            name = name and (f"{variable_of(name)}: " if invalid.title == "Settings" else f"{name}: ")
             typer.echo(f"Error: {name}{error['msg'].removeprefix('Value error, ')}", err=True)
         raise typer.Exit(2) from None
     except DatabaseError as error:

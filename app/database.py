@@ -114,11 +114,15 @@ def database_url(settings: Settings) -> sa.URL:
         return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / SQLITE_FILE))
     with suppress(sa.exc.ArgumentError, ValueError):
         url = sa.make_url(settings.database_url.get_secret_value())
-        if url.get_backend_name() in ("postgres", "postgresql"):
+        # After a bare "@" the rest of a password is taken for the host, which error messages quote.
+        if url.get_backend_name() in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
             return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **url.query})
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
             return url
-    detail = "PLAINFIT_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///file."
+    detail = (
+        "PLAINFIT_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///file. "
+        'Write "@" in a password as %40.'
+    )
     raise Problem(500, "invalid_database_url", detail)
 
 

@@ -1,6 +1,7 @@
 """One JSON object a line on standard error, from our code and from libraries, with secrets blanked."""
 
 import logging
+import os
 import re
 from contextvars import ContextVar
 from urllib.parse import unquote
@@ -13,7 +14,8 @@ from app.settings import Settings
 request_id: ContextVar[bytes | None] = ContextVar("request_id", default=None)
 
 _ISSUED_KEY = r"pf_[A-Za-z0-9_-]{43}"
-_URL_PASSWORD = re.compile(r"(?:://[^:/]*:(.+)@|[?&]password=([^&]+))")
+_URL_PASSWORD = re.compile(r"(?:://[^:/]*:(.+)@|[?&](?:ssl)?password=([^&]+))")
+_LIBRARIES_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PGPASSWORD")
 # Blanking a shorter one would garble ordinary words, and so give it away.
 _SHORTEST_BLANKED = 6
 
@@ -44,8 +46,9 @@ def configure_logs(settings: Settings) -> None:
     logging.captureWarnings(True)
 
 
-def secret_pattern(settings: Settings) -> re.Pattern[str]:
+def _secret_pattern(settings: Settings) -> re.Pattern[str]:
     secrets = [settings.api_key.get_secret_value()] if settings.api_key else []
+    secrets += [os.environ.get(variable, "") for variable in _LIBRARIES_SECRETS]
     if settings.database_url:
         for match in _URL_PASSWORD.finditer(settings.database_url.get_secret_value()):
             password = match[1] or match[2]
@@ -55,7 +58,7 @@ def secret_pattern(settings: Settings) -> re.Pattern[str]:
 
 
 def _blanker(settings: Settings) -> Processor:
-    pattern = secret_pattern(settings)
+    pattern = _secret_pattern(settings)
 
     def blank(_logger: object, _method: str, event: EventDict) -> EventDict:
         return {

@@ -9,13 +9,15 @@ from app.jobs.worker import Worker
 from app.logs import configure_logs
 from app.migrate import migrate
 from app.runtime import Runtime
-from app.settings import Settings
+from app.settings import Settings, misspelled_variables
 
 log = structlog.get_logger()
 
 
 def open_runtime(settings: Settings) -> Runtime:
     configure_logs(settings)
+    for variable, near in misspelled_variables().items():
+        log.warning("unknown_setting", ignored=variable, did_you_mean=near)
     settings.data_dir.mkdir(parents=True, exist_ok=True)
     runtime = Runtime(settings)
     migrate(runtime.database, settings.database_wait_seconds)

@@ -68,7 +68,7 @@ class Guard:
             if key.revoked_at is None
         }
         if configured := self._settings.api_key:
-            principals[digest_of(configured.get_secret_value().strip().encode())] = _CONFIGURED_KEY
+            principals[digest_of(configured.get_secret_value().encode())] = _CONFIGURED_KEY
         return principals if keys or configured else None
 
 

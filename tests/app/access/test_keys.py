@@ -135,7 +135,8 @@ def test_each_key_has_its_own_rate(serve):
     assert api.http.get("/healthz").status_code == 200
 
 
-def test_secrets_come_from_files_and_stay_out_of_the_log(serve, postgres_url, tmp_path):
+def test_secrets_come_from_files_and_stay_out_of_the_log(serve, postgres_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "the-stores-secret")
     (tmp_path / "key").write_text(f"{ADMIN}\n")
     (tmp_path / "url").write_text(f"{postgres_url}\n")
     api = serve(
@@ -143,9 +144,9 @@ def test_secrets_come_from_files_and_stay_out_of_the_log(serve, postgres_url, tm
     )
     password = re.search(r":([^:]+)@", postgres_url)[1]
     assert api.http.get("/v1/jobs").status_code == 401
-    assert api.client(ADMIN).get(f"/v1/jobs/{ADMIN}+{password}").status_code == 404
+    assert api.client(ADMIN).get(f"/v1/jobs/{ADMIN}+{password}+the-stores-secret").status_code == 404
     api.stop()
-    assert api.events("request")[-1]["path"] == "/v1/jobs/***+***"
+    assert api.events("request")[-1]["path"] == "/v1/jobs/***+***+***"
     assert ADMIN not in api.log()
     assert password not in api.log()
     assert not (api.data_dir / "plainfit.db").exists()
