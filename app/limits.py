@@ -26,17 +26,19 @@ def check_rows(count: int, settings: Settings, width: int = 1) -> None:
         raise Problem(413, "too_many_cells", detail)
 
 
+def check_cells(count: int, settings: Settings) -> None:
+    """For a body that is not JSON. The cells of columns that the model ignores take memory too."""
+    if count > settings.max_predict_cells:
+        raise _too_many_cells(settings)
+
+
 def check_unparsed(body: bytes, settings: Settings, *row_depths: int) -> None:
     """For a large body of rows, which open at one of `row_depths`, where the body's own depth is 1."""
     if len(body) <= _SLICE:
         return
     # With room for what is no cell: the rows themselves, and the names of the columns.
     if _has_more_values(body, settings.max_predict_cells + 2 * settings.max_predict_rows):
-        detail = (
-            f"The request holds more than {settings.max_predict_cells:,} values. "
-            "Split it, or raise PLAINFIT_MAX_PREDICT_CELLS."
-        )
-        raise Problem(413, "too_many_cells", detail)
+        raise _too_many_cells(settings)
     if row_depths and _openings(body) > settings.max_predict_rows + min(row_depths):
         rows = np.zeros(len(row_depths), int)
         for steps, depths in _nesting(body):
@@ -100,3 +102,11 @@ def _too_many_rows(settings: Settings) -> Problem:
         "Split it, or raise PLAINFIT_MAX_PREDICT_ROWS."
     )
     return Problem(413, "too_many_rows", detail)
+
+
+def _too_many_cells(settings: Settings) -> Problem:
+    detail = (
+        f"The request holds more than {settings.max_predict_cells:,} values. "
+        "Split it, or raise PLAINFIT_MAX_PREDICT_CELLS."
+    )
+    return Problem(413, "too_many_cells", detail)

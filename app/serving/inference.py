@@ -13,7 +13,7 @@ import numpy as np
 
 from app.bodies import too_large
 from app.errors import Problem
-from app.limits import check_depth, check_unparsed
+from app.limits import check_cells, check_depth, check_unparsed
 from app.serving.served import Served
 from app.serving.tensors import BYTES, Tensor, TensorParameters, read_alike, read_tensors, write_tensor
 from app.serving.threads import SMALL_BODY, off_the_loop
@@ -176,6 +176,7 @@ def _read(served: Served, call: _Call, settings: Settings) -> Reading:
         return reader.by_column({name: flat[at :: len(names)] for at, name in enumerate(names)}, count)
     names, count = [tensor.name for tensor in inputs], _count_rows(inputs, reader)
     served.check_rows(count, settings)
+    check_cells(count * len(inputs), settings)
     if reader.all_numbers and (columns := read_alike(inputs, count, call.attached)) is not None:
         return reader.matrix(names, columns.T)
     require_distinct(names)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Sequence
 from email.message import Message
 from itertools import islice
@@ -11,7 +12,7 @@ import msgspec
 from pydantic import BaseModel, Field, SkipValidation
 
 from app.errors import Problem
-from app.limits import check_unparsed
+from app.limits import check_cells, check_unparsed
 from app.schemas import RequestModel
 from app.serving.decoding import decode_json, validated
 from app.serving.schemas import Label, Value
@@ -23,6 +24,10 @@ from models.prediction.reading import Reading
 
 Table = list[dict[str, Value]] | list[list[Value]] | list[Value] | dict[str, list[Value] | Value]
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+_DELIMITERS = ",;\t|"
+
+# The size of the body is the limit, as for a cell in JSON.
+csv.field_size_limit(sys.maxsize)
 
 
 class DataframeSplit(RequestModel):
@@ -55,17 +60,13 @@ def invoke(served: Served, body: bytes, content_type: str, settings: Settings) -
     media = Message()
     media["content-type"] = content_type
     if media.get_content_type() == "text/csv":
-        reading, threshold = (
-            _read_csv(served, _text(body, media.get_content_charset("utf-8")), settings),
-            None,
-        )
+        reading = _read_csv(served, _text(body, media.get_content_charset("utf-8")), settings)
+        threshold = None
     else:
         check_unparsed(body, settings, 3, 4)
         request = validated(Invocation, decode_json(body, settings.max_request_depth))
-        reading, threshold = (
-            _read_json(served, request, settings),
-            (request.params or InvocationParams()).threshold,
-        )
+        reading = _read_json(served, request, settings)
+        threshold = request.params.threshold if request.params else None
     predictor = served.predictor
     blocks = predictor.predictions(reading, Options(threshold=threshold))
     outcomes = [outcome for _, predictions in blocks for outcome in predictor.writer.outcomes(predictions)]
@@ -133,9 +134,10 @@ def _read_csv(served: Served, text: str, settings: Settings) -> Reading:
     def header(delimiter: str) -> list[str]:
         return [name.strip() for name in next(records(delimiter), ())]
 
+    check_cells(max(map(text.count, _DELIMITERS)), settings)
     knows = served.predictor.reader.knows
     try:
-        delimiter = max(",;\t|", key=lambda delimiter: sum(map(knows, header(delimiter))))
+        delimiter = max(_DELIMITERS, key=lambda delimiter: sum(map(knows, header(delimiter))))
         rows = list(islice(records(delimiter), 1, settings.max_predict_rows + 2))
     except csv.Error as error:
         raise Refusal("invalid_csv", f"The body is not CSV: {error}.") from None
