@@ -9,7 +9,8 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.cells.column import Label
-from models.evaluation.figures import ERRORS_KEPT, amount, figure, mean_of, points, ratio
+from models.evaluation.figures import amount, figure, mean_of, points, ratio
+from models.evaluation.nonconformity import ERRORS_KEPT, spread_by_weight
 from models.evaluation.ranking import Ranking, log_odds
 from models.evaluation.shuffling import Draw
 from models.features.examples import Answers
@@ -29,6 +30,7 @@ class Chances:
 
     loss: float
     bins: Floats
+    # The error and the weight of some rows.
     errors: Draw
 
     @classmethod
@@ -41,9 +43,8 @@ class Chances:
         bins = np.array(
             [np.bincount(tenth, weight * part, _BINS) for part in (1, claimed, claim == truth)], float
         )
-        return cls(
-            float(weight @ surprise(of_truth)), bins, Draw.of(ERRORS_KEPT, answers.index, 1 - of_truth)
-        )
+        errors = Draw.of(ERRORS_KEPT, answers.index, np.column_stack([1 - of_truth, weight]))
+        return cls(float(weight @ surprise(of_truth)), bins, errors)
 
     def merge(self, other: Chances) -> Chances:
         return Chances(self.loss + other.loss, self.bins + other.bins, self.errors.merge(other.errors))
@@ -70,9 +71,9 @@ class ClassSummary:
         cells = answers.classes % (count + 1) * count + chosen
         confusion = np.bincount(cells, answers.weight, (count + 1) * count).astype(float).reshape(-1, count)
         if factor is None:
-            return cls(len(scores), confusion, rank_classes(target, scores, answers), None)
+            return cls(len(scores), confusion, rank_classes(target, scores, None, answers), None)
         probabilities = probabilities_of(scores * factor, target)
-        rankings = rank_classes(target, log_odds(probabilities[:, ranked_classes(target)]), answers)
+        rankings = rank_classes(target, scores, probabilities, answers)
         return cls(len(scores), confusion, rankings, Chances.of(target, probabilities, chosen, answers))
 
     def merge(self, other: ClassSummary) -> ClassSummary:
@@ -85,7 +86,7 @@ class ClassSummary:
 
     @property
     def nonconformity(self) -> Floats | None:
-        return np.sort(self.chances.errors.values) if self.chances else None
+        return spread_by_weight(*self.chances.errors.values.T) if self.chances else None
 
     @property
     def beats_baseline(self) -> bool:
@@ -94,9 +95,12 @@ class ClassSummary:
         if self.chances and self.chances.loss < 0.97 * entropy(support) * support.sum():
             return True
         defined = [ranking for ranking in self.rankings if ranking.is_defined]
-        shares = np.array([ranking.hits.sum() for ranking in defined]) / support.sum()
-        luck = (12 * self.rows * shares * (1 - shares)) ** -0.5
-        return bool(sum((ranking.area or 0) - 0.5 for ranking in defined) > 2.5 * luck.sum())
+        shares = np.array([ranking.share for ranking in defined], float)
+        gains = np.array([ranking.area for ranking in defined], float) - 0.5
+        with np.errstate(all="ignore"):
+            luck = (12 * self.rows * shares * (1 - shares)) ** -0.5
+            # By share, so that the luck of a rare class cannot hide what is known of the others.
+            return bool(shares @ gains > 2.5 * shares @ luck)
 
     def report(self, target: Target) -> dict[str, Any]:
         support = self.confusion.sum(axis=1)
@@ -119,9 +123,7 @@ class ClassSummary:
                 **_label_figures(guessing),
                 "log_loss": figure(entropy(support)) if self.rows else None,
                 "roc_auc": None if area is None else 0.5,
-                "average_precision": mean_of(
-                    [ratio(it.hits.sum(), support.sum()) for it in self.rankings if it.is_defined]
-                ),
+                "average_precision": mean_of([ranking.share for ranking in self.rankings]),
             },
         }
 
@@ -156,10 +158,18 @@ def ranked_classes(target: Target) -> list[int]:
     return [positive_of(target)] if target.outputs == 1 else list(range(target.outputs))
 
 
-def rank_classes(target: Target, scores: Floats, answers: Answers) -> tuple[Ranking, ...]:
+def rank_classes(
+    target: Target, scores: Floats, probabilities: Floats | None, answers: Answers
+) -> tuple[Ranking, ...]:
+    """By probability where there is one. A row whose fit never saw a class has no place in its ranking."""
     size, truth = min(_SCORES_A_CLASS, _SCORES_IN_ALL // target.outputs), answers.classes
-    columns = zip(ranked_classes(target), np.transpose(scores), strict=True)
-    return tuple(Ranking.of(size, column, truth == position, answers.weight) for position, column in columns)
+    ranked = ranked_classes(target)
+    values = scores if probabilities is None else log_odds(probabilities[:, ranked])
+    rankings = []
+    for position, column, unseen in zip(ranked, np.transpose(values), np.isneginf(scores.T), strict=True):
+        kept = ~unseen if unseen.any() else slice(None)
+        rankings.append(Ranking.of(size, column[kept], truth[kept] == position, answers.weight[kept]))
+    return tuple(rankings)
 
 
 def chance_of(probabilities: Floats, classes: Ints) -> Floats:

@@ -4,9 +4,6 @@ import math
 
 from models.arrays import Floats
 
-# So many held-out errors are kept with a version, for `coverage`.
-ERRORS_KEPT = 5000
-
 
 def figure(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None

@@ -42,6 +42,11 @@ class Ranking:
         return bool(self.hits.any() and self.misses.any())
 
     @property
+    def share(self) -> float | None:
+        """The class's part of the weight, which is the average precision of guessing."""
+        return float(self.hits.sum() / self.ladder.sums.sum()) if self.is_defined else None
+
+    @property
     def area(self) -> float | None:
         """The chance that a row of the class outranks another row, ties counting half."""
         if not self.is_defined:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Floats
-from models.evaluation.figures import ERRORS_KEPT, figure, points, ratio
+from models.evaluation.figures import figure, points, ratio
 from models.evaluation.ladder import Ladder
+from models.evaluation.nonconformity import ERRORS_KEPT, spread_by_weight
 from models.evaluation.shuffling import Draw
 from models.features.examples import Answers
 from models.features.survey import Spreads
@@ -27,8 +28,8 @@ class NumberSummary:
     actual: Spreads
     squared: float
     absolute: float
-    # The actual and the predicted value of some rows.
-    pairs: Draw
+    # The actual value, the predicted one and the weight of some rows.
+    drawn: Draw
     # The weight and the weighted sum of the actual values in narrow stretches, for the baseline's MAE.
     stretches: Ladder
 
@@ -42,7 +43,7 @@ class NumberSummary:
                 Spreads.of(actual[:, None], weight),
                 float(weight @ errors**2),
                 float(weight @ errors),
-                Draw.of(ERRORS_KEPT, answers.index, np.column_stack([actual, predicted])),
+                Draw.of(ERRORS_KEPT, answers.index, np.column_stack([actual, predicted, weight])),
                 Ladder.of(_VALUES_KEPT, actual, np.array([weight, weight * actual])),
             )
 
@@ -52,14 +53,14 @@ class NumberSummary:
             self.actual.merge(other.actual),
             self.squared + other.squared,
             self.absolute + other.absolute,
-            self.pairs.merge(other.pairs),
+            self.drawn.merge(other.drawn),
             self.stretches.merge(other.stretches),
         )
 
     @property
     def nonconformity(self) -> Floats | None:
-        errors = np.sort(np.abs(self._residuals()))
-        return errors if np.isfinite(errors).all() else None
+        residuals, weight = self._residuals()
+        return spread_by_weight(np.abs(residuals), weight) if np.isfinite(residuals).all() else None
 
     @property
     def beats_baseline(self) -> bool:
@@ -71,7 +72,7 @@ class NumberSummary:
         unexplained = ratio(self.squared, squares)
         with np.errstate(all="ignore"):
             deviation = np.abs(self.stretches.sums[1] - mean * self.stretches.sums[0]).sum()
-        actual, predicted = np.transpose(self.pairs.values[:_POINTS_DRAWN])
+        actual, predicted, _ = np.transpose(self.drawn.values[:_POINTS_DRAWN])
         return {
             "rows": self.rows,
             "rmse": _root(ratio(self.squared, weight)),
@@ -88,18 +89,21 @@ class NumberSummary:
             },
         }
 
-    def _residuals(self) -> Floats:
+    def _residuals(self) -> tuple[Floats, Floats]:
+        """With their weights."""
+        actual, predicted, weight = np.transpose(self.drawn.values)
         with np.errstate(all="ignore"):
-            return self.pairs.values[:, 0] - self.pairs.values[:, 1]
+            return actual - predicted, weight
 
     def _histogram(self) -> dict[str, Any]:
-        residuals = self._residuals()
-        residuals = residuals[np.abs(residuals) < 1e300]
+        residuals, weight = self._residuals()
+        finite = np.abs(residuals) < 1e300
+        residuals, weight = residuals[finite], weight[finite]
         if not len(residuals):
             return {"edges": [], "shares": []}
         edges = np.linspace(residuals.min(), residuals.max(), _RESIDUAL_BINS + 1)
-        counts = np.bincount(np.searchsorted(edges[1:-1], residuals, side="right"), minlength=_RESIDUAL_BINS)
-        return {"edges": points(edges), "shares": points(counts / len(residuals))}
+        counts = np.bincount(np.searchsorted(edges[1:-1], residuals, side="right"), weight, _RESIDUAL_BINS)
+        return {"edges": points(edges), "shares": points(counts / weight.sum())}
 
 
 def _root(value: float | None) -> float | None:

@@ -17,8 +17,10 @@ from models.evaluation.splits import Split
 from models.prediction.decisions import classes_of, probabilities_of
 
 _HIGHER_IS_BETTER = ("accuracy", "roc_auc", "r2")
-# Fits are compared on as many folds as it takes to hold out about this many rows.
+# Fits are compared on as many folds as it takes to hold out about this many rows,
 _ROWS_COMPARED = 2000
+# and this many outside the commonest class, which are most of what tells classifiers apart.
+_RARER_ROWS_COMPARED = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,9 @@ class Judge:
             return None
         with np.errstate(all="ignore"):
             score, error = self._area() if metric == "roc_auc" else self._mean_figure(metric)
+        if self.problem.target.classes:
+            # Rows without a mistake show no spread, yet one more row might have been one.
+            error = max(error, 1 / len(self.scored.scores))
         return Rating(metric, score, error) if np.isfinite(score + error) else None
 
     def _mean_figure(self, metric: Metric) -> tuple[float, float]:
@@ -78,7 +83,7 @@ class Judge:
     def _area(self) -> tuple[float, float]:
         """The mean over the classes, with the standard error of Hanley and McNeil."""
         target, answers = self.problem.target, self.scored.answers
-        rankings = rank_classes(target, self._probabilities()[:, ranked_classes(target)], answers)
+        rankings = rank_classes(target, self.scored.scores, self._probabilities(), answers)
         area = np.array([ranking.area for ranking in rankings], float)
         hits = np.bincount(answers.classes, minlength=len(target.classes))[ranked_classes(target)]
         misses = len(answers.target) - hits
@@ -97,4 +102,9 @@ def default_metric(problem: Problem) -> Metric:
 
 def fewer_splits(problem: Problem, splits: Sequence[Split]) -> Sequence[Split]:
     """Enough of the folds to compare fits on. In time, these are the latest."""
-    return splits[-math.ceil(_ROWS_COMPARED * len(splits) / problem.outline.rows) :]
+    answers = problem.sample.answers
+    share = _ROWS_COMPARED / max(len(answers.target), 1)
+    if problem.target.classes:
+        rarer = len(answers.target) - np.bincount(answers.classes, minlength=1).max()
+        share = max(share, _RARER_ROWS_COMPARED / max(rarer, 1))
+    return splits[-math.ceil(share * len(splits)) :]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from models.arrays import Floats, Ints
 from models.chunks import Chunks, merge_pairwise
 from models.evaluation.calibration import fit_calibration
 from models.evaluation.candidates import Candidate
-from models.evaluation.fitted import Fitted
+from models.evaluation.fitted import Fitted, fit_candidate
 from models.evaluation.metrics import Summary, merge_summaries, summarise
 from models.evaluation.problem import Problem, Scored
 from models.evaluation.progress import Progress
@@ -35,14 +36,18 @@ class Validated:
 
     summary: Summary | None
     refusals: list[Refusal]
-    # For the margins of the stored candidate.
+    # Of the stored candidate alone, whatever the folds chose: another's scores would be on another scale.
     calibration: float | None
+    nonconformity: Floats | None
 
 
 @dataclass(frozen=True)
 class _Fold:
-    candidate: Candidate
-    scored: Chunks[Scored]
+    """The held-out rows as the fold's own choice scores them, and as the stored candidate does."""
+
+    choice: Candidate
+    by_choice: Chunks[Scored]
+    by_stored: Chunks[Scored] | None
 
 
 def validate(
@@ -55,39 +60,60 @@ def validate(
 ) -> Validated:
     """`fit_pool` may choose among the candidates. The held-out rows of all folds are pooled."""
     tasks = [
-        partial(_fit_fold, problem, fit_pool, split, progress.part(0.9 / len(splits))) for split in splits
+        partial(_fit_fold, problem, fit_pool, stored, split, progress.part(0.9 / len(splits)))
+        for split in splits
     ]
-    outcomes = problem.run(tasks, candidates)
+    outcomes, target = problem.run(tasks, candidates), problem.target
     folds = [outcome for outcome in outcomes if isinstance(outcome, _Fold)]
-    summaries = (
-        summary for candidate in candidates for summary in _summaries(problem.target, candidate, folds)
+    summary = _merged(
+        _pooled(target, candidate, [fold.by_choice for fold in folds if fold.choice is candidate])
+        for candidate in candidates
     )
-    summary = merge_pairwise(summaries, merge_summaries) if folds else None
+    by_stored = [fold.by_stored for fold in folds if fold.by_stored is not None]
+    own = summary if all(fold.choice is stored for fold in folds) else _pooled(target, stored, by_stored)
     calibration = None
-    if stored.learner.margins and (own := [fold for fold in folds if fold.candidate is stored]):
-        calibration = fit_calibration(problem.target, _drawn(problem.target, own))
+    if stored.learner.margins and by_stored:
+        calibration = fit_calibration(target, _drawn(target, by_stored))
     progress(1)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
-    return Validated(summary if summary and summary.rows else None, refusals, calibration)
+    return Validated(summary, refusals, calibration, own.nonconformity if own else None)
 
 
-def _fit_fold(problem: Problem, fit_pool: FitPool, split: Split, progress: Progress) -> _Fold | Refusal:
+def _fit_fold(
+    problem: Problem, fit_pool: FitPool, stored: Candidate, split: Split, progress: Progress
+) -> _Fold | Refusal:
     try:
         fitted = fit_pool(split.training, progress)
     except Refusal as refusal:
         return refusal
+    by_choice = _held_out(problem, split, fitted)
+    if fitted.candidate is stored:
+        return _Fold(stored, by_choice, by_choice)
+    try:
+        refitted = fit_candidate(stored, problem.training(split.training), progress.part(0))
+    except Refusal:
+        return _Fold(fitted.candidate, by_choice, None)
+    return _Fold(fitted.candidate, by_choice, _held_out(problem, split, refitted))
+
+
+def _held_out(problem: Problem, split: Split, fitted: Fitted) -> Chunks[Scored]:
     scored = problem.scored(problem.rows(split.held_out), fitted.fit.score, fitted.target).cache()
     if problem.at_hand:
         # Here, where the folds run side by side.
         next(iter(scored))
-    return _Fold(fitted.candidate, scored)
+    return scored
 
 
-def _summaries(target: Target, candidate: Candidate, folds: Sequence[_Fold]) -> list[Summary]:
-    own = [fold for fold in folds if fold.candidate is candidate]
-    factors = _crossed_factors(target, _drawn(target, own)) if own and candidate.learner.margins else None
-    each = (fold.scored.fold(partial(_summary, target, factors), merge_summaries) for fold in own)
-    return [merge_pairwise(each, merge_summaries)] if own else []
+def _pooled(target: Target, candidate: Candidate, folds: Sequence[Chunks[Scored]]) -> Summary | None:
+    factors = _crossed_factors(target, _drawn(target, folds)) if folds and candidate.learner.margins else None
+    return _merged(fold.fold(partial(_summary, target, factors), merge_summaries) for fold in folds)
+
+
+def _merged(summaries: Iterable[Summary | None]) -> Summary | None:
+    """None where they hold no rows."""
+    held = (summary for summary in summaries if summary and summary.rows)
+    first = next(held, None)
+    return first and merge_pairwise(chain([first], held), merge_summaries)
 
 
 def _summary(target: Target, factors: Floats | None, scored: Scored) -> Summary:
@@ -106,10 +132,10 @@ def _part(index: Ints) -> Ints:
     return (scramble(index, -3) % _CALIBRATION_PARTS).astype(np.intp)
 
 
-def _drawn(target: Target, folds: Sequence[_Fold]) -> Scored:
+def _drawn(target: Target, folds: Sequence[Chunks[Scored]]) -> Scored:
     """A bounded sample of the held-out rows."""
     draw = partial(_draw, min(_CALIBRATION_ROWS, _CALIBRATION_SCORES // target.outputs))
-    values = merge_pairwise((fold.scored.fold(draw, Draw.merge) for fold in folds), Draw.merge).values
+    values = merge_pairwise((fold.fold(draw, Draw.merge) for fold in folds), Draw.merge).values
     index = values[:, 2].astype(np.int64)
     return Scored(values[:, 3:], Answers(values[:, 0], values[:, 1], index, np.zeros_like(index)))
 

@@ -54,7 +54,7 @@ def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessme
         metrics=summary.report(problem.target) if summary else None,
         leaderboard=method.leaderboard,
         calibration=validated.calibration or method.calibration,
-        nonconformity=summary.nonconformity if summary else None,
+        nonconformity=validated.nonconformity,
     )
     return assessment, list(_doubts(scheme, validated, problem))
 

@@ -130,8 +130,8 @@ def test_number_metrics_equal_scikit_learns(offset):
     assert set(zip(*found["curves"]["predicted_actual"].values(), strict=True)) < set(
         zip(predicted, truth, strict=True)
     )
-    shares, edges = np.histogram(truth - predicted, 30)
-    assert found["curves"]["residuals"] == {"edges": approx(edges), "shares": approx(shares / 500)}
+    shares, edges = np.histogram(truth - predicted, 30, weights=weight)
+    assert found["curves"]["residuals"] == {"edges": approx(edges), "shares": approx(shares / weight.sum())}
 
 
 @pytest.mark.filterwarnings("error")

@@ -80,6 +80,35 @@ def test_each_folds_search_sees_only_that_folds_training_rows(monkeypatch):
     assert set().union(*seen) == set(training)
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_coverage_and_calibration_are_the_winners_whatever_the_folds_chose(seed):
+    frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(120, 3)), columns=list("uvw"))
+    frame = frame.assign(y=np.where(frame.u * frame.v + frame.u + frame.w > 0, "yes", "no")).drop(columns="w")
+    model = trained(frame, "y", params={"metric": "accuracy"})
+    alone = trained(frame, "y", model.algorithm, params=chosen(model)["params"]).assessment
+    assert model.assessment.metrics["log_loss"] != approx(alone.metrics["log_loss"])
+    assert model.assessment.nonconformity == approx(alone.nonconformity)
+    assert model.assessment.calibration == approx(alone.calibration)
+
+
+def test_of_candidates_without_a_mistake_the_simplest_is_kept():
+    sides = np.random.default_rng(0).choice(["left", "right"], (200, 8))
+    frame = pd.DataFrame(sides).add_prefix("x").assign(y=sides[:, 0])
+    model = trained(frame, "y", validation="none")
+    assert model.assessment.leaderboard[0]["algorithm"] == "gda"
+    assert model.assessment.leaderboard[0]["std_error"] == 1 / 200
+    assert model.algorithm == "logistic_regression"
+
+
+@pytest.mark.parametrize(("every", "folds"), [(2, 1), (50, 5)])
+def test_a_rare_class_is_compared_on_more_folds(monkeypatch, every, folds):
+    fits, rows = [], np.arange(10_000)
+    watch(monkeypatch, "naive_bayes", lambda training: fits.append(training.stored))
+    frame = pd.DataFrame({"x": np.resize(list("uvw"), 10_000), "y": np.where(rows % every, "no", "yes")})
+    trained(frame, "y", validation="none")
+    assert fits.count(False) == folds
+
+
 def test_noise_is_no_better_than_the_baseline_and_a_signal_is():
     for target in (np.resize(["a", "b"], 300), np.random.default_rng(5).normal(size=300)):
         assert "no_better_than_baseline" in warned(trained(LEVELS.assign(y=target), "y"))

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_predict
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -97,6 +97,48 @@ def test_plausible_classes_cover():
     fresh = overlapping(4000, seed=1, classes=4)
     plausible = predictions(model, fresh, coverage=0.9).plausible
     assert plausible[fresh.index, fresh.y.map(model.target.classes.index)].mean() == approx(0.9, abs=0.025)
+
+
+@pytest.mark.parametrize("target", ["amount", "y"])
+def test_coverage_counts_rows_by_their_weight(target):
+    def table(seed):
+        """The heavy rows are the hard ones."""
+        frame, rng = overlapping(4000, seed, classes=4), np.random.default_rng(seed + 9)
+        hard = rng.random(4000) < 0.1
+        return frame.assign(a=frame.a + hard * rng.normal(0, 2, 4000), w=np.where(hard, 20, 1))
+
+    algorithm = "linear_regression" if target == "amount" else "logistic_regression"
+    model = trained(table(0), target, algorithm, features=ABC, weight="w", params={"l2": 1})
+    said = predictions(model, fresh := table(1), coverage=0.9)
+    if target == "amount":
+        covered = fresh.amount.between(*said.intervals.T)
+    else:
+        covered = said.plausible[fresh.index, fresh.y.map(model.target.classes.index)]
+    assert np.average(covered, weights=fresh.w) == approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("algorithm", ["naive_bayes", "svm"])
+def test_a_class_of_one_row_does_not_hide_a_good_model(algorithm):
+    frame = overlapping(200).assign(y=lambda frame: frame.y.where(frame.index > 0, "odd"))
+    model = trained(frame, "y", algorithm, features=ABC)
+    assert set(warned(model)) == {"rare_class"}
+    assert model.assessment.metrics["roc_auc"] > 0.8
+
+
+def test_a_class_is_ranked_only_by_the_fits_that_saw_it():
+    frame = overlapping(200, classes=3).assign(day=np.arange(200))
+    frame.loc[(frame.day < 90) & (frame.y == "p"), "y"] = "o"
+    request = {"params": {"smoothing": 0}, "features": ABC, "validation": {"order_by": "day", "folds": 4}}
+    chances = []
+    for training, held_out in splits_of(frame, "y", "naive_bayes", **request):
+        fit = GaussianNB(var_smoothing=0).fit(frame.loc[training, ABC], frame.y[training])
+        chances.append(pd.DataFrame(fit.predict_proba(frame.loc[held_out, ABC]), held_out, fit.classes_))
+    known = {label: column.dropna() for label, column in pd.concat(chances).items()}
+    assert len(known["p"]) < len(known["o"])
+    areas = [peer.roc_auc_score(frame.y[column.index] == label, column) for label, column in known.items()]
+    assert trained(frame, "y", "naive_bayes", **request).assessment.metrics["roc_auc"] == approx(
+        np.mean(areas)
+    )
 
 
 def test_a_learning_curve_ends_at_the_validated_score():
