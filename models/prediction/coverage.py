@@ -57,7 +57,7 @@ def _held_out_errors(model: Model[Any]) -> Floats:
 
 def _needs_validation() -> Unsupported:
     message = (
-        '"coverage" is measured on held-out rows, and this version has none. Train it with validation. '
-        "Only least-squares linear_regression gives intervals without."
+        '"coverage" is measured on held-out rows, and this version has none. Train it with validation, on '
+        "enough rows to hold some out. Only least-squares linear_regression gives intervals without."
     )
     return Unsupported("needs_validation", message, "coverage")

@@ -1,7 +1,7 @@
 """Which of a dataset's columns a request names, and which of them become features."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,8 @@ from models.notices import Notice, Refusal
 from models.training.request import TrainingRequest
 
 FEWEST_IDENTIFIERS = 20
+# The squares of smaller differences lose their digits, and soon round to 0.
+_LEAST_RANGE = 1e-150
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|idx|no|nr|number|serial|row)\W*$|^id[\W_]|^unnamed|^(#|index|rownames?)$)"
     r"|[a-z](Id|ID|No|Number|Key)$|(?i:(user|customer|client|order|row|record|item|product|passenger)id$)"
@@ -52,6 +54,22 @@ def is_identifier(facts: ColumnFacts) -> bool:
 def is_constant(facts: ColumnFacts) -> bool:
     """One value beside gaps is not constant: such a column is a flag."""
     return facts.distinct + (facts.missing > 0) <= 1
+
+
+def varies_too_little(facts: ColumnFacts) -> bool:
+    if facts.minimum is None or facts.maximum is None:
+        return False
+    return 0 < facts.maximum - facts.minimum < _LEAST_RANGE
+
+
+def faint_columns(features: Sequence[ColumnFacts]) -> Iterator[Notice]:
+    for facts in features:
+        if facts.column.type == "number" and varies_too_little(facts):
+            message = (
+                f'The values of "{facts.column.name}" differ by amounts too small to square, so most methods '
+                "take the column for a constant. Rescale it, or use its logarithm."
+            )
+            yield Notice("underflow", message, facts.column.name)
 
 
 def choose_features(

@@ -12,7 +12,7 @@ from models.learners.learner import Outline, require_memory
 from models.learners.table import LEARNERS
 from models.model import Task
 from models.notices import Notice, Refusal
-from models.training.columns import Catalog, as_type, choose_features
+from models.training.columns import Catalog, as_type, choose_features, faint_columns
 from models.training.request import AUTO, TrainingRequest
 from models.training.targets import (
     as_target,
@@ -85,7 +85,8 @@ def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) ->
         group=group,
         order_by=order_by,
     )
-    return Plan(request, layout, outline, *_candidates(request, outline), (*inferred, *left_out))
+    warnings = (*inferred, *left_out, *faint_columns(features))
+    return Plan(request, layout, outline, *_candidates(request, outline), warnings)
 
 
 def _candidates(

@@ -20,7 +20,7 @@ from models.training.census import Census
 from models.training.plan import Plan
 from models.training.ranks import rank_rows
 from models.training.reading import Frames, Read, read_frame
-from models.training.targets import build_target, named_classes, weigh_classes
+from models.training.targets import build_target, named_classes, one_class, weigh_classes
 
 # Up to this many rows are held as one chunk. Of more, `auto` chooses on a sample of this size.
 ROWS_AT_HAND = CHUNK_ROWS
@@ -45,12 +45,14 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         reads = reads.cache()
     census = reads.fold(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
+    reasons = " ".join(notice.message for notice in warnings)
     if not census.total:
-        reasons = " ".join(notice.message for notice in warnings)
         raise Refusal("no_rows", f"No rows are left to train on. {reasons}")
     target, named, class_weights = Target(layout.target), [], {}
     if plan.outline.classes:
         named = named_classes(request, layout.target)
+        if reasons and len({*map(level_key, (*census.rows.weights, *named))}) < 2:
+            raise one_class(layout.target.name, reasons)
         target = build_target(request, layout.target, census.rows.weights, named)
         class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
     rank, pool = rank_rows(census, layout, request.seed)

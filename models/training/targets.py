@@ -8,7 +8,7 @@ from models.features.levels import index_levels, merge_spellings
 from models.learners.table import LEARNERS
 from models.model import Target, Task
 from models.notices import Notice, Refusal
-from models.training.columns import FEWEST_IDENTIFIERS, as_type
+from models.training.columns import FEWEST_IDENTIFIERS, as_type, varies_too_little
 from models.training.request import AUTO, TrainingRequest
 
 MOST_CLASSES = 1000
@@ -60,6 +60,9 @@ def as_target(facts: ColumnFacts, task: Task) -> ColumnFacts:
                 "Choose a column of numbers, or a classifier such as logistic_regression."
             )
             raise Refusal("wrong_target_type", message, name)
+        if varies_too_little(facts):
+            message = f'The values of the target "{name}" differ by amounts too small to square. Rescale it.'
+            raise Refusal("underflow", message, name)
         return as_type(facts, "number")
     measured = facts.column.type == "date" or (facts.column.type == "number" and not facts.whole)
     scattered = facts.distinct > present / 2 if measured else facts.distinct == present
@@ -98,8 +101,14 @@ def build_target(
     return Target(column, classes, positive, classes[positive])
 
 
-def one_class(name: str) -> Refusal:
-    message = f'The target "{name}" has only one class, and a classifier needs two. Add rows of another.'
+def one_class(name: str, left_out: str = "") -> Refusal:
+    """`left_out` says which rows were not counted."""
+    where = " in the rows that are left" if left_out else ""
+    way_out = f"{left_out} Fill those cells, or add" if left_out else "Add"
+    message = (
+        f'The target "{name}" has only one class{where}, and a classifier needs two. '
+        f"{way_out} rows of another class."
+    )
     return Refusal("one_class", message, name)
 
 

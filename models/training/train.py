@@ -1,23 +1,22 @@
 """Carry out a plan. The fit on all rows comes first, so that a hopeless request fails before any fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
 
-from models.arrays import Floats
-from models.cells.values import listed
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
-from models.model import Model, Target
+from models.model import Model
 from models.notices import Notice
 from models.training.assessment import Scheme, assess, learning_curves
+from models.training.cautions import rare_classes, table_of_counts
 from models.training.methods import Method
 from models.training.plan import Plan
-from models.training.preparation import prepare
+from models.training.preparation import Prepared, prepare
 from models.training.reading import Frames
 
 _READING = 0.1
@@ -66,7 +65,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         warnings=(
             *plan.warnings,
             *prepared.warnings,
-            *(_rare_classes(problem.target, prepared.class_rows, max(2, folds)) if folds else ()),
+            *_cautions(plan, prepared, method, folds),
             *find_leaks(problem.target, layout.features, problem.sample),
             *doubts,
             *method.warnings(),
@@ -74,10 +73,9 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
     )
 
 
-def _rare_classes(target: Target, class_rows: Floats, fewest: int) -> list[Notice]:
-    rare = [label for label, rows in zip(target.labels, class_rows, strict=True) if 0 < rows < fewest]
-    if not rare:
-        return []
-    subject = f"Class {listed(rare)} has" if len(rare) == 1 else f"Classes {listed(rare)} each have"
-    message = f"{subject} fewer than {fewest} rows: too few to measure well. The model keeps them all."
-    return [Notice("rare_class", message, target.column.name)]
+def _cautions(plan: Plan, prepared: Prepared, method: Method, folds: int) -> Iterator[Notice]:
+    if folds:
+        yield from rare_classes(prepared.problem.target, prepared.class_rows, max(2, folds))
+    holds_out = folds or plan.search or "tuning" in method.final.fit.diagnostics
+    if holds_out and plan.layout.weight and not plan.layout.group:
+        yield from table_of_counts(prepared.problem, plan.layout.weight.name)

@@ -58,8 +58,44 @@ def test_nothing_left_to_train_on():
 
 
 def test_one_class_after_rows_are_left_out():
-    with pytest.raises(Refusal, match="only one class"):
+    with pytest.raises(Refusal, match=r"only one class.*weight of 0"):
         trained(TABLE.assign(w=(TABLE.y == "n") * 1), "y", weight="w", **FIXED)
+
+
+def test_numbers_too_close_to_square_are_named():
+    frame = overlapping(60).assign(a=lambda frame: frame.a * 1e-200)
+    assert warned(trained(frame, "y", **FIXED))["underflow"].column == "a"
+    with pytest.raises(Refusal, match='"a" differ by amounts too small to square'):
+        trained(frame, "a", "linear_regression")
+
+
+def test_just_above_that_size_a_column_counts_in_full():
+    small = TABLE.assign(a=TABLE.a * 1e-150)
+    model = trained(small, "y", **FIXED)
+    assert warned(model) == {}
+    assert chances(model, small) == approx(chances(trained(TABLE, "y", **FIXED)))
+
+
+COUNTS = pd.DataFrame({"ad": list("aabbcc"), "y": ["yes", "no"] * 3, "n": [30, 970, 55, 945, 9, 991]})
+
+
+@pytest.mark.parametrize(
+    ("frame", "fields", "warns"),
+    [
+        (COUNTS, {"algorithm": "rate"}, True),
+        (COUNTS, {"validation": "none"}, True),
+        (
+            COUNTS.assign(ad=[1, 1, 2, 2, None, None]),
+            {"algorithm": "logistic_regression", "validation": "none"},
+            True,
+        ),
+        (COUNTS, {"algorithm": "rate", "validation": "none"}, False),
+        (pd.concat([COUNTS] * 5), {"algorithm": "rate"}, False),
+        (TABLE.assign(n=9), FIXED, False),
+    ],
+)
+def test_a_table_of_counts_is_noticed_wherever_its_rows_are_held_out(frame, fields, warns):
+    assert ("table_of_counts" in warned(trained(frame, "y", weight="n", **fields))) == warns
 
 
 def test_a_cell_that_its_new_type_cannot_hold_names_its_row():

@@ -71,7 +71,7 @@ def test_in_time_the_svm_is_tuned_on_the_latest_rows():
     [
         ("amount", "linear_regression", {"l2": "auto"}, 1),
         ("amount", "linear_regression", {"l2": "auto", "loss": "absolute"}, 1),
-        ("y", "logistic_regression", {"l2": "auto"}, 1),
+        ("y", "logistic_regression", {"l2": "auto"}, 0.5),
         ("y", "gda", {"shrinkage": "auto"}, 0.5),
         ("y", "svm", {"C": "auto"}, 1),
     ],
