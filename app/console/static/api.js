@@ -3,7 +3,7 @@
 export const ROOT = new URL("../../", import.meta.url).href;
 const UNREACHABLE = "The service did not answer. Check that it is running, then try again.";
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, body) {
     super(body?.detail ?? (status ? `The service answered with status ${status}.` : UNREACHABLE));
     this.status = status;

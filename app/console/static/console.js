@@ -7,7 +7,9 @@ import { homePage } from "./pages/home.js";
 import { jobPage, jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
 import { modelPage } from "./pages/model.js";
-import { empty, eventually, guarded, heading, link } from "./parts.js";
+import { guarded } from "./parts/controls.js";
+import { heading, link } from "./parts/layout.js";
+import { empty, eventually } from "./parts/states.js";
 
 const main = document.querySelector("main");
 let visit;
@@ -21,7 +23,21 @@ function pageAt(path, signal) {
   if (section === "models" && id) return modelPage(id, tab, signal);
   if (section === "jobs") return id ? jobPage(id, signal) : jobsPage();
   if (section === "keys") return keysPage();
-  return [heading("No such page"), empty("This address leads nowhere. ", link("#/", "Go to the start."))];
+  return nothingHere();
+}
+
+const nothingHere = () => [
+  heading("Nothing is here"),
+  empty("It may have been deleted, or the address may be mistyped. ", link("#/", "Go to the start.")),
+];
+
+async function pageOrNothing(path, signal) {
+  try {
+    return await pageAt(path, signal);
+  } catch (error) {
+    if (error.status === 404 || error instanceof URIError) return nothingHere();
+    throw error;
+  }
 }
 
 function show() {
@@ -30,7 +46,7 @@ function show() {
   const path = location.hash.replace(/^#\/?/, "");
   fill(
     main,
-    eventually(() => pageAt(path, visit.signal)),
+    eventually(() => pageOrNothing(path, visit.signal)),
   );
   for (const item of document.querySelectorAll(".top nav a")) {
     item.ariaCurrent = item.getAttribute("href") === `#/${path.split("/")[0]}` ? "page" : null;

@@ -20,4 +20,11 @@ export const h = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const fill = (element, ...children) => element.replaceChildren(...shown(children));
+/** If the focus was on something that goes, it stays at that place in the page. */
+export function fill(element, ...children) {
+  const hadFocus = element.contains(document.activeElement);
+  element.replaceChildren(...shown(children));
+  if (!hadFocus) return;
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}

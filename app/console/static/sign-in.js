@@ -1,5 +1,5 @@
 import { signIn } from "./api.js";
-import { guarded } from "./parts.js";
+import { guarded } from "./parts/controls.js";
 
 const enter = () => signIn(document.querySelector("#key").value).then(() => location.reload());
 document.querySelector("form").addEventListener("submit", guarded(enter));

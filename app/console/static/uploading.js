@@ -2,14 +2,17 @@
 
 import { upload } from "./api.js";
 import { fill, h } from "./dom.js";
-import { button, failure, muted } from "./parts.js";
+import { button } from "./parts/controls.js";
+import { muted } from "./parts/layout.js";
+import { failure } from "./parts/states.js";
 import { percent } from "./words.js";
 
 /** The file behind each dataset uploaded in this visit, so that it can be read again another way. */
 export const files = new Map();
 
-/** Gives the dataset, or null after a failure or a cancel. Progress and failure are shown in `place`. */
-export async function sendFile(file, options, place, signal) {
+/** Gives the dataset, or null after a failure or a cancel. Progress and failure are shown in `place`, and
+ * so is the `remedy` for a file that cannot be read. */
+export async function sendFile(file, options, place, signal, remedy) {
   const cancel = new AbortController();
   const bar = h("progress", { value: 0, "aria-label": "Upload" });
   const stage = h("span", {}, `Uploading ${file.name}`);
@@ -34,7 +37,11 @@ export async function sendFile(file, options, place, signal) {
     fill(place);
     return dataset;
   } catch (error) {
-    fill(place, error.name === "AbortError" ? muted("The upload was cancelled.") : failure(error));
+    fill(
+      place,
+      error.name === "AbortError" ? muted("The upload was cancelled.") : failure(error),
+      error.status === 422 && remedy,
+    );
     return null;
   }
 }

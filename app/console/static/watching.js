@@ -2,12 +2,14 @@
 
 import { call, get, v1 } from "./api.js";
 import { fill, h } from "./dom.js";
-import { button, failure, muted } from "./parts.js";
+import { button } from "./parts/controls.js";
+import { muted } from "./parts/layout.js";
+import { failure } from "./parts/states.js";
 
-export const hasEnded = (job) => !["queued", "running"].includes(job.status);
+const hasEnded = (job) => !["queued", "running"].includes(job.status);
 
-/** Calls `succeeded` with the job if it does. A failure or a cancel is shown in place of the progress. */
-export function watch(first, signal, succeeded) {
+/** Shows what `succeeded` makes of the job, or its failure or cancel. `ended` is called after any of the three. */
+export function watch(first, signal, succeeded, ended) {
   const bar = h("progress", { "aria-label": "Progress" });
   const stage = h("span", { role: "status", class: "stage" });
   const cancel = button("Cancel", () => call("POST", v1`jobs/${first.id}/cancel`));
@@ -19,6 +21,7 @@ export function watch(first, signal, succeeded) {
     if (job.status === "failed") fill(place, failure(new Error(job.error.detail)));
     if (job.status === "cancelled") fill(place, muted("The job was cancelled. Nothing was changed."));
     if (job.status === "succeeded") fill(place, succeeded(job));
+    if (hasEnded(job)) ended?.();
   }
 
   function follow() {

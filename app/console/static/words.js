@@ -51,14 +51,18 @@ export const METHODS = {
 export const method = (algorithm) => METHODS[algorithm] ?? algorithm;
 
 const METRICS = {
-  accuracy: "Accuracy",
-  roc_auc: "ROC AUC",
-  log_loss: "Log loss",
-  mae: "Average miss",
-  rmse: "RMSE",
-  r2: "R²",
+  accuracy: ["Accuracy", "How often the prediction is right. Higher is better."],
+  roc_auc: ["ROC AUC", "How often a row of a class is ranked above a row that is not of it. 1 is perfect."],
+  log_loss: [
+    "Log loss",
+    "How far off the stated chances are. Being sure and wrong costs most. 0 is perfect.",
+  ],
+  mae: ["Average miss", "How far a prediction is from the truth, on average. 0 is perfect."],
+  rmse: ["RMSE", "Like the average miss, but large misses count for more. 0 is perfect."],
+  r2: ["R²", "The share of the variation between rows that the model accounts for. 1 is perfect."],
 };
-export const metricName = (metric) => METRICS[metric] ?? metric.replaceAll("_", " ");
+export const metricName = (metric) => METRICS[metric]?.[0] ?? metric.replaceAll("_", " ");
+export const metricMeaning = (metric) => METRICS[metric][1];
 export const metricValue = (metric, value) => (metric === "accuracy" ? percent(value) : number(value));
 export const higherIsBetter = (metric) => ["accuracy", "roc_auc", "r2"].includes(metric);
 export const mainMetrics = (task) =>

@@ -8,55 +8,15 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from tests.app.console.visitor import assert_clean, drop, field, follow, press, settled, titles, train, visit
 from tests.support.processes import ROOT
 from tests.support.service import body_of, unique_name
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
 ADMIN = "an admin key; with odd=characters"
+ALL_IN_VIEW = """[...document.querySelectorAll(".tabs a, .listing td")]
+    .every((one) => one.getBoundingClientRect().right <= innerWidth)"""
 on_sqlite = pytest.mark.parametrize("api", ["sqlite"], indirect=True)
-
-
-def drop(page, name, text):
-    transfer = page.evaluate_handle(
-        "([name, text]) => { const t = new DataTransfer(); t.items.add(new File([text], name)); return t; }",
-        [name, text],
-    )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).press("Enter")
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).press("Enter")
-
-
-def field(page, label):
-    return page.locator(".field").filter(has=page.get_by_text(label, exact=True)).locator("> :last-child")
-
-
-def train(page, target, name, method):
-    field(page, "Column to predict").select_option(target)
-    field(page, "Model name").fill(name)
-    field(page, "Method").select_option(method)
-    press(page, "Train")
-
-
-def settled(page):
-    expect(page.locator("h1")).to_be_visible()
-    expect(page.locator(".loading")).to_have_count(0)
-    assert page.locator(".failure").all_inner_texts() == []
-
-
-def titles(page):
-    settled(page)
-    return set(page.locator("h2").all_inner_texts())
-
-
-def assert_clean(page, api):
-    assert page.errors == []
-    assert [url for url in page.requested if not url.removeprefix("blob:").startswith(f"{api.url}/")] == []
 
 
 @on_sqlite
@@ -155,19 +115,18 @@ def test_numbers_and_words_get_their_own_pictures_and_fit_a_phone(page, api):
     numbers = api.train(PENGUINS, "body_mass_g", "linear_regression", features=["flipper_length_mm"])
     page.set_viewport_size({"width": 360, "height": 700})
 
-    def visit(path):
-        page.goto("about:blank")
-        page.goto(f"{api.url}/#/{path}")
-        shown = titles(page)
+    def fitting(path):
+        shown = visit(page, api, path)
+        assert page.evaluate(ALL_IN_VIEW), path
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         return shown
 
-    assert "The most telling words" in visit(f"models/{words}")
-    assert {"Predicted against actual", "How far it misses"} <= visit(f"models/{numbers}")
+    assert "The most telling words" in fitting(f"models/{words}")
+    assert {"Predicted against actual", "How far it misses"} <= fitting(f"models/{numbers}")
     # statsmodels gives 49.69 (46.70 to 52.67) for each millimetre.
     expect(page.locator(".bars li")).to_have_text("flipper_length_mmup by 10+497+467 to +527")
     for path in ("", "jobs", "keys", f"models/{numbers}/versions", f"models/{numbers}/predict"):
-        visit(path)
+        fitting(path)
     expect(page.get_by_text("in 90% of such cases")).to_be_visible()
     assert_clean(page, api)
 
@@ -182,7 +141,17 @@ def test_empty_pages_a_bad_file_a_cancel_and_the_first_key(page, serve):
     expect(page.get_by_text("No models yet.")).to_be_visible()
     drop(page, "empty.csv", "")
     expect(page.get_by_role("alert")).to_have_text(api.send("", "empty.csv").json()["detail"])
+    follow(page, "Jobs")
+    expect(page.get_by_text("No jobs yet.")).to_be_visible()
+    follow(page, "Home")
 
+    drop(page, "ragged.csv", "a,b\n1,2\n3,4,5,6\n7,8\n")
+    page.get_by_text("Say how to read this file").press("Enter")
+    field(page, "Separator").select_option("tab")
+    press(page, "Read it again")
+    expect(page.locator(".heading")).to_contain_text("1 column")
+
+    follow(page, "Home")
     drop(page, "pairs.csv", "a,b\nc,d\ne,f\n")
     page.get_by_text("Was the file read wrongly?").click()
     field(page, "First row").select_option("false")
@@ -195,7 +164,19 @@ def test_empty_pages_a_bad_file_a_cancel_and_the_first_key(page, serve):
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     press(page, "Cancel")
     expect(page.get_by_text("The job was cancelled.")).to_be_visible()
+    expect(field(page, "Model name")).to_have_value("waiting")
+    expect(page.locator("main :focus")).to_contain_text("The job was cancelled.")
     assert [job["status"] for job in api.get("/v1/jobs")["items"]] == ["cancelled"]
+    press(page, "Train")
+    expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+    follow(page, "Jobs")
+    expect(page.locator(".badge")).to_have_text(["queued", "cancelled"])
+    page.get_by_role("link", name="Training waiting").first.press("Enter")
+    expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+
+    for nowhere in ("models/gone", "datasets/%zz", "elsewhere"):
+        visit(page, api, nowhere)
+        expect(page.locator("h1")).to_have_text("Nothing is here")
 
     follow(page, "Keys")
     field(page, "Who it is for").fill("me")

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { signed } from "../words.js";
+import { legend } from "./legend.js";
 
 const width = (share) => `${100 * share}%`;
 
@@ -14,7 +15,7 @@ const line = ({ label, note, title }, marks, text, detail) =>
     h("span", { class: "value" }, text, detail && h("small", {}, detail)),
   );
 
-/** Each item is { label, share, text }, and may have a `note` or be `faint`. */
+/** Each item is { label, share, text }, and may have a `note` and a `colour`. */
 export const shareBars = (items) =>
   h(
     "ul",
@@ -22,7 +23,7 @@ export const shareBars = (items) =>
     items.map((item) =>
       line(
         item,
-        h("i", { class: item.faint ? "bar faint" : "bar c0", style: { width: width(item.share) } }),
+        h("i", { class: `bar ${item.colour ?? "c0"}`, style: { width: width(item.share) } }),
         item.text,
       ),
     ),
@@ -46,11 +47,7 @@ export function signedBars(items, sides) {
     interval && span("interval", ...interval),
   ];
   return [
-    h(
-      "ul",
-      { class: "legend" },
-      sides.map((side, at) => h("li", {}, h("i", { class: at ? "c0" : "c1" }), side)),
-    ),
+    legend(sides, ["c1", "c0"]),
     h(
       "ul",
       { class: "bars" },

@@ -1,9 +1,7 @@
 // A pair of axes in SVG, and the marks that go on them.
 
-import { h, svg } from "../dom.js";
+import { svg } from "../dom.js";
 
-// The classes c0 to c7 in charts.css.
-export const COLOURS = 8;
 const MARGIN = { left: 56, right: 18, top: 10, bottom: 40 };
 const LONGEST_TITLE = 36;
 
@@ -75,10 +73,3 @@ export function plot(label, xAxis, yAxis, { wide = false, tight = false } = {}) 
       ),
   };
 }
-
-export const legend = (labels) =>
-  h(
-    "ul",
-    { class: "legend" },
-    labels.map((label, at) => h("li", {}, h("i", { class: `c${at}` }), String(label))),
-  );

@@ -2,10 +2,14 @@
 
 import { get, v1 } from "../api.js";
 import { contour } from "../charts/contour.js";
-import { COLOURS, legend, plot } from "../charts/plot.js";
+import { COLOURS, legend } from "../charts/legend.js";
+import { plot } from "../charts/plot.js";
 import { fill, h } from "../dom.js";
-import { broadCard, empty, eventually, field, muted, select } from "../parts.js";
+import { field, select } from "../parts/controls.js";
+import { broadCard, muted } from "../parts/layout.js";
+import { empty, eventually } from "../parts/states.js";
 import { count } from "../words.js";
+import { inColourOrder } from "./classes.js";
 
 const MOST_CELLS = 10_000_000;
 
@@ -43,8 +47,7 @@ async function picture(model, x, y) {
     { title: y, values: map.y },
     { wide: true, tight: true },
   );
-  // Of two classes, the positive one has the first colour, as in the other pictures.
-  const ordered = model.positive === map.classes[1] ? map.classes.toReversed() : map.classes;
+  const ordered = inColourOrder(model);
   const colour = (label) => `c${ordered.indexOf(label) % COLOURS}`;
   shade(chart, map, colour);
   const margins = model.algorithm === "svm";

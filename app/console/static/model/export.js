@@ -2,9 +2,11 @@
 
 import { send, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { button, card, copyable, field, form, select, submit } from "../parts.js";
+import { button, copyable, field, form, select, submit } from "../parts/controls.js";
+import { card } from "../parts/layout.js";
 
 const DIALECTS = ["postgres", "sqlite", "duckdb", "bigquery"];
+const ONLY_TABLES = "Not for a model with text, dates or a curved (kernel) boundary.";
 
 export function exportTab(model) {
   const exported = (options) => send(`${v1`models/${model.ref}/export`}?${new URLSearchParams(options)}`);
@@ -24,13 +26,9 @@ export function exportTab(model) {
       "div",
       { class: "cards" },
       card("JSON", "The whole version, to keep or to import into another Plainfit.", saving("json")),
-      card("ONNX", "For ONNX Runtime. It takes models of numbers and categories.", saving("onnx")),
+      card("ONNX", `For ONNX Runtime. ${ONLY_TABLES}`, saving("onnx")),
     ),
-    card(
-      "SQL",
-      "One SELECT that predicts inside your database. It takes models of numbers and categories.",
-      sqlForm(exported),
-    ),
+    card("SQL", `One SELECT that predicts inside your database. ${ONLY_TABLES}`, sqlForm(exported)),
   ];
 }
 

@@ -1,14 +1,15 @@
 // Pictures of how a model was chosen and fitted.
 
 import { shareBars } from "../charts/bars.js";
-import { legend, plot } from "../charts/plot.js";
-import { card } from "../parts.js";
+import { legend } from "../charts/legend.js";
+import { plot } from "../charts/plot.js";
+import { card } from "../parts/layout.js";
 import { higherIsBetter, method, metricName, number, settings } from "../words.js";
 
 export const fittingCards = ({ leaderboard, learning_curve: curves, diagnostics, metrics }) => [
   leaderboard?.length > 0 && candidates(leaderboard),
   curves?.some(({ points }) => points.length > 1) && learning(curves, metrics?.baseline),
-  diagnostics.loss_curve?.length > 1 && loss(diagnostics.loss_curve),
+  diagnostics.loss_curve?.length > 1 && loss(diagnostics),
 ];
 
 const direction = (metric) =>
@@ -21,9 +22,14 @@ function candidates(entries) {
     note: [entry.chosen && "Chosen", settings(entry.params), entry.error].filter(Boolean).join(" · "),
     share: (entry.score ?? 0) / largest,
     text: number(entry.score),
-    faint: !entry.chosen,
+    colour: entry.chosen ? "c0" : "faint",
   }));
-  return card("Methods that were tried", `The leaderboard. ${direction(entries[0].metric)}`, shareBars(bars));
+  const tie = !entries[0].chosen && " The chosen one is simpler than the best, and within luck of it.";
+  return card(
+    "Methods that were tried",
+    [`The leaderboard. ${direction(entries[0].metric)}`, tie],
+    shareBars(bars),
+  );
 }
 
 /** A fit on a handful of rows can be so bad that its point would flatten all the others. */
@@ -43,16 +49,14 @@ function learning(all, baseline) {
   curves.forEach((curve, at) =>
     chart.line(along(curve.points, "rows"), along(curve.points, "score"), `c${at}`),
   );
+  const isRepeated = (algorithm) => curves.filter((curve) => curve.algorithm === algorithm).length > 1;
+  const named = ({ algorithm, params }) =>
+    method(algorithm) + (isRepeated(algorithm) ? ` (${settings(params)})` : "");
   const explanation = `The learning curve. ${direction(metric)} A line that has gone flat says no.`;
-  return card(
-    "Would more rows help?",
-    explanation,
-    chart.element,
-    legend(curves.map(({ algorithm }) => method(algorithm))),
-  );
+  return card("Would more rows help?", explanation, chart.element, legend(curves.map(named)));
 }
 
-function loss(values) {
+function loss({ loss_curve: values, converged }) {
   const steps = values.map((_, at) => at / (values.length - 1));
   const x = {
     title: "Progress of the fit",
@@ -61,5 +65,8 @@ function loss(values) {
   };
   const chart = plot("Loss curve", x, { title: "Loss", values: [0, ...values] });
   chart.line(steps, values, "c0");
-  return card("Did the fit settle?", "The loss curve. It should end flat.", chart.element);
+  const outcome = converged
+    ? "Yes: more steps would not have helped."
+    : "No: it stopped while it was still changing.";
+  return card("Did the fit settle?", `The loss curve. ${outcome}`, chart.element);
 }

@@ -2,8 +2,12 @@
 
 import { call, get, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { card, failure, field, link, muted, select } from "../parts.js";
+import { field, select } from "../parts/controls.js";
+import { card, link, muted } from "../parts/layout.js";
+import { failure, loading } from "../parts/states.js";
 import { answer, predicted } from "./answer.js";
+import { trainingData } from "./origin.js";
+import { reasonsFor } from "./reasons.js";
 import { snippets } from "./snippets.js";
 
 const PAUSE_MS = 150;
@@ -13,13 +17,19 @@ const LONGEST_MENU = 19;
 const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?$/i;
 
 export async function predictTab(model) {
-  const schema = await get(v1`models/${model.ref}/openapi.json`);
+  const [schema, texts] = await Promise.all([get(v1`models/${model.ref}/openapi.json`), realTexts(model)]);
   const [example] = Object.values(schema.paths)[0].post.requestBody.content["application/json"].example.rows;
   const { properties } = schema.components.schemas.Row;
   const inputs = model.features.map((name, at) =>
-    inputFor(name, model.types[name], example[name], properties[name].examples, at),
+    inputFor(
+      name,
+      model.types[name],
+      texts.has(name) ? texts.get(name) : example[name],
+      properties[name].examples,
+      at,
+    ),
   );
-  const result = h("div", { class: "stack" }, h("p", { class: "loading" }, "Loading…"));
+  const result = h("div", { class: "stack" }, loading());
   const announcement = h("p", { class: "echo", role: "status" });
   const code = snippets(model);
   let coverage = model.task === "regression" ? COVERAGE : undefined;
@@ -28,14 +38,14 @@ export async function predictTab(model) {
   async function predict() {
     pending?.abort();
     pending = new AbortController();
+    const { signal } = pending;
     const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
     const body = { rows: [row], explain: true, coverage };
     let faulty;
     code.show(body);
     try {
-      const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, pending.signal))
-        .predictions;
-      fill(result, answer(model, prediction, row, coverage));
+      const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, signal)).predictions;
+      fill(result, answer(model, prediction, await reasonsFor(model, prediction, row, signal), coverage));
       announcement.textContent = `Prediction: ${predicted(model, prediction)}`;
     } catch (error) {
       if (error.name === "AbortError") return;
@@ -45,7 +55,7 @@ export async function predictTab(model) {
       }
       faulty = error.column;
       announcement.textContent = "No prediction: check the values.";
-      fill(result, failure(error));
+      fill(result, failure(new Error(error.message.replace(/^Row 1, column /, ""))));
     }
     for (const { name, control } of inputs) control.ariaInvalid = name === faulty ? "true" : null;
   }
@@ -67,7 +77,7 @@ export async function predictTab(model) {
       { class: "cards uneven" },
       card(
         "Describe a case",
-        "It starts with typical values. Leave empty what you do not know.",
+        "Change the example, and the prediction follows. Leave empty what you do not know.",
         fields,
         announcement,
       ),
@@ -80,6 +90,14 @@ export async function predictTab(model) {
       muted(link(v1`models/${code.ref}/docs`, "This model's own API page"), " lists every option."),
     ),
   ];
+}
+
+/** The service's example of a text is a jumble of common words, so the first training row's reads better. */
+async function realTexts(model) {
+  const names = model.features.filter((name) => model.types[name] === "text");
+  if (!names.length || !(await trainingData(model))) return new Map();
+  const [first] = (await get(v1`datasets/${model.dataset}/rows?limit=1`)).items;
+  return new Map(names.map((name) => [name, first[name]]));
 }
 
 function inputFor(name, type, example, levels = [], at) {

@@ -1,11 +1,16 @@
 // Pictures of how a model did on held-out rows.
 
-import { COLOURS, legend, plot } from "../charts/plot.js";
+import { shareBars } from "../charts/bars.js";
+import { COLOURS, legend } from "../charts/legend.js";
+import { plot } from "../charts/plot.js";
 import { h } from "../dom.js";
-import { card, scroller, table } from "../parts.js";
+import { card } from "../parts/layout.js";
+import { empty } from "../parts/states.js";
+import { scroller } from "../parts/tables.js";
 import { count, number, percent, quoted } from "../words.js";
 
 const LARGEST_MATRIX = 8;
+const CURVES_OF_MANY = 4;
 const shares = (title) => ({ title, values: [0, 1], format: percent });
 
 export function qualityCards(model) {
@@ -19,7 +24,7 @@ export function qualityCards(model) {
   }
   return [
     model.classes.length <= LARGEST_MATRIX ? confusion(model) : commonestMistakes(model),
-    curves.roc?.length > 0 && roc(curves.roc),
+    curves.roc?.length > 0 && roc(curves.roc, model.classes),
     curves.calibration && calibration(model),
   ];
 }
@@ -51,7 +56,7 @@ function confusion({ classes, metrics }) {
   );
   return card(
     "Right and wrong",
-    "The confusion matrix. Rows on the diagonal were predicted correctly.",
+    "The confusion matrix. Counts on the diagonal are right, and the others are mistakes.",
     scroller("Confusion matrix", matrix),
   );
 }
@@ -62,25 +67,29 @@ function commonestMistakes({ classes, metrics }) {
     .filter(({ actual, predicted, rows }) => rows > 0 && actual !== predicted)
     .sort((a, b) => b.rows - a.rows)
     .slice(0, 8)
-    .map(({ actual, predicted, rows }) => [
-      String(classes[actual]),
-      String(classes[predicted]),
-      number(rows),
-    ]);
+    .map(({ actual, predicted, rows }, _, [worst]) => ({
+      label: String(classes[actual]),
+      note: `taken for ${classes[predicted]}`,
+      share: rows / worst.rows,
+      text: count(rows, "row"),
+    }));
   const explanation = `The largest errors in the confusion matrix of ${classes.length} classes.`;
   return card(
     "Commonest mistakes",
     explanation,
-    table("Mistakes", ["Actual", "Predicted", "Rows"], mistakes),
+    mistakes.length ? shareBars(mistakes) : empty("It made none."),
   );
 }
 
-function roc(all) {
-  const curves = all.slice(0, COLOURS);
+function roc(all, classes) {
+  const curves = all.slice(0, classes.length > COLOURS ? CURVES_OF_MANY : COLOURS);
   const chart = plot("ROC curve", shares("False alarms"), shares("Cases found"));
   chart.line([0, 1], [0, 1], "guide");
   curves.forEach((curve, at) => chart.line(curve.false_positive_rate, curve.true_positive_rate, `c${at}`));
-  const explanation = "The ROC curve. Top left is best, and the dashes are guessing.";
+  const explanation = [
+    classes.length > COLOURS ? `ROC curves of the ${curves.length} commonest classes.` : "The ROC curve.",
+    " Top left is best, and the dashes are guessing.",
+  ];
   return card(
     "Finds against false alarms",
     explanation,

@@ -2,7 +2,10 @@
 
 import { call, get, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { card, check, checkbox, eventually, failure, records, warnings } from "../parts.js";
+import { check, checkbox, downloadLink } from "../parts/controls.js";
+import { card } from "../parts/layout.js";
+import { eventually, failure, warnings } from "../parts/states.js";
+import { firstRows } from "../parts/tables.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { watch } from "../watching.js";
 import { count } from "../words.js";
@@ -40,22 +43,19 @@ export function scoreTab(model, signal) {
 }
 
 export function scoredFile({ dataset, rows, failed_rows: failed, errors, warnings: notices }) {
-  const download = h(
-    "a",
-    { class: "button primary", href: v1`datasets/${dataset}/download`, download: true },
-    "Download CSV",
-  );
   const summary = `Scored ${count(rows - failed, "row")}.${failed ? ` ${count(failed, "row")} could not be read; the column error says why.` : ""}`;
   async function preview() {
-    const [{ columns }, { items }] = await Promise.all([
-      get(v1`datasets/${dataset}`),
-      get(v1`datasets/${dataset}/rows?limit=8`),
-    ]);
+    const { columns } = await get(v1`datasets/${dataset}`);
     const others = columns.map(({ name }) => name).filter((name) => name !== "prediction");
-    return records("First predictions", ["prediction", ...others], items);
+    return firstRows("First predictions", dataset, ["prediction", ...others]);
   }
   return [
-    h("div", { class: "spread" }, h("strong", { role: "status" }, summary), download),
+    h(
+      "div",
+      { class: "spread" },
+      h("strong", { role: "status" }, summary),
+      downloadLink(dataset, "Download CSV", "primary"),
+    ),
     warnings([...errors, ...notices]),
     eventually(preview),
   ];

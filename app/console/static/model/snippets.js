@@ -2,7 +2,7 @@
 
 import { v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { copyable } from "../parts.js";
+import { copyable } from "../parts/controls.js";
 
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const json = (body, indent = "") => JSON.stringify(body, null, 2).replaceAll("\n", `\n${indent}`);

@@ -1,17 +1,20 @@
 // How good a model is against guessing, in plain sentences.
 
 import { h } from "../dom.js";
-import { muted } from "../parts.js";
+import { details, facts, muted } from "../parts/layout.js";
 import {
   count,
-  higherIsBetter,
   mainMetrics,
+  metricMeaning,
   metricName,
   metricValue,
   number,
   percent,
   quoted,
 } from "../words.js";
+
+const [CLEAR_GAIN, LARGE_GAIN] = [0.2, 0.5];
+const GOOD_RANKING = 0.75;
 
 export function verdict(model) {
   const { metrics } = model;
@@ -27,29 +30,49 @@ export function verdict(model) {
       "No rows were held out to test this version, so nothing says how good it is.",
     ]);
   const sentences = model.task === "regression" ? ofNumbers(model) : ofClasses(model);
+  const inherited =
+    model.metrics_from &&
+    `That was version ${model.metrics_from}: this one has changed through feedback since.`;
+  const names = mainMetrics(model.task);
   return frame(
     grade(model),
-    sentences,
+    [...sentences, inherited],
     h(
       "div",
       { class: "figures" },
-      mainMetrics(model.task).map((name) => figure(metrics, name)),
+      names.map((name) => figure(metrics, name)),
+    ),
+    details(
+      "What do these figures mean?",
+      facts(names.map((name) => [metricName(name), metricMeaning(name)])),
     ),
   );
 }
 
-/** By the share of guessing's errors that the model avoids. */
+/** The share of guessing's errors that the model avoids. */
+function errorsAvoided(metrics) {
+  const error = (figures) => figures.mae ?? 1 - figures.accuracy;
+  return 1 - error(metrics) / error(metrics.baseline);
+}
+
+/** Where a class is rare, even a useful model is seldom right much more often than guessing. */
+const isMainlyARanker = (metrics) =>
+  metrics.per_class?.length === 2 && metrics.roc_auc >= GOOD_RANKING && errorsAvoided(metrics) < CLEAR_GAIN;
+
 function grade({ task, metrics, warnings }) {
-  if (warnings.some(({ code }) => code === "no_better_than_baseline")) return "No better than guessing.";
-  const error = (figures) => (task === "regression" ? figures.mae : 1 - figures.accuracy);
-  const avoided = 1 - error(metrics) / error(metrics.baseline);
-  if (avoided >= 0.5) return "Much better than guessing.";
-  if (avoided >= 0.2) return "Better than guessing.";
+  const warned = (of) => warnings.some(({ code }) => code === of);
+  if (warned("no_better_than_baseline")) return "No better than guessing.";
+  if (warned("leakage")) return "Perhaps too good to be true.";
+
+  const avoided = errorsAvoided(metrics);
+  if (avoided >= LARGE_GAIN) return "Much better than guessing.";
+  if (avoided >= CLEAR_GAIN) return "Better than guessing.";
+  if (isMainlyARanker(metrics)) return "Better than guessing at ranking rows.";
   if (avoided > 0) return "A little better than guessing.";
   return task === "regression" ? "No closer than guessing." : "Right no more often than guessing.";
 }
 
-const unseen = (metrics) => `Tested on ${count(metrics.rows, "row")} that it had not seen,`;
+const unseen = (metrics) => `Tested on ${count(metrics.rows, "row")} with the answer hidden,`;
 
 const ofNumbers = ({ metrics, target }) => [
   `${unseen(metrics)} it missed ${target} by ${number(metrics.mae)} on average.`,
@@ -66,13 +89,15 @@ function ofClasses({ metrics, target, classes }) {
     rarer &&
       rarer.recall > 0 &&
       `When it said ${quoted(rarer.class)}, it was right ${percent(rarer.precision)} of the time.`,
+    isMainlyARanker(metrics) &&
+      `Given one row of each class, it tells which is which ${percent(metrics.roc_auc)} of the time.`,
   ];
 }
 
 const figure = (metrics, name) =>
   h(
     "div",
-    { title: `The ${higherIsBetter(name) ? "higher" : "lower"}, the better` },
+    {},
     muted(metricName(name)),
     h("strong", {}, metricValue(name, metrics[name])),
     muted(`guessing ${metricValue(name, metrics.baseline[name])}`),

@@ -1,8 +1,11 @@
 // A model's versions side by side, with deploy and roll back.
 
+import { address, refresh } from "../addresses.js";
 import { call, everyItem, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { address, badge, button, card, link, refresh, row, scroller } from "../parts.js";
+import { button } from "../parts/controls.js";
+import { badge, card, link } from "../parts/layout.js";
+import { row, scroller } from "../parts/tables.js";
 import { mainMetrics, method, metricName, metricValue, moment, number } from "../words.js";
 
 const ORIGINS = { train: "Training", import: "Import", learn: "Learning rows", forget: "Forgetting rows" };
@@ -11,7 +14,7 @@ export async function versionsTab(model) {
   const versions = (await everyItem(v1`models/${model.name}/versions`)).reverse();
   const live = versions.find(({ aliases }) => aliases.includes("live"))?.version;
   const metrics = [...new Set(versions.flatMap(({ task }) => mainMetrics(task)))];
-  const facts = [
+  const aspects = [
     ["Action", (version) => (version.version === live ? "In use" : deployButton(version, live))],
     ...metrics.map((metric) => [
       metricName(metric),
@@ -30,7 +33,7 @@ export async function versionsTab(model) {
     ["Made", (version) => moment(version.created_at)],
   ];
   const head = h("tr", {}, h("td"), versions.map(title));
-  const rows = facts.map(([name, read]) => {
+  const rows = aspects.map(([name, read]) => {
     const line = row(versions.map(read));
     line.prepend(h("th", { scope: "row" }, name));
     return line;

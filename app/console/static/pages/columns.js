@@ -2,11 +2,13 @@
 
 import { shareBars } from "../charts/bars.js";
 import { h } from "../dom.js";
-import { badge, button, check, checkbox, muted, select } from "../parts.js";
+import { button, check, checkbox, select } from "../parts/controls.js";
+import { badge, muted } from "../parts/layout.js";
 import { count, number, percent } from "../words.js";
 
 const TYPES = ["number", "category", "text", "date"];
 const AT_ONCE = 60;
+const COMMON_SHARE = 0.02;
 
 export function columnCards(dataset) {
   const cards = [];
@@ -37,7 +39,7 @@ function columnCard(column, rows) {
   const type = select(TYPES, column.type, { "aria-label": `Type of ${column.name}` });
   const use = checkbox(true, { "aria-label": `Use ${column.name}` });
   const [usage, predicted] = [check("Use", use), badge("To predict", "good")];
-  const distinct = (column.distinct_is_estimate ? "About " : "") + count(column.distinct, "value");
+  const distinct = (column.distinct_is_estimate ? "About " : "") + count(column.distinct, "different value");
   const element = h(
     "section",
     { class: "card column" },
@@ -78,6 +80,14 @@ function histogram({ profile }) {
 
 function commonest({ profile }, rows) {
   const levels = profile.top.slice(0, 3);
+  // Where no value is common, as among texts and identifiers, examples say more than bars.
+  if (levels[0]?.count < COMMON_SHARE * rows) {
+    return h(
+      "ul",
+      { class: "examples" },
+      levels.map(({ value }) => h("li", { class: "cell" }, String(value))),
+    );
+  }
   return shareBars(
     levels.map(({ value, count: seen }) => ({
       label: String(value),

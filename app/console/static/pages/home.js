@@ -1,13 +1,18 @@
+import { address } from "../addresses.js";
 import { ROOT, send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { address, button, card, heading, link, listing } from "../parts.js";
+import { button } from "../parts/controls.js";
+import { card, details, heading, link } from "../parts/layout.js";
+import { listing } from "../parts/tables.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { count, mainMetrics, method, metricName, metricValue, moment, NONE } from "../words.js";
+import { readingOptions } from "./reading-options.js";
 
 export function homePage(signal) {
   const progress = h("div", { class: "stack" });
   async function take(file) {
-    const dataset = await sendFile(file, {}, progress, signal);
+    const remedy = details("Say how to read this file", readingOptions(file, null, signal));
+    const dataset = await sendFile(file, {}, progress, signal, remedy);
     if (dataset) location.hash = address("datasets", dataset.id);
   }
   async function takeSample() {

@@ -1,8 +1,12 @@
+import { address, refresh } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { scoredFile } from "../model/scoring.js";
-import { address, badge, button, heading, link, listing, muted, refresh, warnings } from "../parts.js";
-import { hasEnded, watch } from "../watching.js";
+import { button } from "../parts/controls.js";
+import { badge, heading, link, muted } from "../parts/layout.js";
+import { warnings } from "../parts/states.js";
+import { listing } from "../parts/tables.js";
+import { watch } from "../watching.js";
 import { count, mainMetrics, metricName, metricValue, moment, NONE, number } from "../words.js";
 
 const KINDS = { train: "Training", score: "Scoring with", evaluate: "Evaluating" };
@@ -40,23 +44,14 @@ export const jobsPage = () => [
 export async function jobPage(id, signal) {
   const job = await get(v1`jobs/${id}`);
   document.title = `${title(job)} · Plainfit`;
-  const subtitle = `Asked for ${moment(job.created_at)}.${hasEnded(job) ? "" : " It goes on if you leave this page."}`;
-  return [
-    heading(title(job), subtitle),
-    h(
-      "div",
-      { class: "card" },
-      watch(job, signal, (ended) => outcome(ended, signal)),
-    ),
-  ];
+  const subtitle = `Asked for ${moment(job.created_at)}.`;
+  return [heading(title(job), subtitle), h("div", { class: "card" }, watch(job, signal, outcome))];
 }
 
-function outcome(job, signal) {
+function outcome(job) {
   if (job.kind === "score") return scoredFile(job.result);
   if (job.kind === "evaluate") return evaluation(job.result);
-  // Replacing the address keeps the Back button from returning here.
-  if (!signal.aborted) location.replace(address("models", job.model));
-  return link(address("models", job.model), `Open ${job.model}`);
+  return h("p", {}, "The model is trained. ", link(address("models", job.model), `Open ${job.model}`));
 }
 
 function evaluation({ rows, metrics, warnings: notices }) {

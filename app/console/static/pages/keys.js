@@ -1,6 +1,9 @@
 import { call, signIn, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { button, card, copyable, empty, field, form, heading, listing, select, submit } from "../parts.js";
+import { button, copyable, field, form, select, submit } from "../parts/controls.js";
+import { card, heading } from "../parts/layout.js";
+import { empty } from "../parts/states.js";
+import { listing } from "../parts/tables.js";
 import { moment } from "../words.js";
 
 const SCOPES = [

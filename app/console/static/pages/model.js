@@ -1,5 +1,6 @@
 // The frame of a model's pages: its name, its version and the tabs.
 
+import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { exportTab } from "../model/export.js";
@@ -7,7 +8,8 @@ import { overviewTab } from "../model/overview.js";
 import { predictTab } from "../model/predict.js";
 import { scoreTab } from "../model/scoring.js";
 import { versionsTab } from "../model/versions.js";
-import { address, badge, eventually, heading } from "../parts.js";
+import { badge, heading } from "../parts/layout.js";
+import { eventually } from "../parts/states.js";
 import { count, method } from "../words.js";
 
 const TABS = [

@@ -1,8 +1,11 @@
 // The form that starts a training job.
 
+import { address } from "../addresses.js";
 import { call, v1 } from "../api.js";
-import { h } from "../dom.js";
-import { address, check, checkbox, details, field, form, muted, select, submit } from "../parts.js";
+import { fill, h } from "../dom.js";
+import { check, checkbox, field, form, select, submit } from "../parts/controls.js";
+import { details, muted } from "../parts/layout.js";
+import { watch } from "../watching.js";
 import { METHODS } from "../words.js";
 
 const CURVE_UP_TO_ROWS = 2000;
@@ -20,7 +23,7 @@ const suggestedName = (...parts) =>
     .replace(/^-+|-+$/g, "")
     .slice(0, 64) || "model";
 
-export function trainingForm(dataset, columns) {
+export function trainingForm(dataset, columns, signal) {
   const names = dataset.columns.map((column) => column.name);
   const target = select([["", "Choose a column"], ...names], "", { required: true });
   const name = h("input", {
@@ -36,6 +39,8 @@ export function trainingForm(dataset, columns) {
     checkbox(dataset.rows <= CURVE_UP_TO_ROWS),
     checkbox(true),
   ];
+
+  const progress = h("div", { class: "stack" });
 
   let named = false;
   name.addEventListener("input", () => (named = name.value !== ""));
@@ -60,10 +65,14 @@ export function trainingForm(dataset, columns) {
       learning_curve: curve.checked,
       promote: promote.checked,
     });
-    location.hash = address("jobs", job.id);
+    function open({ model }) {
+      if (!signal.aborted) location.hash = address("models", model);
+    }
+    // Watched here, so that after a failure or a cancel the form still holds its choices.
+    await new Promise((ended) => fill(progress, watch(job, signal, open, ended)));
   }
 
-  return form(
+  const choices = form(
     train,
     h(
       "div",
@@ -82,4 +91,5 @@ export function trainingForm(dataset, columns) {
     ),
     submit("Train"),
   );
+  return [choices, progress];
 }

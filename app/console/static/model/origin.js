@@ -1,0 +1,40 @@
+// What a version was made from.
+
+import { address } from "../addresses.js";
+import { get, v1 } from "../api.js";
+import { card, facts, link } from "../parts/layout.js";
+import { percent, settings } from "../words.js";
+
+const MOST_COLUMNS = 40;
+
+/** Null once it is deleted, and for a version that was imported. */
+export async function trainingData(model) {
+  if (!model.dataset) return null;
+  return get(v1`datasets/${model.dataset}`).catch((error) => {
+    if (error.status === 404) return null;
+    throw error;
+  });
+}
+
+function heldOut(validation) {
+  if (!validation) return "Nothing";
+  const { folds, holdout, group, order_by: order } = validation;
+  const rows = folds
+    ? `${folds} parts of the rows, each held out in turn`
+    : `${percent(holdout)} of the rows, held out`;
+  return [rows, group && `, in whole groups of ${group}`, order && `, in the order of ${order}`];
+}
+
+export function originCard(model, dataset) {
+  const pairs = [
+    ["Data", dataset ? link(address("datasets", dataset.id), dataset.name) : "No longer here"],
+    [
+      "Columns",
+      model.features.slice(0, MOST_COLUMNS).join(", ") +
+        (model.features.length > MOST_COLUMNS ? ", …" : "") || "None",
+    ],
+    ["Settings", settings(model.params) || "None"],
+    ["Tested on", heldOut(model.validation)],
+  ];
+  return card("What it was made from", null, facts(pairs));
+}

@@ -1,0 +1,97 @@
+"""The console's own readings of a model: its verdict, and what it makes of the parameters."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.app.console.visitor import assert_clean, card, field, press, visit
+from tests.support.processes import ROOT
+
+PENGUINS = ROOT / "examples" / "penguins.csv"
+pytestmark = pytest.mark.parametrize("api", ["sqlite"], indirect=True)
+
+
+@pytest.mark.parametrize("features", [["note"], ["note", "hour"]], ids=["alone", "beside a number"])
+def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, features):
+    topics = {"billing": "invoice", "login": "password", "shipping": "parcel"}
+    rows = [(f"my {word}", topic) for topic, word in topics.items()] * 9
+    frame = pd.DataFrame(rows, columns=["note", "topic"]).assign(hour=np.arange(27) // 3)
+    ref = api.train(frame, "topic", "naive_bayes", features=features, types={"note": "text"})
+    visit(page, api, f"models/{ref}")
+    field(page, "For the class").select_option("login")
+    # With smoothing, a word is 10 times as likely in its own class as in each of the two others.
+    telling = card(page, "The most telling words").locator(".bars li")
+    expect(telling.first).to_have_text(f"password+{2 / 3 * math.log(10):.2f}")
+
+    visit(page, api, f"models/{ref}/predict")
+    expect(field(page, "note")).to_have_value("my invoice")
+    field(page, "note").fill("my parcel")
+    expect(page.locator(".prediction")).to_have_text("shipping")
+    reasons = page.locator(".bars:not(.shares) li")
+    expect(reasons.locator(".label > span").first).to_have_text("“parcel”")
+    expect(reasons.locator(".value")).to_have_text([f"+{math.log(10):.2f}", *["0.00"] * len(features)])
+    assert_clean(page, api)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "params"), [("naive_bayes", {}), ("gda", {"covariance": "per_class"})], ids=["bayes", "gda"]
+)
+def test_a_model_without_coefficients_describes_its_classes(page, api, algorithm, params):
+    frame = pd.read_csv(PENGUINS).dropna()
+    ref = api.train(frame, "species", algorithm, params=params, features=["body_mass_g", "sex"])
+    visit(page, api, f"models/{ref}")
+    means = [f"{mean:,.0f}" for mean in frame.groupby("species").body_mass_g.mean()]
+    lines = card(page, "What each class looks like").locator("tbody tr")
+    expect(lines.first.locator("td")).to_have_text(["body_mass_g", *means])
+    expect(lines.last).to_contain_text("sex is male50%50%")
+
+
+def test_effects_name_their_comparison_and_rare_values_wait(page, api):
+    frame = pd.DataFrame({"plan": ["basic", "plus"] * 100 + ["trial"], "member": np.arange(201) // 2 % 2})
+    frame["fee"] = frame.plan.map({"basic": 10, "plus": 30, "trial": 900}) + 5 * frame.member
+    visit(page, api, f"models/{api.train(frame, 'fee', 'linear_regression')}")
+    effects = card(page, "What moves the prediction").locator(".bars li")
+    expect(effects).to_contain_text(["plan is plusrather than basic+20.0", "memberup by 1+5.0"])
+    expect(effects).to_have_count(2)
+    press(page, "Show all 3")
+    expect(effects.last).to_contain_text("plan is trialrather than basic, in few rows+890")
+
+
+def test_ranges_and_curves_are_not_passed_off_as_steps(page, api):
+    frame = pd.DataFrame({"age": np.arange(100), "group": np.repeat(["young", "old"], 50)})
+    ranged = api.train(frame, "group", "naive_bayes", params={"numbers": "buckets", "buckets": 2})
+    visit(page, api, f"models/{ranged}")
+    labels = sorted(page.locator(".bars .label").all_inner_texts())
+    assert re.fullmatch(r"age is ([\d.]+) or more; age is under \1", "; ".join(labels))
+
+    frame["cost"] = (frame.age - 30) ** 2
+    visit(
+        page, api, f"models/{api.train(frame, 'cost', 'linear_regression', features=['age'], polynomial=2)}"
+    )
+    expect(page.locator(".bars li")).to_contain_text(
+        ["ageone part of a curve−60.0", "age^2one part of a curve+1.0"]
+    )
+
+
+def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"late": np.repeat(["no", "yes"], [950, 50])})
+    frame["debt"] = random.normal(size=1000) + 1.5 * (frame.late == "yes")
+    frame["reminded"] = frame.late
+
+    ranker = api.train(frame, "late", "naive_bayes", features=["debt"])
+    assert "Better than guessing at ranking rows." in visit(page, api, f"models/{ranker}")
+    area = api.get(f"/v1/models/{ranker}")["metrics"]["roc_auc"]
+    expect(page.locator(".verdict")).to_contain_text(f"which is which {round(100 * area, 1):g}% of the time")
+
+    name = ranker.partition("@")[0]
+    api.http.post(f"/v1/models/{name}/learn", json={"rows": [{"debt": 2, "late": "yes"}]}).raise_for_status()
+    visit(page, api, f"models/{name}")
+    expect(page.locator(".verdict")).to_contain_text("That was version 1")
+
+    leaky = api.train(frame, "late", "naive_bayes")
+    assert "Perhaps too good to be true." in visit(page, api, f"models/{leaky}")

@@ -1,0 +1,57 @@
+"""What a visitor does in the console, by keyboard where there is a choice."""
+
+from playwright.sync_api import expect
+
+
+def drop(page, name, text):
+    transfer = page.evaluate_handle(
+        "([name, text]) => { const t = new DataTransfer(); t.items.add(new File([text], name)); return t; }",
+        [name, text],
+    )
+    page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).press("Enter")
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).press("Enter")
+
+
+def field(page, label):
+    return page.locator(".field").filter(has=page.get_by_text(label, exact=True)).locator("> :last-child")
+
+
+def train(page, target, name, method):
+    field(page, "Column to predict").select_option(target)
+    field(page, "Model name").fill(name)
+    field(page, "Method").select_option(method)
+    press(page, "Train")
+
+
+def settled(page):
+    expect(page.locator("h1")).to_be_visible()
+    expect(page.locator(".loading")).to_have_count(0)
+    assert page.locator(".failure").all_inner_texts() == []
+
+
+def titles(page):
+    settled(page)
+    return set(page.locator("h2").all_inner_texts())
+
+
+def assert_clean(page, api):
+    assert page.errors == []
+    assert [url for url in page.requested if not url.removeprefix("blob:").startswith(f"{api.url}/")] == []
+
+
+def visit(page, api, path):
+    """Loads a page afresh, and gives the titles of its cards."""
+    page.goto("about:blank")
+    page.goto(f"{api.url}/#/{path}")
+    return titles(page)
+
+
+def card(page, title):
+    return page.locator(".card").filter(has=page.get_by_role("heading", name=title, exact=True))
