@@ -1,5 +1,6 @@
 """What a column holds, gathered while its rows go by."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -97,6 +98,14 @@ class Amounts:
         self.low, self.high = np.inf, -np.inf
         # For dates: that all are at midnight.
         self.whole = True
+        self._last: float | None = None
+
+    @property
+    def ends_in_its_sum(self) -> bool:
+        """Whether the last value is the total of three or more before it. A sum of 1 is too often chance."""
+        if self._last is None or self._count < 4 or self._last in (0, 1):
+            return False
+        return math.isclose(self._last, self._mean * self._count / 2, rel_tol=1e-6)
 
     def add(self, cells: pl.Series) -> Hashes:
         values = cells.to_numpy()
@@ -105,7 +114,7 @@ class Amounts:
         self._histogram.add(units, low / self._unit, high / self._unit)
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.whole = self.whole and bool((units == np.floor(units)).all())
-        self._count += len(values)
+        self._count, self._last = self._count + len(values), float(values[-1])
         # Scaled first, since a plain sum of large numbers overflows.
         share = len(values) / self._count
         self._mean = self._mean * (1 - share) + float((values * (1 / self._count)).sum())

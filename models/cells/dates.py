@@ -3,6 +3,8 @@
 import re
 from datetime import date, datetime, timedelta
 
+from models.cells.numbers import in_plain_forms
+
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400
 _FIRST, _LAST = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
@@ -28,11 +30,14 @@ _NAME = r"(?P<month>[a-zäéû]{3,10})\.?"
 _NTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
-_TIME = (
-    r"(?:(?:t|,? (?:at )?)(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
-    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?: ?(?P<half>[ap])\.?m\.?)?"
-    r"(?: ?(?:z|utc|gmt))?(?: ?(?P<east>[-+])(?P<hours>[01]\d)(?::?(?P<minutes>[0-5]\d))?)?)?"
+_FRACTION = r"(?:[.,](?P<fraction>\d{1,9}))?"
+_CLOCK = (
+    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)" + _FRACTION + r")?|(?= ?[ap]))"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?"
 )
+_ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?(?P<east>[-+])(?P<hours>[01]\d)(?::?(?P<minutes>[0-5]\d))?)?"
+_TIME = f"(?:(?:t|:|,? (?:at )?){_CLOCK}{_ZONE})?"
+_COMPACT_DAY = r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"
 _DAYS = (
     r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
     r"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark)" + _YEAR,
@@ -42,15 +47,20 @@ _DAYS = (
     _NAME + r"[-/ ]" + _NTH + r"(?:[-/ ]|, ?)" + _YEAR,
     r"(?P<year>\d{4})[-/ ]" + _NAME + r"[-/ ](?P<day>\d\d?)",
     r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
-    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+    r"(?P<year>\d{4})\. ?(?P<month>\d\d?)\. ?(?P<day>\d\d?)\.?",
+    _COMPACT_DAY,
 )
 _WHOLE_MONTHS = (
     r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>(?:19|20)\d\d)",
     _NAME + r"[- ](?P<year>\d{4})",
 )
+_MOMENTS = (
+    _WEEKDAY + _NAME + rf" (?P<day>\d\d?) {_CLOCK}{_ZONE} (?P<year>\d{{4}})",  # as `date` prints it
+    _COMPACT_DAY + r"t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)" + _FRACTION + _ZONE,
+)
 _SPELLINGS = [re.compile(_WEEKDAY + day + _TIME, re.ASCII) for day in _DAYS]
-_SPELLINGS += [re.compile(month, re.ASCII) for month in _WHOLE_MONTHS]
+_SPELLINGS += [re.compile(spelling, re.ASCII) for spelling in _WHOLE_MONTHS + _MOMENTS]
 
 
 def read_date(text: str, day_first: bool | None) -> float | None:
@@ -63,7 +73,7 @@ def read_date(text: str, day_first: bool | None) -> float | None:
     """
     if len(text) > _LONGEST:
         return None
-    text = " ".join(text.lower().split())
+    text = " ".join(in_plain_forms(text).lower().split())
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             parts = {name: part for name, part in match.groupdict().items() if part}

@@ -20,9 +20,18 @@ _PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _LONGEST = 400
 # From here on a float skips whole numbers, and from there on it is spelled with an exponent.
 LARGEST_EXACT, LARGEST_WHOLE = 2**53, 1e16
-# What an East Asian keyboard types for each character of a number.
-FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋％＄￥", "0123456789.,-+%$¥", strict=True))
-_NARROWED = str.maketrans(FULL_WIDTH)
+# What an East Asian keyboard types for each character of a number, and the invisible marks that come
+# along with one that is copied from a page.
+PLAIN_FORMS = dict(zip("０１２３４５６７８９．，－＋％＄￥", "0123456789.,-+%$¥", strict=True))
+PLAIN_FORMS |= dict.fromkeys("\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff", "")
+_TO_PLAIN_FORMS = str.maketrans(PLAIN_FORMS)
+# The dash of "12.-" stands for no cents, and is no minus sign. Python and polars both run it.
+NO_CENTS = f"([0-9])([.,])[-–—]+([{GAPS}€]|$)"
+_NO_CENTS = re.compile(NO_CENTS)
+
+
+def in_plain_forms(text: str) -> str:
+    return text if text.isascii() else text.translate(_TO_PLAIN_FORMS)
 
 
 def digits_pattern(decimal: DecimalMark) -> str:
@@ -47,8 +56,7 @@ def read_number(text: str, decimal: DecimalMark, units: tuple[str, ...] = ()) ->
     """
     if len(text) > _LONGEST:
         return None
-    if not text.isascii():
-        text = text.translate(_NARROWED)
+    text = in_plain_forms(text)
     if decimal == "." and _PLAIN.fullmatch(text):
         value: float | None = float(text)
     else:
@@ -56,8 +64,12 @@ def read_number(text: str, decimal: DecimalMark, units: tuple[str, ...] = ()) ->
     return value if value is not None and math.isfinite(value) else None
 
 
+def _parts(text: str) -> re.Match[str] | None:
+    return _WRITTEN.fullmatch(_NO_CENTS.sub(r"\g<1>\g<2>00\g<3>", text))
+
+
 def _read_written(text: str, decimal: DecimalMark, units: tuple[str, ...]) -> float | None:
-    parts = _WRITTEN.fullmatch(text)
+    parts = _parts(text)
     if not parts or (parts["before"] and parts["after"]):
         return None
     unit = parts["before"] or parts["after"]
@@ -74,7 +86,7 @@ def _read_written(text: str, decimal: DecimalMark, units: tuple[str, ...]) -> fl
 
 def unit_of(text: str) -> str:
     """The currency or percent sign in what may be a number, or "" if it has none."""
-    parts = _WRITTEN.fullmatch(text[:_LONGEST].translate(_NARROWED))
+    parts = _parts(in_plain_forms(text[:_LONGEST]))
     return (parts["before"] or parts["after"] or "") if parts else ""
 
 

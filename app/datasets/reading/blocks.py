@@ -10,11 +10,7 @@ import polars as pl
 
 from app.datasets.limits import cell_too_long, check_columns
 from app.datasets.reading.decoding import not_text, wrong_encoding
-from app.datasets.reading.dialect import (
-    Dialect,
-    lines_of,
-    records_of,
-)
+from app.datasets.reading.dialect import FENCE, Dialect, lines_of, records_of
 from app.datasets.reading.rows import blank_rows
 from app.datasets.reading.source import Reading
 from app.settings import MEGABYTE
@@ -130,7 +126,7 @@ class Body:
     def _parse_untidy(self, block: bytes, is_last: bool) -> tuple[pl.DataFrame, int]:
         lines, rows, row, end = lines_of(decode(block)), [], self.rows, 0
         for record in records_of(lines, self.dialect, is_whole=is_last):
-            cells, end = record.cells, record.end
+            cells, end = [] if record.cells == [FENCE] else record.cells, record.end
             is_blank = not "".join(cells).strip()
             row += not is_blank
             if record.has_stray_quote:

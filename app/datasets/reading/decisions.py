@@ -17,7 +17,7 @@ Choice = TypeVar("Choice")
 # A column stays one of numbers or dates with this share of words, or with this many in a short one.
 _WORD_SHARE = 0.1
 _FEW = 3
-_FEW_LEVELS = 12
+FEW_LEVELS = 12
 
 
 def asked_types(reading: Reading, names: Sequence[str]) -> dict[str, ColumnType]:
@@ -90,7 +90,7 @@ def _holds(evidence: Evidence) -> LevelKind:
 
 def _is_scale(evidence: Evidence) -> bool:
     """In 0, 1, 2, "3+", the word is a level like the others."""
-    return len(evidence.some_numbers) <= _FEW_LEVELS and max(evidence.vocabulary.values(), default=0) > _FEW
+    return len(evidence.some_numbers) <= FEW_LEVELS and max(evidence.vocabulary.values(), default=0) > _FEW
 
 
 def _are_booleans(evidence: Evidence) -> bool:

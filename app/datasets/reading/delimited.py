@@ -1,5 +1,6 @@
 """Opens delimited text: its first lines tell the dialect, the header and where the rows begin."""
 
+import re
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -17,8 +18,10 @@ from app.datasets.reading.dialect import (
 )
 from app.datasets.reading.layout import HEAD_ROWS, Layout, find_layout
 from app.datasets.reading.source import Reading, Source
+from models.cells.values import quoted
 
 _HEAD_BYTES = 2**17
+_SEPARATORS = [re.compile(mark) for mark in (",", ";", "\t", r"\|", "~", r"\^", ":", "  +")]
 
 
 def open_delimited(reading: Reading, path: Path) -> Source:
@@ -41,6 +44,7 @@ def open_delimited(reading: Reading, path: Path) -> Source:
     reading.read_as.skip_rows = (reading.options.skip_rows or 0) + ends[layout.start]
     header = _header(reading, layout, records[first:])
     check_columns(reading.settings, len(header))
+    _note_unsplit_rows(reading, [record.cells for record in records[layout.start :]])
     offset += sum(len(line.encode()) for line in lines[: ends[first]])
     width = min(max(layout.width, len(header)), len(header) + 1)
     return Source(header, lambda: Body(reading, dialect, len(header), width).frames(path, offset))
@@ -57,6 +61,22 @@ def _header(reading: Reading, layout: Layout, data: list[Record]) -> list[str]:
             reading.warn("row_numbers", message, "row_id")
             return ["row_id", *layout.header]
     return layout.header
+
+
+def _note_unsplit_rows(reading: Reading, rows: list[list[str]]) -> None:
+    """A spreadsheet that opens a file with the wrong delimiter saves each line as one cell."""
+    if not reading.read_as.header or reading.options.delimiter or max(map(used_width, rows)) > 1:
+        return
+    lines = [row[0].strip() for row in rows if used_width(row)]
+    for separator in _SEPARATORS:
+        if 2 * sum(bool(separator.search(line)) for line in lines) > len(lines) and separator.search(
+            lines[0]
+        ):
+            message = (
+                f"The file was read as one column, though its header {quoted(lines[0])} and its rows look "
+                "like several. Pass delimiter=, or save it again as CSV with a cell for each value."
+            )
+            reading.warn("one_column", message)
 
 
 def _skip_lines(reading: Reading, file: IO[bytes], count: int) -> None:

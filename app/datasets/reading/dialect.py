@@ -17,6 +17,8 @@ from models.notices import Refusal
 # In the order of preference: a comma is the likeliest to be a part of a cell.
 _DELIMITERS = "\t;|,"
 _SAMPLE_RECORDS = 200
+# It stands above and below a table that was copied from Markdown.
+FENCE = "```"
 _HINT = re.compile(r'"?sep=([^\r\n"])"?[\r\n]', re.I)
 
 csv.field_size_limit(sys.maxsize)
@@ -105,7 +107,9 @@ def _find_quote(lines: Sequence[str]) -> str:
 def _sample(lines: Sequence[str], dialect: Dialect) -> list[Record]:
     records = islice(records_of(lines, dialect, is_whole=True), _SAMPLE_RECORDS)
     with suppress(Refusal):
-        return [record for record in records if record.cells and not record.cells[0].startswith("# ")]
+        return [
+            record for record in records if record.cells and not record.cells[0].startswith(("# ", FENCE))
+        ]
     return []
 
 

@@ -1,13 +1,23 @@
 """Says where a column is ambiguous or partly wrong: the column, an example row, and the option."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from app.datasets.reading.decisions import is_few, own_decimal
+from app.datasets.profiling import Amounts, Profiler
+from app.datasets.reading.decisions import FEW_LEVELS, is_few, own_decimal
 from app.datasets.reading.evidence import Evidence, Example
 from app.datasets.reading.source import Reading
 from models.cells.column import Column
 from models.cells.values import CellError, cell_reader, json_value, quoted
 from models.notices import Refusal
+
+_LIKE_A_DATE = re.compile(
+    r"(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d)(?:[ t]\d.{,25})?"
+    r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-\d\d"
+)
+_LIKE_AN_AMOUNT = re.compile(r"-?\d[\d.,]* ?([a-z°µμ][a-z²³/]{,7})")
+_MOST_UNITS = 3
 
 
 @dataclass
@@ -66,6 +76,17 @@ def warn_of_unread(reading: Reading, column: Column, unread: Unread, present: in
     reading.warn("unreadable_cells", message, column.name)
 
 
+def warn_of_total(reading: Reading, profilers: Sequence[Profiler], rows: int) -> None:
+    """A row of totals may have no label, or one in any language."""
+    sums = [profiler.values.ends_in_its_sum for profiler in profilers if isinstance(profiler.values, Amounts)]
+    if sum(sums) >= max(min(len(sums) / 2, 2), 1):
+        message = (
+            f"Row {rows}, the last, holds the sums of the rows above it. It was kept as data: remove it from "
+            "the file if it is a total."
+        )
+        reading.warn("footer_kept", message)
+
+
 def warn_of_guesses(reading: Reading, column: Column, evidence: Evidence) -> None:
     if column.type == "number":
         _warn_of_numbers(reading, column, evidence)
@@ -99,6 +120,12 @@ def _warn_of_numbers(reading: Reading, column: Column, evidence: Evidence) -> No
         message = (
             f"Column {quoted(column.name)} mixes {' and '.join(column.units)}. The signs were dropped and "
             f"nothing was converted. Pass types={column.name}:category to keep the cells as they are."
+        )
+        reading.warn("mixed_units", message, column.name)
+    elif 0 < evidence.percents < evidence.numbers:
+        message = (
+            f"{_read_as(column, signs['percent'])}, and other cells of the column have no percent sign. "
+            "If those are fractions, such as 0.12 for 12%, write all the cells alike."
         )
         reading.warn("mixed_units", message, column.name)
 
@@ -148,3 +175,21 @@ def _warn_of_levels(reading: Reading, column: Column, evidence: Evidence) -> Non
     elif evidence.numbers and evidence.dates and not evidence.words:
         message = f"Column {quoted(name)} mixes numbers and dates. Pass types={name}:date or {name}:number."
         reading.warn("mixed_column", message, name)
+    elif advice := _spelling_advice(list(evidence.vocabulary)):
+        message = f"{_shown(column, signs['word'])} and the cells like it were kept as words. {advice}"
+        reading.warn("unknown_spelling", message, name)
+
+
+def _spelling_advice(words: list[str]) -> str | None:
+    """For words that are nearly all dates or amounts to a person, how to write them."""
+    dates = sum(bool(_LIKE_A_DATE.fullmatch(word)) for word in words)
+    if is_few(len(words) - dates, dates):
+        return "If they are dates, write them like 2024-02-13 or 2024-02-13 10:30+01:00."
+    units = [match[1] for word in words if (match := _LIKE_AN_AMOUNT.fullmatch(word))]
+    if (
+        len(units) > FEW_LEVELS
+        and is_few(len(words) - len(units), len(units))
+        and len(set(units)) <= _MOST_UNITS
+    ):
+        return "If they are amounts, write them as bare numbers in one unit."
+    return None

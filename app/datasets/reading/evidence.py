@@ -12,7 +12,7 @@ from app.datasets.profiling import level_counts
 from models.arrays import Bools, Floats
 from models.cells.column import ColumnType
 from models.cells.dates import read_date
-from models.cells.numbers import FULL_WIDTH, GAPS, LARGEST_EXACT, UNIT, digits_pattern
+from models.cells.numbers import GAPS, LARGEST_EXACT, NO_CENTS, PLAIN_FORMS, UNIT, digits_pattern
 from models.cells.values import MARKERS
 
 # Single cells that settle a question, or show it to be open.
@@ -24,6 +24,7 @@ Sign = Literal[
     "comma",  # 1,5 or 1.234.567
     "either_point",  # 1.234
     "either_comma",  # 1,234
+    "percent",
     "day_first",
     "month_first",
     "either_order",
@@ -72,8 +73,9 @@ class Evidence:
     asked: ColumnType | None
     given_markers: tuple[str, ...]
     numbers: int = 0
-    # Of the numbers, those that need a decimal comma.
+    # Of the numbers, those that need a decimal comma, and those with a percent sign.
     commas: int = 0
+    percents: int = 0
     dates: int = 0
     words: int = 0
     # The first few distinct words in lower case, and the usual markers as they are spelled.
@@ -156,7 +158,8 @@ class _Look:
                     evidence.markers[key] = self._example(cell)
             tally = tally.filter(~is_marker)
         if tally["text"].str.contains("[0-9０-９]").any():
-            tally = tally.with_columns(pl.col("text").str.replace_many(FULL_WIDTH))
+            plain = pl.col("text").str.replace_many(PLAIN_FORMS).str.replace(NO_CENTS, "${1}${2}00${3}")
+            tally = tally.with_columns(plain)
             tally = self._without_dates(self._without_numbers(tally))
         if evidence.numbers:  # infinity cannot be read, but does not speak against a column of numbers
             tally = tally.filter(~tally["key"].is_in(_INFINITIES))
@@ -178,10 +181,13 @@ class _Look:
         cell, either = tally["cell"], with_point & with_comma
         evidence.numbers += int(tally["count"].filter(is_number).sum())
         evidence.commas += int(tally["count"].filter(~with_point & with_comma).sum())
+        is_percent = is_number & text.str.contains("%", literal=True)
+        evidence.percents += int(tally["count"].filter(is_percent).sum())
         evidence.units.update(text.filter(is_number).str.extract(f"({UNIT})").drop_nulls().unique())
         if len(evidence.some_numbers) < MOST_WORDS:
             evidence.some_numbers.update(text.filter(is_number).head(MOST_WORDS))
         self._note_codes(cell.filter(is_number))
+        self._note("percent", cell.filter(is_percent))
         self._note("point", cell.filter(with_point & ~with_comma))
         self._note("comma", cell.filter(~with_point & with_comma))
         self._note("either_point", cell.filter(either & text.str.contains(r"[0-9]\.[0-9]")))

@@ -21,7 +21,11 @@ from app.settings import MEGABYTE
 from models.notices import Refusal
 
 _GZIP, _ZIP, _PARQUET, _OLD_WORKBOOK = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
-_JSON = re.compile(rb'\s*(\{\s*("(\\.|[^"\\])*"\s*:|\})|\[\s*([\[{\]]|"(\\.|[^"\\])*"\s*,|[-0-9.]+\s*,))')
+# Comments and a Markdown fence are passed over, so that JSON under them is not taken for delimited text.
+_PREAMBLE = rb"(?>\s*(?:(?:```|//|#)[^\r\n]*|/\*(?s:.*?)\*/))*"
+_JSON = re.compile(
+    _PREAMBLE + rb'\s*(\{\s*("(\\.|[^"\\])*"\s*:|\})|\[\s*([\[{\]]|"(\\.|[^"\\])*"\s*,|[-0-9.]+\s*,))'
+)
 _DOCUMENT = re.compile(rb"\s*(%PDF-|<\?xml|<!doctype|<html|<table|\{\\rtf)", re.I)
 _BROKEN_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _OPTIONS_OF = {

@@ -57,7 +57,8 @@ def _repeat_votes(first: Row, body: Sequence[Row]) -> tuple[int, int]:
     for at, cell in enumerate(first[:_COLUMNS_COMPARED]):
         column = [value.casefold() for value in _column(body, at)]
         if cell and kind_of(cell) != "number":
-            for_data += cell.casefold() in column
+            is_gap = kind_of(cell) == "missing" and "number" in map(kind_of, column[:_ROWS_COMPARED])
+            for_data += is_gap or cell.casefold() in column
             for_header += cell.casefold() not in column and 0 < len(set(column)) <= len(column) / 2
             for_header += 2 * (cell.casefold() in _USUAL_NAMES and cell.casefold() not in column)
     return for_header, for_data

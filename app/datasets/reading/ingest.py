@@ -19,7 +19,7 @@ from app.datasets.parts import Parts
 from app.datasets.reading.blocks import QuotesAreText
 from app.datasets.reading.columns import ColumnPass
 from app.datasets.reading.decisions import asked_types, decide, reads_alike
-from app.datasets.reading.doubts import refuse_contradictions, warn_of_guesses, warn_of_unread
+from app.datasets.reading.doubts import refuse_contradictions, warn_of_guesses, warn_of_total, warn_of_unread
 from app.datasets.reading.evidence import Evidence, Seen
 from app.datasets.reading.formats import open_source
 from app.datasets.reading.naming import column_names, wrong_name_count
@@ -105,6 +105,7 @@ class _Table:
             raise wrong_name_count(len(named), len(kept))
         reading.read_as.empty_columns = len(self._names) - len(kept)
         columns = [self._summary(self._parts, at, is_named=any(named[at : at + 1])) for at in kept]
+        warn_of_total(reading, [done.profiler for done in self._passes], sum(self._parts.sizes))
         return Dataset(
             id=self._id,
             name=reading.options.name or self._id,

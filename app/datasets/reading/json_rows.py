@@ -59,7 +59,9 @@ def _parse(text: bytes, line: int) -> Any:
         raise wrong_encoding("utf-8", error) from error
     except json.JSONDecodeError as error:
         place = f"Line {line + error.lineno - 1}, character {error.colno}"
-        message = f"{place} is not valid JSON: {error.msg}. Mend it, or pass format=csv if it is not JSON."
+        is_comment = error.doc.startswith(("```", "//", "/*", "#"), error.pos)
+        cause = "it has no comments or Markdown fences" if is_comment else error.msg
+        message = f"{place} is not valid JSON: {cause}. Mend it, or pass format=csv if it is not JSON."
         raise Refusal("invalid_json", message) from error
     except (RecursionError, ValueError) as error:
         raise Refusal("invalid_json", "The JSON is nested too deeply, or a number is too long.") from error
@@ -87,11 +89,13 @@ def _records(reading: Reading, document: Any) -> list[Any]:
     rows = document.get("data") or document.get("rows") or []
     if isinstance(document.get("columns"), list) and _all(rows, list):
         reading.options = reading.options.model_copy(update={"header": True})
-        return [document["columns"], *rows]
-    if len(tables := [key for key, value in document.items() if _all(value, dict)]) == 1:
-        if len(document) > 1:
-            reading.warn("other_keys", f"The rows were read from {quoted(tables[0])}, and no other key was.")
-        return list(document[tables[0]])
+        names = [name.get("name", name) if isinstance(name, dict) else name for name in document["columns"]]
+        return [names, *rows]
+    if found := _only_table(document):
+        key, table, is_alone = found
+        if not is_alone:
+            reading.warn("other_keys", f"The rows were read from {quoted(key)}, and no other key was.")
+        return table
     if _all(values, list) and len({len(column) for column in values}) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if _all(values, dict):
@@ -102,6 +106,18 @@ def _records(reading: Reading, document: Any) -> list[Any]:
         index = dict.fromkeys(key for column in values for key in column)
         return [{name: column.get(key) for name, column in document.items()} for key in index]
     return [document]
+
+
+def _only_table(document: dict[str, Any], depth: int = 3) -> tuple[str, list[Any], bool] | None:
+    """The key of the one list of objects, which APIs wrap in objects; the list; and whether that is all."""
+    tables = [(key, value, True) for key, value in document.items() if _all(value, dict)]
+    if not tables and depth > 1:
+        inner = ((key, _only_table(v, depth - 1)) for key, v in document.items() if isinstance(v, dict))
+        tables = [(f"{key}.{found[0]}", found[1], found[2]) for key, found in inner if found]
+    if len(tables) != 1:
+        return None
+    key, table, is_alone = tables[0]
+    return key, table, is_alone and len(document) == 1
 
 
 def _all(values: Any, kind: type) -> bool:

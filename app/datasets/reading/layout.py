@@ -1,5 +1,6 @@
 """Where the table starts in a sheet or a text."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from models.cells.values import quoted
 # How many of a file's first rows tell its layout.
 HEAD_ROWS = 1000
 _MOST_TITLE_ROWS = 100
+_RULE = re.compile(r"[:+|]*[-=]{2}[-=:+| ]*")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ def find_layout(reading: Reading, rows: Sequence[Row]) -> Layout:
         )
         reading.warn("title_skipped", message)
     first, *body = (row for at, row in filled.items() if at >= start)
+    if body and reading.options.header is None and _is_rule(body[0]):
+        reading.warn("rule_skipped", "The line under the header was skipped. Pass header=true to keep it.")
+        return Layout(start, _row_after(filled, start) + 1, first, _commonest_width(body[1:]))
     reading.read_as.header = has_header(reading, first, body)
     if not reading.read_as.header:
         return Layout(start, start, None, _commonest_width([first, *body]))
@@ -46,7 +51,16 @@ def find_layout(reading: Reading, rows: Sequence[Row]) -> Layout:
         "and no data. Pass header=true to keep it."
     )
     reading.warn("units_skipped", message)
-    return Layout(start, min(at for at in filled if at > start) + 1, first, _commonest_width(body))
+    return Layout(start, _row_after(filled, start) + 1, first, _commonest_width(body))
+
+
+def _is_rule(row: Row) -> bool:
+    """Markdown and database consoles draw a line under the header."""
+    return all(_RULE.fullmatch(cell) for cell in row if cell)
+
+
+def _row_after(filled: dict[int, list[str]], place: int) -> int:
+    return next(at for at in filled if at > place)
 
 
 def _commonest_width(rows: Sequence[Row]) -> int:

@@ -10,7 +10,7 @@ from app.datasets.reading.header import kind_of
 from app.datasets.reading.source import Reading, Source
 from models.cells.values import quoted
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b.{0,20}", re.I)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}", re.I)
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
@@ -25,7 +25,7 @@ def _rows_like(frame: pl.DataFrame, texts: Sequence[str]) -> pl.Series:
             break
         cells = cells.gather(places)
         if cells.dtype == pl.String:
-            places = places.filter(cells.str.strip_chars().fill_null("") == text)
+            places = places.filter(cells.str.strip_prefix("\ufeff").str.strip_chars().fill_null("") == text)
         else:
             places = places.clear() if text else places.filter(cells.is_null())
     return places
