@@ -40,7 +40,7 @@ class GatheringProtocol(HttpToolsProtocol):
             detail = f"The URL and headers are longer than {MOST_HEAD_BYTES:,} bytes. Shorten them."
             refusal = Problem(431, "head_too_large", detail, headers={"Connection": "close"}).response("")
             head = b"".join(b"%b: %b\r\n" % header for header in refusal.raw_headers)
-            self._writes.write(b"%b%b\r\n%b" % (STATUS_LINE[431], head, refusal.body))
+            self._writes.write(b"%b%b\r\n%b" % (STATUS_LINE[431], head, bytes(refusal.body)))
             self._writes.close()
 
 

@@ -24,7 +24,7 @@ _RECORDS: list[dict[str, Any]] = [dict(zip(_COLUMNS, row, strict=True)) for row 
 
 
 def as_csv(*records: dict[str, Any]) -> str:
-    lines = [records[0].keys(), *(record.values() for record in records)]
+    lines = [list(records[0]), *(list(record.values()) for record in records)]
     return "".join(f"{','.join(map(str, line))}\n" for line in lines)
 
 

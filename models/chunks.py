@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache, partial
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -84,7 +84,7 @@ class _Kept:
         return chunk
 
 
-class LocalChunks(Generic[Chunk]):
+class LocalChunks(Chunks[Chunk]):
     """Chunks that are loaded on demand and summarised on this machine's threads.
 
     >>> LocalChunks.of([[1, 2], [3]]).fold(sum, lambda left, right: left + right)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic
+from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
@@ -35,7 +35,7 @@ class _Recipe:
 
 
 @dataclass(frozen=True)
-class DaskChunks(Generic[Chunk]):
+class DaskChunks(Chunks[Chunk]):
     """Each chunk is a source put through `steps`. A source is a loader, or a chunk that a worker holds:
     Dask remembers how that was made, and makes it again if the worker dies."""
 

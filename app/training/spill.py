@@ -55,7 +55,8 @@ class Spill:
             return self._write(value)
         if scipy.sparse.issparse(value):
             arrays = [self._set_aside(array) for array in (value.data, value.indices, value.indptr)]
-            build = partial(type(value), shape=value.shape)
+            layout: Callable[..., Any] = type(value)
+            build = partial(layout, shape=value.shape)
             return lambda: build(tuple(load() for load in arrays))
         if type(value) is dict:
             members = {name: self._set_aside(member) for name, member in value.items()}
@@ -79,7 +80,7 @@ class Spill:
         with self._lock:
             descriptor, start = self._descriptor, self._end
             self._end += -(-data.nbytes // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
-        if os.pwrite(descriptor, data, start) != data.nbytes:
+        if os.pwrite(descriptor, data.data, start) != data.nbytes:
             raise OSError("the disk is full")
         return partial(self._map, start, data.nbytes, data.dtype, data.shape, by_column)
 
