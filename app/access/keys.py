@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from functools import lru_cache
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -15,6 +16,7 @@ TOPIC = "keys"
 ACTIVE_KEYS = sa.select(Key).where(Key.revoked_at.is_(None))
 
 
+@lru_cache(maxsize=64)  # Hashing is a twentieth of a prediction's time.
 def digest_of(secret: bytes) -> str:
     return hashlib.sha256(secret).hexdigest()
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from app.limits import check_unparsed
 from app.serving.decoding import UsualRequest, decode_json, validated
@@ -11,13 +12,16 @@ from app.serving.served import Served
 from app.serving.threads import SMALL_BODY, off_the_loop
 from app.settings import Settings
 from models.prediction.predictions import Options
+from models.prediction.reading import Reading
 
 Request = UsualRequest[tuple[Any, ...]] | PredictRequest
 
 # Up to so many rows, one at a time is quicker than a batch.
 _FEW_ROWS = 24
-# Warnings cost more than scores, so past this even a small body leaves the event loop.
+# Warnings cost more than scores, so more rows than this stay on the event loop only if they have none.
 _MOST_ROWS_ON_THE_LOOP = 100
+# Plain numbers are parsed in about 2 ms at this size. A thread would hold the interpreter for as long.
+_SMALL_BODY_OF_NUMBERS = 400_000
 
 _encode = msgspec.json.Encoder().encode
 
@@ -38,13 +42,20 @@ def answer_at_once(served: Served, body: bytes, max_rows: int) -> bytes | None:
 
 
 async def answer(served: Served, body: bytes, settings: Settings) -> bytes:
-    if len(body) > SMALL_BODY:
+    request = parse(served, body, settings) if len(body) <= SMALL_BODY else _parse_numbers(served, body)
+    if request is None:
         return await off_the_loop(lambda: respond(served, parse(served, body, settings), settings))
-    request = parse(served, body, settings)
     count = len(request.rows)
-    if request.explain or request.coverage or count > _MOST_ROWS_ON_THE_LOOP or not served.is_quick(count):
+    if request.explain or request.coverage or not served.is_quick(count):
         return await off_the_loop(respond, served, request, settings)
-    return respond(served, request, settings)
+    if count <= _MOST_ROWS_ON_THE_LOOP:
+        return respond(served, request, settings)
+    if isinstance(request, UsualRequest) and served.predictor.reader.all_numbers:
+        reading = _read(served, request, settings)
+        if reading.unknown or np.isnan(reading.rows.numbers).any():
+            return await off_the_loop(_write, served, request, reading)
+        return _write(served, request, reading)
+    return await off_the_loop(respond, served, request, settings)
 
 
 def parse(served: Served, body: bytes, settings: Settings) -> Request:
@@ -53,14 +64,24 @@ def parse(served: Served, body: bytes, settings: Settings) -> Request:
     return usual or validated(PredictRequest, decode_json(body, settings.max_request_depth))
 
 
+def _parse_numbers(served: Served, body: bytes) -> Request | None:
+    quick = served.predictor.reader.all_numbers and len(body) <= _SMALL_BODY_OF_NUMBERS
+    return served.decoder.decode(body) if quick and served.decoder else None
+
+
 def respond(served: Served, request: Request, settings: Settings) -> bytes:
+    return _write(served, request, _read(served, request, settings))
+
+
+def _read(served: Served, request: Request, settings: Settings) -> Reading:
     served.check_rows(len(request.rows), settings)
-    predictor = served.predictor
     if isinstance(request, PredictRequest):
-        reading = predictor.reader.read(request.rows, request.columns)
-    else:
-        assert served.decoder
-        reading = served.decoder.read(request, predictor.reader)
+        return served.predictor.reader.read(request.rows, request.columns)
+    assert served.decoder
+    return served.decoder.read(request, served.predictor.reader)
+
+
+def _write(served: Served, request: Request, reading: Reading) -> bytes:
     options = Options(request.explain, request.threshold, request.coverage)
-    blocks = [memoryview(_encode(answers))[1:-1] for answers in predictor.answers(reading, options)]
+    blocks = [memoryview(_encode(answers))[1:-1] for answers in served.predictor.answers(reading, options)]
     return b"%b[%b]}" % (served.opening, b",".join(blocks))

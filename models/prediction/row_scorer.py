@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import exp, sqrt
+from operator import mul, sub
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ from models.scores.linear import LinearScore
 
 # With cells and weights under this size nothing can overflow, so nothing needs checking.
 LARGEST = 1e50
+# Up to so many products, plain Python is done before NumPy has begun.
+_FEW_NUMBERS = 64
+
+# One for each class, or the only one.
+Scores = Floats | float
 
 
 def scoring_order(columns: Sequence[Column]) -> tuple[Column, ...]:
@@ -41,13 +47,35 @@ def doubles(count: int) -> struct.Struct:
     return struct.Struct(f"{count}d")
 
 
+def _by_output(weights: Floats) -> Floats:
+    """A single output loses its axis, so that its scores are plain numbers."""
+    return weights[:, 0] if weights.shape[1] == 1 else weights
+
+
+class _NumberScores:
+    """`of` raises TypeError or struct.error at a null."""
+
+    __slots__ = ("_pack", "_typical", "_weights")
+
+    def __init__(self, typical: Floats, weights: Floats) -> None:
+        few = weights.shape[1] == 1 and len(weights) <= _FEW_NUMBERS
+        self._pack = None if few else doubles(len(weights)).pack
+        self._typical: Any = typical.tolist() if few else typical
+        self._weights: Any = weights.ravel().tolist() if few else _by_output(weights)
+
+    def of(self, numbers: Sequence[Any]) -> Any:
+        if self._pack is None:
+            return sum(map(mul, map(sub, numbers, self._typical), self._weights))
+        return (np.frombuffer(self._pack(*numbers)) - self._typical).dot(self._weights)
+
+
 class _LevelScores:
     def __init__(self, place: int, column: Column, part: CategoryTerms, weights: Floats) -> None:
         self.place, self._read, self._index = place, reader_of(column), part.index
-        self._scores = part.slot_scores(weights)
-        self._of_a_gap: Floats = self._scores[len(part.levels) if part.missing_is_level else NO_EVIDENCE]
+        self._scores = _by_output(part.slot_scores(weights))
+        self._of_a_gap: Scores = self._scores[len(part.levels) if part.missing_is_level else NO_EVIDENCE]
 
-    def of(self, cells: Sequence[Any]) -> Floats | None:
+    def of(self, cells: Sequence[Any]) -> Scores | None:
         if cells[self.place] is None:
             return self._of_a_gap
         level = self._read(cells[self.place])
@@ -58,10 +86,10 @@ class _LevelScores:
 class _WordScores:
     def __init__(self, place: int, column: Column, part: WordTerms, weights: Floats, ngrams: int) -> None:
         self.place, self._read, self._index = place, reader_of(column), part.index
-        self._weights, self._idf, self._pairs = weights, part.idf, ngrams > 1
+        self._weights, self._idf, self._pairs = _by_output(weights), part.idf, ngrams > 1
         self._presence = part.weighting == "presence"
 
-    def of(self, cells: Sequence[Any]) -> Floats | None:
+    def of(self, cells: Sequence[Any]) -> Scores | None:
         text = "" if cells[self.place] is None else self._read(cells[self.place])
         if not isinstance(text, str):
             return None
@@ -75,7 +103,7 @@ class _WordScores:
         if self._idf is not None and counts:
             values *= self._idf[terms]
             values /= sqrt(values.dot(values))
-        scores: Floats = values.dot(self._weights.take(terms, 0))
+        scores: Scores = values.dot(self._weights.take(terms, 0))
         return scores
 
 
@@ -84,7 +112,7 @@ class RowScorer:
 
     __slots__ = (
         *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms"),
-        *("_fill", "_gap_weights", "_others", "_pack", "_places", "_positive", "_typical", "_weights"),
+        *("_fill", "_gap_weights", "_numbers", "_others", "_places", "_positive"),
     )
 
     @classmethod
@@ -110,23 +138,23 @@ class RowScorer:
         places = {column.name: place for place, column in enumerate(columns)}
         self._places = {column.name: places[column.name] for column in model.features}
         self._count = len(reader.number_names)
-        self._typical, self._weights = np.zeros(self._count), np.zeros((self._count, score.outputs))
-        self._fill, self._gap_weights = np.zeros(self._count), np.zeros((len(columns), score.outputs))
+        typical, weights = np.zeros(self._count), np.zeros((self._count, score.outputs))
+        self._fill, gap_weights = np.zeros(self._count), np.zeros((len(columns), score.outputs))
         others: list[_LevelScores | _WordScores] = []
         for part, span in score.encoder.spans:
             own = [places[name] for name in part.columns]
             if isinstance(part, NumberTerms):
-                self._typical[own], self._weights[own] = part.typical, score.weights[span]
+                typical[own], weights[own] = part.typical, score.weights[span]
                 self._fill[own] = part.fill
             elif isinstance(part, GapTerms):
-                self._gap_weights[own] += score.weights[span]
+                gap_weights[own] += score.weights[span]
             elif isinstance(part, CategoryTerms):
                 others.append(_LevelScores(own[0], columns[own[0]], part, score.weights[span]))
             elif isinstance(part, WordTerms):
                 others.append(_WordScores(own[0], columns[own[0]], part, score.weights[span], reader.ngrams))
         self._others, self._markers = tuple(others), reader.markers or None
-        self._pack = doubles(self._count).pack
-        self._bias = score.bias.item() if score.outputs == 1 else score.bias
+        self._numbers, self._gap_weights = _NumberScores(typical, weights), _by_output(gap_weights)
+        self._bias: Any = score.bias.item() if score.outputs == 1 else score.bias
         self._labels, self._by_label, self._margins = writer.labels, writer.by_label, writer.margins
         self._factor, self._positive = log_odds_factor(model), positive_of(model.target)
         self._norms = np.where(score.norms > 0, score.norms, np.inf).tolist() if writer.margins else []
@@ -137,10 +165,10 @@ class RowScorer:
         if self._markers and not self._markers.isdisjoint(numbers):
             return None
         try:
-            values, complete = np.frombuffer(self._pack(*numbers)), True
-        except struct.error:  # A null, found at no cost to the rows that have none.
-            values, complete = fill_gaps(np.array(numbers, float), self._fill), False
-        scores = (values - self._typical).dot(self._weights)
+            scores, complete = self._numbers.of(numbers), True
+        except (TypeError, struct.error):  # A null, found at no cost to the rows that have none.
+            filled = fill_gaps(np.array(numbers, float), self._fill)
+            scores, complete = self._numbers.of(filled.tolist()), False
         for other in self._others:
             if (share := other.of(cells)) is None:
                 return None
@@ -148,16 +176,16 @@ class RowScorer:
             complete = complete and cells[other.place] is not None
         return self._of_scores(scores) if complete else self._with_gaps(cells, scores)
 
-    def _with_gaps(self, cells: Sequence[Any], scores: Floats) -> Answer:
+    def _with_gaps(self, cells: Sequence[Any], scores: Any) -> Answer:
         gaps = {name: place for name, place in self._places.items() if cells[place] is None}
         answer = self._of_scores(sum((self._gap_weights[place] for place in gaps.values()), scores))
         answer.warnings = list(map(missing_value, gaps))
         return answer
 
-    def _of_scores(self, scores: Floats) -> Answer:
+    def _of_scores(self, scores: Any) -> Answer:
         if len(self._labels) > 2:
             return self._of_many((scores + self._bias).tolist())
-        score = scores.item() + self._bias
+        score = float(scores) + self._bias
         if not self._labels:
             return Answer(score, None, None, None, None, None, None, ())
         chosen = self._positive if score > 0 else 1 - self._positive

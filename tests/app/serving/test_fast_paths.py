@@ -1,5 +1,6 @@
 """Each short cut gives what the general path gives, answer or refusal."""
 
+import asyncio
 import json
 from functools import cache
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from pytest import approx
 
 from app.errors import as_problem
-from app.serving.answering import answer_at_once, parse, respond
+from app.serving.answering import answer, answer_at_once, parse, respond
 from app.serving.decoding import UsualRequest, decode_json, validated
 from app.serving.schemas import PredictRequest
 from app.serving.served import Served
@@ -110,6 +111,26 @@ def test_a_row_with_gaps_is_answered_at_once(name):
     for row in (*nulls, *absent, {}):
         body = json.dumps({"rows": [row]}).encode()
         assert_alike(json.loads(answer_at_once(served, body, 100)), generally(served, body))
+
+
+def test_a_row_of_many_numbers_is_answered_at_once(monkeypatch):
+    monkeypatch.setattr("models.prediction.row_scorer._FEW_NUMBERS", 2)
+    served = Served("m", 1, pack(specimen("numbers")))
+    (record,) = complete_records(served.model, 1)
+    body = json.dumps({"rows": [record, record | {"x": None}]}).encode()
+    assert_alike(json.loads(answer_at_once(served, body, 100)), generally(served, body))
+
+
+@pytest.mark.parametrize("count", [150, 900])
+@pytest.mark.parametrize("last", [{}, {"x": None}, {"gappy": -200}, {"x": "many"}, {"stray": 1}])
+def test_a_batch_of_numbers_is_answered_as_by_the_general_path(count, last):
+    served = served_of("numbers")
+    *rows, row = complete_records(served.model, 50) * (count // 50)
+    compact = [[*(each | {key: each.get(key) for key in last}).values()] for each in (*rows, row | last)]
+    for request in ({"rows": [*rows, row | last]}, {"rows": compact, "columns": [*row | last]}):
+        body = json.dumps(request).encode()
+        found = outcome(lambda body=body: asyncio.run(answer(served, body, SETTINGS)))
+        assert_alike(found, generally(served, body))
 
 
 @pytest.mark.parametrize(
