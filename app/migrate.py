@@ -25,16 +25,14 @@ def revision_of(session: Session) -> str | None:
     return session.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
 
 
-def migrate(database: Database, patience: float = 0) -> None:
-    """Waits up to `patience` seconds for a database that is still starting."""
+def migrate(database: Database, patience: float = 0) -> bool:
+    """Whether it changed the schema. Waits up to `patience` seconds for a database that is starting."""
     deadline = time.monotonic() + patience
     while True:
         try:
             with database.read() as session:
                 current = _is_current(session)
-            if not current:
-                _upgrade(database)
-            return
+            return not current and _upgrade(database)
         except sa.exc.OperationalError as error:
             if not is_database_away(error) or time.monotonic() >= deadline:
                 raise
@@ -60,7 +58,7 @@ def _is_current(session: Session) -> bool:
     return revision == REVISIONS[-1]
 
 
-def _upgrade(database: Database) -> None:
+def _upgrade(database: Database) -> bool:
     from alembic import command
     from alembic.config import Config
 
@@ -70,11 +68,12 @@ def _upgrade(database: Database) -> None:
             _prepare_sqlite(connection)
         with Session(connection) as session, session.begin():
             lock(session, "migrations")
-            if not _is_current(session):
-                config = Config(attributes={"connection": session.connection(), "metadata": Base.metadata})
-                config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-                command.upgrade(config, "head")
-                log.info("migrated", schema=REVISIONS[-1])
+            if _is_current(session):
+                return False
+            config = Config(attributes={"connection": session.connection(), "metadata": Base.metadata})
+            config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+            command.upgrade(config, "head")
+            return True
 
 
 def _prepare_sqlite(connection: sa.Connection) -> None:

@@ -7,7 +7,7 @@ import structlog
 from app.jobs.duties import Duties
 from app.jobs.worker import Worker
 from app.logs import configure_logs
-from app.migrate import migrate
+from app.migrate import REVISIONS, migrate
 from app.runtime import Runtime
 from app.settings import Settings, misspelled_variables
 
@@ -20,7 +20,8 @@ def open_runtime(settings: Settings) -> Runtime:
         log.warning("unknown_setting", ignored=variable, did_you_mean=near)
     settings.data_dir.mkdir(parents=True, exist_ok=True)
     runtime = Runtime(settings)
-    migrate(runtime.database, settings.database_wait_seconds)
+    if migrate(runtime.database, settings.database_wait_seconds):
+        log.info("migrated", schema=REVISIONS[-1])
     return runtime
 
 

@@ -41,8 +41,7 @@ def back_up(settings: Settings, folder: Path) -> Copied:
     if folder.exists() and any(folder.iterdir()):
         raise Problem(409, "not_empty", f"{folder} is not empty. Name a new folder for the backup.")
     source = Database(settings)
-    with source.read() as session:
-        _require_this_release(session)
+    _require_this_release(source)
     folder.mkdir(parents=True, exist_ok=True)
     copy = Folder(folder.absolute())
     try:
@@ -103,8 +102,12 @@ def _tables() -> list[sa.Table]:
     return [table for table in all_tables().sorted_tables if table.name != Topic.__tablename__]
 
 
-def _require_this_release(session: Session) -> None:
-    revision = revision_of(session)
+def _require_this_release(database: Database) -> None:
+    url, revision = database.engine.url, None
+    # Opening a SQLite file that is not there would make it.
+    if url.get_backend_name() != "sqlite" or Path(url.database or "").is_file():
+        with database.read() as session:
+            revision = revision_of(session)
     if revision is None:
         detail = (
             "There is no database here. Set PLAINFIT_DATA_DIR or PLAINFIT_DATABASE_URL as the service has."

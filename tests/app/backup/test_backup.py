@@ -91,7 +91,7 @@ def store(tmp_path):
 
 
 def test_nothing_is_overwritten(store, tmp_path):
-    succeeds("backup", tmp_path / "backup", data_dir=store)
+    assert succeeds("backup", tmp_path / "backup", data_dir=store).startswith("Backed up to")
     assert "not empty" in fails("backup", tmp_path / "backup", data_dir=store)
     assert "already holds" in fails("restore", tmp_path / "backup", data_dir=store)
 
@@ -101,6 +101,8 @@ def test_a_missing_file_fails_the_backup_and_leaves_none(store, tmp_path):
     assert "missing" in fails("backup", tmp_path / "backup", data_dir=store)
     assert "no finished backup" in fails("restore", tmp_path / "backup", data_dir=tmp_path / "new")
     assert "no database" in fails("backup", tmp_path / "backup", data_dir=tmp_path)
+    assert not (tmp_path / "plainfit.db").exists()
+    assert "no database" in fails("backup", tmp_path / "backup", data_dir=tmp_path / "absent")
 
 
 def test_a_backup_from_a_newer_release_is_refused(store, tmp_path):
