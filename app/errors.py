@@ -17,6 +17,8 @@ from starlette.responses import Response
 from models.notices import Refusal, Unsupported
 
 PROBLEM_JSON = "application/problem+json"
+# What work that can do without the database outlasts: an outage, a full disk, or no free connection.
+DATABASE_TROUBLE = (sql.OperationalError, sql.TimeoutError)
 _FIELDS_SPELLED_OUT = 10
 _POSTGRES_DISK_FULL = "53100"
 # Connection lost, transaction rolled back, resources short, lock not granted, server shutting down.

@@ -11,10 +11,9 @@ from typing import TypeVar
 import psutil
 import structlog
 from pebble import ProcessExpired
-from sqlalchemy import exc as sql
 from sqlalchemy.orm import Session
 
-from app.errors import Problem
+from app.errors import DATABASE_TROUBLE, Problem
 from app.jobs import queue
 from app.jobs.execution import out_of_memory
 from app.jobs.process import JobProcess
@@ -96,7 +95,7 @@ class Attempt:
         elif elapsed > _WARM_UP_SECONDS:
             raise self._crash("did not start")
         # In an outage the work goes on. If the lease runs out meanwhile, the attempt number fences it out.
-        with suppress(sql.OperationalError, sql.TimeoutError):
+        with suppress(*DATABASE_TROUBLE):
             self._keep_claim()
 
     def _check_limits(self, elapsed: float) -> None:
@@ -141,7 +140,7 @@ class Attempt:
     def _store(self, record: Record) -> None:
         """Outlasts an outage or a full disk. A worker that stops first leaves it to the lease."""
         while True:
-            with suppress(sql.OperationalError, sql.TimeoutError):
+            with suppress(*DATABASE_TROUBLE):
                 with self._runtime.database.write() as session:
                     record(session, self._claim)
                 return

@@ -7,10 +7,9 @@ from contextlib import suppress
 from functools import cache
 
 import structlog
-from sqlalchemy.exc import OperationalError
 
 from app.database import Database
-from app.errors import Problem, as_problem, is_database_away
+from app.errors import DATABASE_TROUBLE, Problem, as_problem, is_database_away
 from app.heap import release_freed
 from app.jobs import queue
 from app.jobs.context import Handler, JobContext, Publish
@@ -92,6 +91,6 @@ class _Reporter:
     def __call__(self, fraction: float, stage: str) -> None:
         if stage == self._stage and time.monotonic() < self._quiet_until:
             return
-        with suppress(OperationalError), self._database.write() as session:
+        with suppress(*DATABASE_TROUBLE), self._database.write() as session:
             queue.report(session, self._claim, min(1.0, max(0.0, float(fraction))), stage)
         self._stage, self._quiet_until = stage, time.monotonic() + _REPORT_SECONDS

@@ -5,10 +5,9 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse
-from sqlalchemy.exc import OperationalError
 
 from app.access.scopes import CAN_TRAIN
-from app.errors import Problem
+from app.errors import DATABASE_TROUBLE, Problem
 from app.jobs import queue
 from app.jobs.schemas import JobOut
 from app.jobs.tables import Job, Status
@@ -37,7 +36,7 @@ async def job_events(job: Annotated[JobOut, Depends(get_job)], runtime: RuntimeD
     """Server-sent events: the job as it stands, then each change until it ends."""
     yield job
     # A stream cannot turn into a 503 or a 404. It ends, and the client connects again.
-    with suppress(OperationalError, Problem):
+    with suppress(*DATABASE_TROUBLE, Problem):
         async for latest in follow(runtime, job):
             yield latest
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Response
-from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
 
+from app.errors import DATABASE_TROUBLE
 from app.idempotency import Idempotency, IdempotencyDep
 from app.jobs import queue
 from app.jobs.schemas import JobOut
@@ -35,7 +35,7 @@ class Submission:
         """`prepare` runs in a thread, may refuse, and gives the request that the handler will get."""
         job = await run_in_threadpool(self._enqueue, kind, prepare, model)
         # The job is stored, so an outage from here on must not look like a refusal.
-        with suppress(OperationalError):
+        with suppress(*DATABASE_TROUBLE):
             async for latest in follow(self.runtime, job, self.wait):
                 job = latest
         self.response.status_code = 200 if self.wait and job.ended else 202

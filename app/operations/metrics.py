@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from app.database import now
+from app.errors import DATABASE_TROUBLE
 from app.jobs.tables import UNFINISHED, DeletedJobs, Job
 from app.operations.traffic import BUCKETS, Tally, Traffic
 from app.runtime import Runtime
@@ -23,7 +24,7 @@ class Metrics(Collector):
         yield from self._requests()
         try:
             jobs = self._jobs()
-        except sa.exc.OperationalError:
+        except DATABASE_TROUBLE:
             jobs = []
         yield from jobs
         yield GaugeMetricFamily("plainfit_database_up", "Whether the database answered.", int(bool(jobs)))
