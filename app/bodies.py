@@ -1,5 +1,6 @@
-"""Request bodies: their size, their nesting, and whether they are JSON at all."""
+"""Request bodies: reading and unpacking them, and whether they are JSON at all."""
 
+import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 import msgspec
@@ -8,7 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import Problem, is_mlflow_protocol
-from app.limits import check_depth, check_unparsed, check_values
+from app.limits import check_depth, check_unparsed, check_values, too_large
 from app.settings import MEGABYTE, Settings
 
 UPLOAD_PATH = "/v1/datasets"
@@ -26,26 +27,23 @@ async def read_body(receive: Receive) -> bytes:
             return b"".join(parts)
 
 
-def too_large(max_bytes: float) -> Problem:
-    detail = (
-        f"The request is larger than {max_bytes / MEGABYTE:g} MB. Split it, or raise PLAINFIT_MAX_REQUEST_MB."
-    )
-    return Problem(413, "request_too_large", detail)
-
-
-def limited(receive: Receive, max_bytes: float) -> Receive:
-    """For a body that does not state its length."""
-    received = 0
-
-    async def counting() -> Message:
-        nonlocal received
-        message = await receive()
-        received += len(message.get("body", b""))
-        if received > max_bytes:
-            raise too_large(max_bytes)
-        return message
-
-    return counting
+def inflate(body: bytes, encoding: bytes | None, settings: Settings) -> bytes:
+    if encoding is None or encoding.lower() == b"identity":
+        return body
+    if encoding.lower() not in (b"gzip", b"deflate"):
+        raise Problem(415, "unknown_encoding", "Content-Encoding must be gzip or deflate, or be left out.")
+    most = int(settings.max_request_mb * MEGABYTE)
+    # 32 more than the window's bits takes either header.
+    stream = zlib.decompressobj(zlib.MAX_WBITS + 32)
+    try:
+        inflated = stream.decompress(body, most + 1)
+    except zlib.error as error:
+        raise Problem(400, "invalid_encoding", f"The body cannot be unpacked: {error}.") from None
+    if len(inflated) > most:
+        raise too_large(most)
+    if not stream.eof:
+        raise Problem(400, "invalid_encoding", "The body cannot be unpacked: it is cut short.")
+    return inflated
 
 
 def check_json(body: bytes, max_depth: int) -> None:

@@ -14,9 +14,10 @@ import structlog
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.access.guard import Guard
-from app.bodies import UPLOAD_PATH, limited, too_large
+from app.bodies import UPLOAD_PATH
 from app.console.routes import ASSETS as CONSOLE_ASSETS
 from app.errors import as_problem
+from app.limits import limited, too_large
 from app.logs import request_id
 from app.openapi import DOCS_ASSETS
 from app.operations.traffic import Traffic

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+from starlette.types import Message, Receive
 
 from app.errors import Problem
 from app.settings import MEGABYTE, Settings
@@ -12,6 +13,28 @@ _SLICE = 4 * MEGABYTE
 _NOT_NESTING = bytes(set(range(256)) - set(b'"[]{}'))
 _NOT_BEFORE_VALUES = bytes(set(range(256)) - set(b'",[{'))
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+
+
+def too_large(max_bytes: float) -> Problem:
+    detail = (
+        f"The request is larger than {max_bytes / MEGABYTE:g} MB. Split it, or raise PLAINFIT_MAX_REQUEST_MB."
+    )
+    return Problem(413, "request_too_large", detail)
+
+
+def limited(receive: Receive, max_bytes: float) -> Receive:
+    """For a body that does not state its length."""
+    received = 0
+
+    async def counting() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > max_bytes:
+            raise too_large(max_bytes)
+        return message
+
+    return counting
 
 
 def check_rows(count: int, settings: Settings, width: int = 1) -> None:

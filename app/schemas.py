@@ -1,6 +1,8 @@
-"""The base of every request body."""
+"""The base of every request body, and what several of them hold."""
 
 from pydantic import BaseModel, ConfigDict
+
+MODEL_NAME = "[A-Za-z0-9_-]{1,64}"
 
 
 class RequestModel(BaseModel):

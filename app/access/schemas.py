@@ -4,7 +4,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app.access.scopes import KeyScope
-from app.schemas import RequestModel
+from app.schemas import MODEL_NAME, RequestModel
 
 
 class KeyRequest(RequestModel):
@@ -14,7 +14,7 @@ class KeyRequest(RequestModel):
         min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$", description="Whose key it is."
     )
     scope: KeyScope = Field(description="`predict`, `train` (all but keys) or `admin`.")
-    models: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]] | None = Field(
+    models: list[Annotated[str, Field(pattern=f"^{MODEL_NAME}$")]] | None = Field(
         default=None, min_length=1, description="Confines a `predict` key to these model names."
     )
 

@@ -52,7 +52,9 @@ class Lesson:
 
     def _next_version(self, session: Session) -> tuple[Version, Revision]:
         parent, model = lookup.load_whole(session, self.ref)
-        check_rows(len(self.body.rows), self.runtime.settings, len(model.features) + model.target.outputs)
+        check_rows(
+            len(self.body.rows), self.runtime.settings, len(model.features) + len(model.target.classes)
+        )
         memory = self.runtime.settings.job_memory_mb * MEGABYTE
         revision = revise(model, self.body.rows, self.body.columns, forget=self.forget, memory=memory)
         version = draft(revision.model, "forget" if self.forget else "learn", parent.dataset, parent.request)

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from fastapi import Path
 
 from app.errors import Problem
+from app.schemas import MODEL_NAME
 
 LIVE = "live"
 LAST_NUMBER = 2**31 - 1
 
-_NAME = "[A-Za-z0-9_-]{1,64}"
 _ALIAS = "[A-Za-z][A-Za-z0-9_-]{0,63}"
-_REF = re.compile(f"({_NAME})(?:@(?:([0-9]{{1,10}})|({_ALIAS})))?")
+_REF = re.compile(f"({MODEL_NAME})(?:@(?:([0-9]{{1,10}})|({_ALIAS})))?")
 
 _A_REF = "`name` (its `live` version), `name@3` or `name@staging`."
 _A_NAME = "Up to 64 letters, digits, `-` and `_`."
@@ -58,7 +58,7 @@ def parse_name(text: str) -> str:
 
 
 def check_name(name: str) -> None:
-    if not re.fullmatch(_NAME, name):
+    if not re.fullmatch(MODEL_NAME, name):
         detail = (
             f'"{name}" cannot name a model. Use up to 64 letters, digits, "-" and "_", and no "@version".'
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from app.bodies import too_large
+from app.bodies import inflate
 from app.errors import Problem
 from app.limits import check_cells, check_depth, check_unparsed
 from app.serving.served import Served
@@ -76,7 +75,7 @@ async def infer(
         encoding = headers.get(b"content-encoding")
         return await off_the_loop(
             lambda: _respond(
-                served, _parse(_inflate(body, encoding, settings), json_length, settings), settings
+                served, _parse(inflate(body, encoding, settings), json_length, settings), settings
             )
         )
     call = _parse(body, json_length, settings)
@@ -95,25 +94,6 @@ def _json_length(headers: Mapping[bytes, bytes]) -> int | None:
     if not stated.isdigit() or len(stated) > 18:
         raise Problem(400, "invalid_header", "Inference-Header-Content-Length must be a count of bytes.")
     return int(stated)
-
-
-def _inflate(body: bytes, encoding: bytes | None, settings: Settings) -> bytes:
-    if encoding is None or encoding.lower() == b"identity":
-        return body
-    if encoding.lower() not in (b"gzip", b"deflate"):
-        raise Problem(415, "unknown_encoding", "Content-Encoding must be gzip or deflate, or be left out.")
-    most = int(settings.max_request_mb * MEGABYTE)
-    # 32 more than the window's bits takes either header.
-    stream = zlib.decompressobj(zlib.MAX_WBITS + 32)
-    try:
-        inflated = stream.decompress(body, most + 1)
-    except zlib.error as error:
-        raise Problem(400, "invalid_encoding", f"The body cannot be unpacked: {error}.") from None
-    if len(inflated) > most:
-        raise too_large(most)
-    if not stream.eof:
-        raise Problem(400, "invalid_encoding", "The body cannot be unpacked: it is cut short.")
-    return inflated
 
 
 def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
