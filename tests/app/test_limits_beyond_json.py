@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from app.exchange.example import EXAMPLE_EXPORT
 from app.settings import Settings
-from tests.support.lines import post, train_line
+from tests.support.lines import point, post, train_line
 from tests.support.service import body_of, problem_of
 
 CELLS = Settings.model_fields["max_predict_cells"].default
@@ -53,3 +54,16 @@ def test_the_fixed_limits_take_their_value_and_refuse_the_next(api, line):
     for limit, request in requests.items():
         assert request(limit).status_code == 200
         assert str(limit) in problem_of(request(limit + 1), 422)["detail"]
+
+
+def test_names_may_fill_their_length(serve):
+    api = serve("--no-jobs", api_key="a-key-for-this-test-only")
+    requests = [
+        (64, lambda name: api.http.post(f"/v1/models/{name}/import", json=EXAMPLE_EXPORT)),
+        (64, lambda name: point(api, "n" * 64, name, 1)),
+        (200, lambda name: api.send("x\n1\n", name=name)),
+        (200, lambda name: api.http.post("/v1/keys", json={"name": name, "scope": "train"})),
+    ]
+    for limit, request in requests:
+        assert request("n" * limit).is_success
+        assert str(limit) in problem_of(request("n" * (limit + 1)), 422)["detail"]
