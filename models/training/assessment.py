@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,8 @@ class Scheme:
     # In the form of a request's `validation`; None for "none".
     resolved: dict[str, Any] | None = None
     folds_wanted: int = 1
+    # A class with fewer rows may have none among some held-out rows, or among those that are fitted.
+    fewest_class_rows: int = 0
 
     @classmethod
     def of(cls, plan: Plan, problem: Problem) -> Scheme:
@@ -38,9 +41,10 @@ class Scheme:
         apart = {field: column.name for field, column in columns.items() if column}
         if asked.holdout or (asked.folds is None and problem.outline.rows > MOST_ROWS_FOR_FOLDS):
             share = asked.holdout or DEFAULT_HOLDOUT
-            return cls(problem.pool.hold_out(share), {"holdout": share, **apart})
+            fewest = math.ceil(round(1 / max(min(share, 1 - share), 1 / problem.outline.rows), 9))
+            return cls(problem.pool.hold_out(share), {"holdout": share, **apart}, fewest_class_rows=fewest)
         splits = problem.pool.folds(wanted := asked.folds or DEFAULT_FOLDS)
-        return cls(splits, {"folds": len(splits), **apart}, wanted)
+        return cls(splits, {"folds": len(splits), **apart}, wanted, len(splits))
 
 
 def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessment, list[Notice]]:

@@ -65,7 +65,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         warnings=(
             *plan.warnings,
             *prepared.warnings,
-            *_cautions(plan, prepared, method, folds),
+            *_cautions(plan, prepared, method, scheme),
             *find_leaks(problem.target, layout.features, problem.sample),
             *doubts,
             *method.warnings(),
@@ -73,9 +73,8 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
     )
 
 
-def _cautions(plan: Plan, prepared: Prepared, method: Method, folds: int) -> Iterator[Notice]:
-    if folds:
-        yield from rare_classes(prepared.problem.target, prepared.class_rows, max(2, folds))
-    holds_out = folds or plan.search or "tuning" in method.final.fit.diagnostics
+def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:
+    yield from rare_classes(prepared.problem.target, prepared.class_rows, scheme.fewest_class_rows)
+    holds_out = scheme.splits or plan.search or "tuning" in method.final.fit.diagnostics
     if holds_out and plan.layout.weight and not plan.layout.group:
         yield from table_of_counts(prepared.problem, plan.layout.weight.name)

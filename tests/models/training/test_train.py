@@ -121,6 +121,15 @@ def test_a_class_with_one_row_is_kept_and_counts_as_missed():
     assert model.assessment.metrics["confusion_matrix"] == [[3, 0, 0], [0, 3, 0], [0, 1, 0]]
 
 
+@pytest.mark.parametrize(
+    ("validation", "rare"),
+    [({"folds": 4}, True), ({"folds": 3}, False), ({"holdout": 0.2}, True), ({"holdout": 0.4}, False)],
+)
+def test_a_class_is_rare_where_held_out_rows_may_lack_it(validation, rare):
+    frame = TABLE.assign(y=TABLE.y.where(TABLE.index > 2, "odd"))
+    assert ("rare_class" in warned(trained(frame, "y", "naive_bayes", validation=validation))) == rare
+
+
 @pytest.mark.parametrize("algorithm", ["auto", *LEARNERS])
 @pytest.mark.parametrize("rows", [2, 3, 5])
 def test_a_tiny_table_gives_a_model(algorithm, rows):
