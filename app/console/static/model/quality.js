@@ -1,15 +1,15 @@
 // Pictures of how a model did on held-out rows.
 
-import { shareBars } from "../charts/bars.js";
 import { COLOURS, legend } from "../charts/legend.js";
 import { plot } from "../charts/plot.js";
 import { h } from "../dom.js";
-import { card } from "../parts/layout.js";
+import { card, facts, muted } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { scroller } from "../parts/tables.js";
 import { count, number, percent, quoted } from "../words.js";
 
 const LARGEST_MATRIX = 8;
+const MOST_MISTAKES = 6;
 const CURVES_OF_MANY = 4;
 const shares = (title) => ({ title, values: [0, 1], format: percent });
 
@@ -66,19 +66,13 @@ function commonestMistakes({ classes, metrics }) {
     .flatMap((counts, actual) => counts.map((rows, predicted) => ({ actual, predicted, rows })))
     .filter(({ actual, predicted, rows }) => rows > 0 && actual !== predicted)
     .sort((a, b) => b.rows - a.rows)
-    .slice(0, 8)
-    .map(({ actual, predicted, rows }, _, [worst]) => ({
-      label: String(classes[actual]),
-      note: `taken for ${classes[predicted]}`,
-      share: rows / worst.rows,
-      text: count(rows, "row"),
-    }));
+    .slice(0, MOST_MISTAKES)
+    .map(({ actual, predicted, rows }) => [
+      count(rows, "row"),
+      [String(classes[actual]), muted(`taken for ${classes[predicted]}`)],
+    ]);
   const explanation = `The largest errors in the confusion matrix of ${classes.length} classes.`;
-  return card(
-    "Commonest mistakes",
-    explanation,
-    mistakes.length ? shareBars(mistakes) : empty("It made none."),
-  );
+  return card("Commonest mistakes", explanation, mistakes.length ? facts(mistakes) : empty("It made none."));
 }
 
 function roc(all, classes) {

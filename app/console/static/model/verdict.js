@@ -83,7 +83,7 @@ function ofClasses({ metrics, target, classes }) {
   const bySize = metrics.per_class.toSorted((a, b) => b.support - a.support);
   const rarer = classes.length === 2 && bySize[1];
   return [
-    `${unseen(metrics)} it got ${target} right ${percent(metrics.accuracy)} of the time.`,
+    `${unseen(metrics)} it predicted ${target} correctly ${percent(metrics.accuracy)} of the time.`,
     `Always guessing ${quoted(bySize[0].class)} would be right ${percent(metrics.baseline.accuracy)} of the time.`,
     rarer && rarer.recall !== null && `It found ${percent(rarer.recall)} of the ${quoted(rarer.class)} rows.`,
     rarer &&

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { button } from "../parts/controls.js";
 import { badge, card, link } from "../parts/layout.js";
 import { row, scroller } from "../parts/tables.js";
-import { mainMetrics, method, metricName, metricValue, moment, number } from "../words.js";
+import { count, mainMetrics, method, metricName, metricValue, moment, number } from "../words.js";
 
 const ORIGINS = { train: "Training", import: "Import", learn: "Learning rows", forget: "Forgetting rows" };
 
@@ -43,7 +43,7 @@ export async function versionsTab(model) {
     : "No version is live. Deploy one, so that calls can name the model alone.";
   return [
     card(
-      "Versions",
+      count(versions.length, "version"),
       explanation,
       scroller("Versions", h("table", { class: "versions" }, h("thead", {}, head), h("tbody", {}, rows))),
     ),
