@@ -1,6 +1,7 @@
 """What a column holds, gathered while its rows go by."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -23,11 +24,12 @@ _LEVELS_LISTED = 100
 _SHOWN_LENGTH = 300
 _SECONDS_A_DAY = 86_400
 _TALLIED = 4096
+_is_like_a_marker = re.compile(r"-(99+|[1-9]00+)\.0").fullmatch
 
 
 class Profiler:
     def __init__(self, column: Column) -> None:
-        self._rows = self._present = 0
+        self._rows = self._present = self._row_of_low = 0
         self._distinct = DistinctCount()
         self._is_date = column.type == "date"
         self.values = Amounts(self._is_date) if column.type in ("number", "date") else Spellings()
@@ -39,9 +41,19 @@ class Profiler:
         if not cells.count():
             return
         if isinstance(self.values, Amounts):
+            low = self.values.low
             self._distinct.add(self.values.add(cells.drop_nulls() if cells.has_nulls() else cells))
+            if self.values.low < low and _is_like_a_marker(repr(self.values.low)):
+                self._row_of_low = self._rows - len(cells) + (cells.arg_min() or 0) + 1
         else:
             self._distinct.add(self.values.add(level_counts(cells) if counts is None else counts))
+
+    def suspected_marker(self) -> tuple[float, int] | None:
+        """A least value such as -999, far below many other values, and the first row that holds it."""
+        if not isinstance(self.values, Amounts) or not _is_like_a_marker(repr(low := self.values.low)):
+            return None
+        is_apart = self.values.next_low > low / 2 and self._distinct.total() > _TOP_LEVELS
+        return (low, self._row_of_low) if is_apart else None
 
     def summary(self, column: Column, field: str, rescan: Rescan) -> ColumnSummary:
         amounts = self.values if isinstance(self.values, Amounts) and self._present else None
@@ -96,6 +108,8 @@ class Amounts:
         self._histogram = Histogram()
         self._count, self._mean = 0, 0.0
         self.low, self.high = np.inf, -np.inf
+        # The least value above `low`. It is right only where `low` is like a marker.
+        self.next_low = np.inf
         # For dates: that all are at midnight.
         self.whole = True
         self._last: float | None = None
@@ -112,6 +126,8 @@ class Amounts:
         units = values if self._unit == 1 else values / self._unit
         low, high = float(values.min()), float(values.max())
         self._histogram.add(units, low / self._unit, high / self._unit)
+        above = float(values.min(where=values > low, initial=np.inf)) if _is_like_a_marker(repr(low)) else low
+        self.next_low = sorted({self.low, self.next_low, low, above, np.inf})[1]
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.whole = self.whole and bool((units == np.floor(units)).all())
         self._count, self._last = self._count + len(values), float(values[-1])

@@ -68,7 +68,9 @@ def wrong_encoding(encoding: str, error: UnicodeError) -> Refusal:
     near = ""
     if isinstance(error, UnicodeDecodeError):
         before = error.object[max(error.start - 30, 0) : error.start].decode(encoding, "ignore")
-        near = f' after "{"".join(filter(str.isprintable, before))}"'
+        # What stands before it in a binary file is noise.
+        if "".join(before.split()).isprintable() and not encoding.startswith(("utf-16", "utf-32")):
+            near = f' after "{"".join(filter(str.isprintable, before))}"'
     message = (
         f"The file is binary, or is not {encoding} text throughout: it has a stray byte{near}. "
         "Pass its encoding, such as encoding=cp1252, or save it as UTF-8."

@@ -87,6 +87,16 @@ def warn_of_total(reading: Reading, profilers: Sequence[Profiler], rows: int) ->
         reading.warn("footer_kept", message)
 
 
+def warn_of_marker(reading: Reading, column: Column, profiler: Profiler) -> None:
+    if column.type == "number" and (suspected := profiler.suspected_marker()):
+        value, row = suspected
+        message = (
+            f"{_place(column, row)}: {value:.0f} lies far below the column's other values, and was kept as a "
+            f"number. If it stands for a missing cell, pass missing={value:.0f}."
+        )
+        reading.warn("possible_marker", message, column.name)
+
+
 def warn_of_guesses(reading: Reading, column: Column, evidence: Evidence) -> None:
     if column.type == "number":
         _warn_of_numbers(reading, column, evidence)

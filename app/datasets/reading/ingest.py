@@ -19,7 +19,13 @@ from app.datasets.parts import Parts
 from app.datasets.reading.blocks import QuotesAreText
 from app.datasets.reading.columns import ColumnPass
 from app.datasets.reading.decisions import asked_types, decide, reads_alike
-from app.datasets.reading.doubts import refuse_contradictions, warn_of_guesses, warn_of_total, warn_of_unread
+from app.datasets.reading.doubts import (
+    refuse_contradictions,
+    warn_of_guesses,
+    warn_of_marker,
+    warn_of_total,
+    warn_of_unread,
+)
 from app.datasets.reading.evidence import Evidence, Seen
 from app.datasets.reading.formats import open_source
 from app.datasets.reading.naming import column_names, wrong_name_count
@@ -152,6 +158,7 @@ class _Table:
         present = summary.facts.rows - summary.facts.missing
         warn_of_unread(reading, column, done.unread, present)
         warn_of_guesses(reading, column, evidence)
+        warn_of_marker(reading, column, done.profiler)
         if not present:
             reading.warn("empty_column", f"Column {quoted(column.name)} holds no values.", column.name)
         if not is_named and reading.read_as.header:

@@ -243,3 +243,20 @@ def test_what_trained_a_model_also_predicts(api):
     answers = [answer["prediction"] for answer in api.predict(ref, as_written + as_json)]
     assert answers[:2] == answers[2:]
     assert answers[0] != answers[1]
+
+
+@pytest.mark.parametrize(
+    ("others", "least", "warns"),
+    [
+        (range(-20, 30), "-999", True),
+        (range(50), "-200.0", True),
+        (range(-150, 0), "-200", False),
+        (range(50), "-123", False),
+        (range(0, 500, 100), "-100", False),
+    ],
+)
+def test_a_number_that_may_mean_missing_gets_a_warning(api, others, least, warns):
+    table = "\n".join(["x", *map(str, others), least, "3"])
+    found = [w["message"] for w in api.upload(table)["warnings"] if w["code"] == "possible_marker"]
+    assert [message.startswith(f'Row {len(others) + 1}, column "x"') for message in found] == [True] * warns
+    assert api.upload(table, missing=least)["warnings"] == []
