@@ -57,6 +57,11 @@ class Problem(Exception):
     def __str__(self) -> str:
         return self.detail
 
+    @property
+    def needs_a_trace(self) -> bool:
+        """Whether only the log can tell an operator the cause."""
+        return self.code in ("internal_error", "disk_full", "storage_unavailable")
+
     def details(self) -> ProblemDetails:
         title = HTTPStatus(self.status).phrase
         return ProblemDetails(
@@ -127,6 +132,9 @@ def as_problem(error: BaseException) -> Problem:
     if is_database_away(error):
         detail = "The database cannot be reached. Try again in a moment."
         return Problem(503, "database_unavailable", detail, headers={"Retry-After": "2"})
+    if isinstance(error, OSError) and error.errno == errno.EREMOTE:  # As a bucket raises it.
+        detail = "The object store cannot be reached. Try again in a moment; the server's log has the cause."
+        return Problem(503, "storage_unavailable", detail, headers={"Retry-After": "2"})
     return Problem(500, "internal_error", "The server failed unexpectedly. Its log has the cause.")
 
 

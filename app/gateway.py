@@ -71,7 +71,7 @@ class Gateway:
             )
         except (Exception, asyncio.CancelledError) as error:  # Only the end of the drain cancels.
             problem = as_problem(error)
-            if problem.status in (500, 507):
+            if problem.needs_a_trace:
                 log.exception("request_failed")
             if not status:
                 await problem.response(path)(scope, receive, send_with_id)

@@ -1,5 +1,6 @@
 """Where the files of datasets live: a folder, or a bucket."""
 
+import errno
 import io
 import os
 import shutil
@@ -100,22 +101,34 @@ class Bucket:
     def create(self, key: str) -> Iterator[IO[bytes]]:
         buffer = io.BytesIO()
         yield buffer
-        _store(self.url).put(key, buffer.getvalue())
+        with self._reaching() as store:
+            store.put(key, buffer.getvalue())
 
     def source(self, key: str) -> bytes:
-        return bytes(_store(self.url).get(key).bytes())
+        with self._reaching() as store:
+            return bytes(store.get(key).bytes())
 
     def written(self, folder: str) -> dict[str, float]:
-        files = _store(self.url).list(folder).collect()
+        with self._reaching() as store:
+            files = store.list(folder).collect()
         return {file["path"].rpartition("/")[2]: file["last_modified"].timestamp() for file in files}
 
     def delete(self, key: str) -> None:
-        with suppress(FileNotFoundError):
-            _store(self.url).delete(key)
+        with suppress(FileNotFoundError), self._reaching() as store:
+            store.delete(key)
 
     def delete_folder(self, folder: str) -> None:
         for name in self.written(folder):
             self.delete(f"{folder}/{name}")
+
+    @contextmanager
+    def _reaching(self) -> Iterator["ObjectStore"]:
+        from obstore.exceptions import GenericError
+
+        try:
+            yield _store(self.url)
+        except GenericError as error:
+            raise OSError(errno.EREMOTE, str(error)) from error
 
 
 @cache

@@ -52,7 +52,7 @@ def execute(settings: Settings, handler_name: str, claim: Claim) -> Problem | No
             return out_of_memory(settings)
         except Exception as error:
             problem = as_problem(error)
-            if problem.status in (500, 507):
+            if problem.needs_a_trace:
                 log.exception("job_raised")
             return problem
         finally:

@@ -1,6 +1,7 @@
 """The scaled form: datasets in an object store, and fits on a Dask cluster."""
 
 import io
+import socket
 
 import numpy as np
 import pandas as pd
@@ -152,3 +153,17 @@ def test_a_backup_moves_datasets_out_of_a_bucket_and_into_another(scaled, serve,
     assert plainfit("restore", tmp_path / "backup", **elsewhere).returncode == 0
     rows = f"/v1/datasets/{scaled.dataset['id']}/rows"
     assert serve("--no-jobs", **elsewhere).get(rows, offset=139_990) == scaled.get(rows, offset=139_990)
+
+
+def test_a_bucket_that_is_away_is_a_503(serve, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "only-for-these-tests")
+        api = serve("--no-jobs", storage_url=STORAGE_URL)
+        response = api.http.post("/v1/datasets", content="x,y\n1,a\n2,b\n")
+    assert (response.status_code, response.json()["code"]) == (503, "storage_unavailable")
+    assert api.get("/v1/datasets")["items"] == []
+    assert eventually(lambda: api.events("request_failed"))
