@@ -79,6 +79,7 @@ class FeatureProfile(Struct, frozen=True, kw_only=True):
     """
 
     edges: tuple[float, ...] = ()
+    median: float | None = None
     levels: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from models.arrays import Floats
 from models.cells.column import Column
@@ -47,27 +48,28 @@ def profile_features(columns: Sequence[Column], rows: Rows) -> dict[str, Feature
     profiles = {}
     for column in columns:
         if column.type in ("number", "date"):
-            bins = FeatureProfile(edges=_edges(rows.number(column.name)))
+            bins = _number_bins(rows.number(column.name))
         else:
             counts = _level_counts(column, rows) if column.type == "category" else _word_counts(column, rows)
             commonest = sorted(counts, key=lambda level: (-counts[level], level))
             bins = FeatureProfile(levels=tuple(commonest[:_MOST_LEVELS]))
         shares = tuple(_shares(_count(bins, rows, column.name)).tolist())
-        profiles[column.name] = FeatureProfile(edges=bins.edges, levels=bins.levels, shares=shares)
+        profiles[column.name] = replace(bins, shares=shares)
     return profiles
 
 
-def _edges(values: Floats) -> tuple[float, ...]:
-    """The deciles, as values that occur. The least value is an edge only where there is no other."""
+def _number_bins(values: Floats) -> FeatureProfile:
+    """Edges at the deciles, as values that occur. The least value is one only where there is no other."""
     ordered = np.sort(values[~np.isnan(values)])
     if not len(ordered):
-        return ()
+        return FeatureProfile()
     deciles = ordered[np.arange(1, _BINS) * len(ordered) // _BINS]
     # A value that fills a bin gets one to itself, so that the rare 1 of a flag is told from its 0.
     heavy = deciles[np.diff(deciles, prepend=ordered[0]) == 0]
     above = ordered[np.searchsorted(ordered, heavy, side="right").clip(max=len(ordered) - 1)]
     edges = np.union1d(deciles, above)
-    return tuple(edges[edges > ordered[0]].tolist() or edges.tolist())
+    kept = edges[edges > ordered[0]].tolist() or edges.tolist()
+    return FeatureProfile(edges=tuple(kept), median=float(ordered[len(ordered) // 2]))
 
 
 def _level_counts(column: Column, rows: Rows) -> Mapping[str, float]:

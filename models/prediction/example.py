@@ -1,7 +1,6 @@
 """A row to try a model with, made up from how each column was spread. No training row is kept."""
 
 import math
-from statistics import fmean
 from typing import Any
 
 from models.cells.column import Cell, Column, Label
@@ -27,9 +26,9 @@ def _example_cell(column: Column, profile: FeatureProfile) -> Cell:
         return next(iter(profile.levels), None)
     if column.type == "text":
         return " ".join(profile.levels[:_WORDS]) or None
-    if not (edges := profile.edges):
+    edges, middle = profile.edges, profile.median
+    if not edges or middle is None:
         return None
-    middle = fmean(edge / 2 for edge in edges[(len(edges) - 1) // 2 :][:2]) * 2
     if column.type == "date":
         return middle // SECONDS_A_DAY * SECONDS_A_DAY
     if all(float(edge).is_integer() for edge in edges):

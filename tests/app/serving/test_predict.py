@@ -136,3 +136,9 @@ def test_a_number_that_training_would_refuse_gets_a_warning(api, numbers, strang
     for answers in (api.predict(name, rows), [api.predict(name, [row])[0] for row in rows]):
         warned = [[(each["code"], each["column"]) for each in answer["warnings"]] for answer in answers]
         assert warned == [[("out_of_range", "v")], []]
+
+
+def test_the_example_row_of_a_rare_flag_holds_its_usual_value(api):
+    table = "senior,y\n" + "".join(f"{int(row % 6 == 0)},{row % 4}\n" for row in range(60))
+    ref = api.train(table, "y", "linear_regression")
+    assert '{"senior":0}' in api.http.get(f"/v1/models/{ref}/openapi.json").text

@@ -172,11 +172,11 @@ def test_warnings_past_the_limit_are_counted(monkeypatch):
 
 def test_an_example_row_comes_from_the_profiles():
     profiles = {
-        "x": FeatureProfile(edges=(0.11111, 0.22222, 0.33333, 0.55555)),
-        "gappy": FeatureProfile(edges=(2007.0, 2008.0, 2010.0)),
+        "x": FeatureProfile(edges=(0.11111, 0.22222, 0.33333, 0.55555), median=0.27777),
+        "gappy": FeatureProfile(edges=(2007.0, 2008.0, 2010.0), median=2009.0),
         "colour": FeatureProfile(levels=("blue", "red")),
         "note": FeatureProfile(levels=("see", "you")),
-        "day": FeatureProfile(edges=(0.0, 200_000.0)),
+        "day": FeatureProfile(edges=(0.0, 200_000.0), median=100_000.0),
     }
     mixed = example_row(replace(specimen("mixed, three classes"), profiles=profiles))
     assert mixed == {"colour": "blue", "x": 0.278, "note": "see you", "gappy": 2009, "code": None}
