@@ -87,9 +87,15 @@ def solve_directly(
 
 
 def finite(ledger: Ledger) -> Ledger:
-    if not (np.abs(ledger.gram.sums.high) < 1e290 / max(ledger.gram.weight, 1)).all():
-        raise Refusal("overflow", "The target or a feature holds numbers too large to square. Rescale it.")
-    return ledger
+    sums = np.abs(ledger.gram.sums.high)
+    if (sums < 1e290 / max(ledger.gram.weight, 1)).all():
+        return ledger
+    largest = int(np.nan_to_num(sums.diagonal(), nan=np.inf).argmax())
+    if largest < FIRST_TERM:
+        raise Refusal("overflow", "The target holds numbers too large to square. Rescale it.")
+    term = ledger.encoder.terms()[largest - FIRST_TERM]
+    message = f'"{term.name}" holds numbers too large to square. Rescale the column, or leave it out.'
+    raise Refusal("overflow", message, term.columns[0])
 
 
 def _tune(training: Training, ledger: Ledger, folds: list[Gram], intercept: bool) -> Tuning | None:

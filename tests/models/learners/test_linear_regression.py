@@ -251,8 +251,14 @@ def test_ninety_percent_intervals_cover_about_ninety_percent_on_few_rows():
 
 
 def test_a_target_too_large_to_square_is_refused():
-    with pytest.raises(Refusal, match="Rescale"):
+    with pytest.raises(Refusal, match="The target holds"):
         fitted(table().assign(y=lambda frame: frame.y * 1e200))
+
+
+def test_a_column_too_large_to_square_is_named():
+    with pytest.raises(Refusal, match='"huge" holds') as refusal:
+        fitted(table().assign(huge=lambda frame: frame.y * 1e150))
+    assert refusal.value.column == "huge"
 
 
 @pytest.mark.parametrize(
