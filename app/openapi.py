@@ -8,12 +8,14 @@ from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from app import examples
 from app.errors import PROBLEM_JSON, ProblemDetails, is_inference_protocol, is_mlflow_protocol
 
 DOCS_ASSETS = "/docs/assets"
 
-_FAILURES = {"4XX": "Refused. The body names the cause.", "5XX": "The database is away, or the disk is full."}
+_FAILURES = {
+    "4XX": "Refused. The body names the cause.",
+    "5XX": "The database or the object store is away, or the disk is full.",
+}
 # Declared on the application, these keep FastAPI from describing a 422 of its own.
 FAILURE_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"description": description} for status, description in _FAILURES.items()
@@ -36,7 +38,6 @@ def complete_document(api: FastAPI) -> None:
         if not api.openapi_schema:
             document = generate()
             _restore_nulls(document, api)
-            _offer_first_upload(document)
             _describe_failures(document)
         return generate()
 
@@ -48,17 +49,6 @@ def _restore_nulls(document: dict[str, Any], api: FastAPI) -> None:
     for route in iter_route_contexts(api.routes):
         if body := (getattr(route, "openapi_extra", None) or {}).get("requestBody"):
             document["paths"][route.path]["post"]["requestBody"] = deepcopy(body)
-
-
-def _offer_first_upload(document: dict[str, Any]) -> None:
-    """The upload makes the dataset that the other examples name. A raw body has no file name to go by."""
-    upload = document["paths"]["/v1/datasets"]["post"]
-    upload["requestBody"]["content"]["text/csv"]["example"] = examples.TABLE
-    name = next(parameter for parameter in upload["parameters"] if parameter["name"] == "name")
-    name["examples"] = {
-        "example": {"summary": "For the example table", "value": examples.NAME},
-        "file": {"summary": "The name of your file", "value": ""},
-    }
 
 
 def _describe_failures(document: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, cast, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from app import examples
 from app.datasets.dataset import Format
 from app.schemas import RequestModel
 from models.cells.column import ColumnType, DecimalMark
@@ -25,6 +26,8 @@ class UploadOptions(RequestModel):
         min_length=1,
         max_length=LONGEST_NAME,
         description="By default, the file's name less its ending.",
+        # The other routes' examples name this dataset, and a raw body has no file name to go by.
+        examples=[examples.NAME],
     )
     format: Annotated[Format, Spelled] | None = Field(None, description="`csv` is any delimited text.")
     header: bool | None = Field(None, description="Whether the first row holds the names of the columns.")

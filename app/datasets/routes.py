@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from sqlalchemy import delete, select
 
+from app import examples
 from app.access.scopes import CAN_TRAIN
 from app.datasets.claims import Claim, discard, mark
 from app.datasets.options import UploadOptions
@@ -23,18 +24,12 @@ router = APIRouter(prefix="/v1/datasets", tags=["Datasets"], dependencies=[CAN_T
 
 _PARQUET = "application/vnd.apache.parquet"
 _MOST_CELLS_A_PAGE = 2_000_000
-_EXAMPLE = """species,island,bill_length_mm,body_mass_g
-Adelie,Torgersen,39.1,3750
-Adelie,Dream,37.2,3900
-Gentoo,Biscoe,46.1,4500
-Gentoo,Biscoe,50.0,5700
-"""
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
 _UPLOAD_BODY = {
     "required": True,
     "content": {
-        "text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE},
+        "text/csv": {"schema": {"type": "string"}, "example": examples.TABLE},
         "multipart/form-data": {"schema": _FORM},
         "application/octet-stream": {"schema": _FILE},
     },
@@ -45,7 +40,7 @@ _DOWNLOADS: dict[int | str, dict[str, Any]] = {
 
 
 def _named_dataset(
-    dataset: Annotated[str, Path(description="An id, or a name's newest upload.", examples=["penguins"])],
+    dataset: Annotated[str, Path(description="An id, or a name's newest upload.", examples=[examples.NAME])],
     database: DatabaseDep,
 ) -> Dataset:
     with database.read() as session:
