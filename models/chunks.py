@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any, Protocol, TypeVar
@@ -142,14 +142,23 @@ def on_threads(tasks: Sequence[Callable[[], Mapped]]) -> Iterator[Mapped]:
     if len(tasks) == 1 or THREADS == 1 or getattr(_thread, "pooled", False):
         yield from (task() for task in tasks)
         return
-    with one_blas_thread(), ThreadPoolExecutor(THREADS, initializer=_mark) as pool:
-        running: deque[Future[Mapped]] = deque()
-        for task in tasks:
-            running.append(pool.submit(task))
-            if len(running) > 2 * THREADS:
+    running: deque[Future[Mapped]] = deque()
+    with one_blas_thread():
+        try:
+            for task in tasks:
+                running.append(_pool().submit(task))
+                if len(running) > 2 * THREADS:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        finally:
+            wait([future for future in running if not future.cancel()])
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Kept between passes: new threads often share one core for much of a short pass."""
+    return ThreadPoolExecutor(THREADS, "fit", _mark)
 
 
 def _mark() -> None:
