@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from app.heap import keep_freed
 from benchmarks.data import Array
 from benchmarks.fitting.tasks import PROBE, TASKS, Task, measure
 from models.cells.column import Column
-from models.chunks import CHUNK_ROWS, Allowance, LocalChunks
+from models.chunks import CHUNK_ROWS, Allowance, LocalChunks, one_blas_thread
 from models.features.encoder import Encoding
 from models.features.examples import Answers, Examples
 from models.features.frames import rows_of_frame
@@ -58,4 +59,7 @@ class Fitter:
 if __name__ == "__main__":
     name, *sms = sys.argv[1:]
     fitter = Fitter(TASKS[name], *TASKS[name].make(Path(*sms) if sms else None))
-    measure(fitter.fit, fitter.answer)
+    # As a job's process is set up, and as it trains on few terms.
+    keep_freed(512)
+    with one_blas_thread():
+        measure(fitter.fit, fitter.answer)

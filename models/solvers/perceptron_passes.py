@@ -29,8 +29,8 @@ def linear_pass(
 ) -> tuple[float, float]:
     """Whenever y·wᵀx ≤ 0, w += y·x. The last weight is that of the constant 1.
 
-    `lag` sums each update times the clock, so that the mean of w over time is w - lag / clock.
-    Returns the updates made, and the clock.
+    `lag` sums each update times the clock, so that the mean of w over time is w - lag / clock. It is empty
+    where no mean is wanted. Returns the updates made, and the clock.
     """
     updates = 0.0
     for start in starts:
@@ -41,8 +41,9 @@ def linear_pass(
             if sign * (dot_row(x, row, weights) + weights[-1]) <= tie:
                 add_row(x, row, sign * step, weights)
                 weights[-1] += sign * step
-                add_row(x, row, sign * step * clock, lag)
-                lag[-1] += sign * step * clock
+                if len(lag):
+                    add_row(x, row, sign * step * clock, lag)
+                    lag[-1] += sign * step * clock
                 updates += step
             clock += step
     return updates, clock

@@ -63,13 +63,14 @@ class Moments(Struct, frozen=True, dict=True):
             for c, positions in blocks_by_class(
                 answers, classes, min(terms, 200) if products.size else terms
             ):
-                block, weight = load(positions), answers.weight[positions]
+                block = load(positions)
+                weight = answers.weight[slice(len(positions)) if unweighted else positions]
                 place_origin(origin[c], sums[0, c] == 0, block)
                 block -= origin[c]
                 if crossed == "none":
                     sums[:, c] += power_sums(block, weight, unweighted)
                     continue
-                sums[0, c] += weight.sum()
+                sums[0, c] += len(weight) if unweighted else weight.sum()
                 sums[1, c] += np.dot(weight, block)
                 if not unweighted:
                     block *= np.sqrt(weight)[:, None]

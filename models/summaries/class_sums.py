@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,18 @@ _BLOCK_CELLS = 100_000
 _ORIGIN_ROWS = 9
 
 
-def blocks_by_class(answers: Answers, class_count: int, cells_a_row: int) -> Iterator[tuple[int, Ints]]:
-    """Each class's positions, in blocks that stay in the processor's cache."""
+def blocks_by_class(answers: Answers, class_count: int, cells_a_row: int) -> list[tuple[int, Ints]]:
+    """Each class's positions, in blocks that stay in the processor's cache, in the order of memory."""
     classes = answers.target.astype(np.min_scalar_type(class_count))
     order = np.argsort(classes, kind="stable")
     ends = np.searchsorted(classes[order], np.arange(class_count), side="right").tolist()
     size = max(_BLOCK_CELLS // max(cells_a_row, 1), 1)
-    for c, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
-        for at in range(start, end, size):
-            yield c, order[at : min(at + size, end)]
+    blocks = (
+        (c, order[at : min(at + size, end)])
+        for c, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
+        for at in range(start, end, size)
+    )
+    return sorted(blocks, key=lambda block: block[1][0])
 
 
 def place_origin(origin: Floats, unset: Any, block: Floats) -> None:

@@ -68,7 +68,10 @@ def fit(training: Training, params: PerceptronParams) -> Fit[Support | None]:
         kernel = kernel_of(params, held.design, held.answers.weight)
         points = None if kernel is None else Points.of(kernel, held.design, held.design.dense.mean(axis=0))
     size = encoder.width + 1 if points is None else len(points)
-    runs = [Run(favoured, np.zeros(size), points) for favoured in favoured_classes(training.target)]
+    runs = [
+        Run(favoured, np.zeros(size), params.averaged, points)
+        for favoured in favoured_classes(training.target)
+    ]
     affordable = (_VISITS / windows.visits if kernel is None else _PAIRS / windows.visits**2) / len(runs)
     most_epochs = params.max_epochs or int(np.clip(affordable, 10, 1000))
     _train(runs, windows, most_epochs, training)

@@ -24,6 +24,7 @@ class Run:
 
     favoured: int
     weights: Floats
+    averaged: bool
     points: Points | None = None
     clock: float = 0.0
     # The updates made in each pass.
@@ -31,7 +32,7 @@ class Run:
     converged: bool = False
 
     def __post_init__(self) -> None:
-        self._lag = np.zeros(len(self.weights))
+        self._lag = np.zeros(len(self.weights) if self.averaged or self.points is not None else 0)
         # Under a kernel, the training rows' scores are kept up to date.
         self._scores = np.zeros(0 if self.points is None else len(self.weights))
 
