@@ -50,16 +50,17 @@ def _large(api: Service, path: Path) -> None:
         _job(api, path, table.row(0, named=True), "label", "logistic_regression", **request) for _ in range(3)
     ]
     _, ref, answer = runs[-1]
-    roc_auc, peer_times = api.get(f"/v1/models/{ref}")["metrics"]["roc_auc"], []
-    for solver in PEER_SOLVERS:
-        peer = json.loads(run_module(python_of("scikit-learn"), "benchmarks.pandas_job", path, solver))
-        require_same("The prediction", abs(answer["probabilities"]["yes"] - peer["chance"]), 1e-4)
-        require_same("The AUC", abs(roc_auc - peer["roc_auc"]), 1e-3)
-        peer_times.append(peer["seconds"])
-    ours, peers = statistics.median(seconds for seconds, *_ in runs), min(peer_times)
-    print_row(
-        "500,000 rows, 15 numbers, 5 categories", figure(ours), figure(peers), *at_least(peers / ours, 3)
-    )
+    roc_auc = api.get(f"/v1/models/{ref}")["metrics"]["roc_auc"]
+    ours, python = statistics.median(seconds for seconds, *_ in runs), python_of("scikit-learn")
+    for style in ("pipeline", "shortcut"):
+        peers = [
+            json.loads(run_module(python, "benchmarks.pandas_job", path, style, s)) for s in PEER_SOLVERS
+        ]
+        for peer in peers:
+            require_same("The prediction", abs(answer["probabilities"]["yes"] - peer["chance"]), 1e-4)
+            require_same("The AUC", abs(roc_auc - peer["roc_auc"]), 1e-3)
+        best = min(peer["seconds"] for peer in peers)
+        print_row(f"500,000 rows, beside a {style}", figure(ours), figure(best), *at_least(best / ours, 3))
 
 
 def _job(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from models.arrays import Bools, Floats
-from models.features.examples import Encoded, Examples
+from models.features.examples import Encoded
 from models.learners.learner import Learner, Outline, Training
 from models.learners.logistic_regression.description import describe
 from models.learners.logistic_regression.feedback import update
@@ -29,7 +29,8 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
     found, l2, target = Findings(), params.penalty, training.target
     loss = Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
     problem = Problem.of(training, training.encoder(drop_first=l2 == 0), loss, params.solver)
-    weights = training.examples.fold(partial(_weigh, len(target.classes), training.folds + 1), operator.add)
+    weigh = partial(_weigh, len(target.classes), training.folds + 1)
+    weights = problem.objective.chunks.fold(weigh, operator.add)
     shares = weights.sum(axis=1) / weights.sum()
     start = _knowing_only(shares, problem)
     if l2 == 0:
@@ -45,7 +46,7 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
     return Fit(params.resolved(l2), problem.score(theta), state, found.diagnostics, tuple(found.warnings))
 
 
-def _weigh(classes: int, folds: int, chunk: Examples) -> Floats:
+def _weigh(classes: int, folds: int, chunk: Encoded) -> Floats:
     """The weight of each class in each fold, the last being that of the rows never held out."""
     cells = chunk.answers.classes * folds + chunk.answers.fold
     return np.bincount(cells, chunk.answers.weight, classes * folds).reshape(classes, folds).astype(float)
