@@ -79,8 +79,8 @@ class Bench:
         )
         batch, binary = self.call("churn", {"columns": NAMES, "rows": BATCH.tolist()}), self.binary()
         command = [python.with_name("mlserver"), "start", repository]
-        with serving(command, its_row):
-            pass  # so that both start from files that the system has cached
+        starts = [(_start(self.plainfit("--no-jobs")), _start(serving(command, its_row))) for _ in range(5)]
+        our_start, its_start = np.median(starts, axis=0)
         with serving(command, its_row) as peer, self.plainfit("--no-jobs") as ours:
             expected = np.array(its_batch.json()["outputs"][0]["data"])[1::2]
             from_json = [answer["probabilities"]["1"] for answer in batch.json()["predictions"]]
@@ -93,9 +93,7 @@ class Bench:
             _compare("1,000-row JSON batches, rows/s", as_json, its_json, "MLServer", 1, 1000)
             _compare("1,000-row binary tensors, rows/s", as_binary, its_json, "MLServer's JSON", 5, 1000)
             _at_most("An HTTP process's memory, MB", ours.megabytes, "MLServer", peer.megabytes, 0.6)
-            _at_most(
-                "Start to first prediction, s", ours.seconds_to_ready, "MLServer", peer.seconds_to_ready, 0.6
-            )
+        _at_most("Start to first prediction, s", our_start, "MLServer", its_start, 0.6)
 
     def binary(self) -> Call:
         tensor = {"name": "x", "shape": BATCH.shape, "datatype": "FP64"}
@@ -144,6 +142,11 @@ class Bench:
                 raise SystemExit("The job ended before the load did.")
             api.http.post(f"/v1/jobs/{job['id']}/cancel")
         _at_most("p99 of one row while a job runs, ms", busy.p99_ms, "no job", idle.p99_ms, 3)
+
+
+def _start(starting: AbstractContextManager[Server]) -> float:
+    with starting as server:
+        return server.seconds_to_ready
 
 
 def _tensor_json(x: data.Array) -> bytes:

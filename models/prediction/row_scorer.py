@@ -88,6 +88,8 @@ class _WordScores:
         self.place, self._read, self._index = place, reader_of(column), part.index
         self._weights, self._idf, self._pairs = _by_output(weights), part.idf, ngrams > 1
         self._presence = part.weighting == "presence"
+        plain_sum = part.idf is None and self._weights.ndim == 1
+        self._weight_of: Any = np.ascontiguousarray(self._weights).data.__getitem__ if plain_sum else None
 
     def of(self, cells: Sequence[Any]) -> Scores | None:
         text = "" if cells[self.place] is None else self._read(cells[self.place])
@@ -96,6 +98,9 @@ class _WordScores:
         words = split_words(text)
         if self._pairs:
             words += [f"{first} {second}" for first, second in pairwise(words)]
+        if self._weight_of:
+            known = [term for term in map(self._index.get, words) if term is not None]
+            return float(sum(map(self._weight_of, set(known) if self._presence else known)))
         counts: dict[Any, int] = Counter(map(self._index.get, words))
         counts.pop(None, None)
         terms = np.fromiter(counts, np.intp, len(counts))

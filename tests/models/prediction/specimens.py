@@ -60,6 +60,7 @@ LINEAR = {
     "word pairs": lambda: fitted("logistic_regression", "verdict", ["note"], RIDGE, ngrams=2),
     "word counts": lambda: fitted("naive_bayes", "verdict", ["note", "colour"]),
     "word presence": lambda: fitted("naive_bayes", "grade", ["note"], {"text": "bernoulli"}),
+    "word presence, two classes": lambda: fitted("naive_bayes", "verdict", ["note"], {"text": "bernoulli"}),
     "margin": lambda: fitted("svm", "verdict", NUMBERS),
     "calibrated margin": lambda: calibrated(specimen("margin"), 1.7),
     "calibrated margins": lambda: calibrated(fitted("svm", "grade", ["x", "colour"]), 0.6),
