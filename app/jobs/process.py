@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from app.errors import Problem
     from app.jobs.queue import Claim
 
-_NICENESS = 10
+# At 10, a job that shares a core with a busy server still delays more than one request in a hundred.
+_NICENESS = 15
 
 
 class JobProcess:

@@ -16,7 +16,7 @@ on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=Tru
 def test_one_niced_process_serves_job_after_job_however_they_end(drills):
     worker, first = drills.worker(job_processes=1), drills.enqueue()
     process = drills.process_of(first)
-    assert process.nice() == min(os.nice(0) + 10, 19)
+    assert process.nice() == min(os.nice(0) + 15, 19)
     refused, blundered, last = drills.enqueue("refuse"), drills.enqueue("blunder"), drills.enqueue()
     drills.open_gate()
 
