@@ -48,11 +48,22 @@ def _any_cell(column: Column) -> float | str:
     return 0.0 if column.type in ("number", "date") else "0"
 
 
+def _columns_in(part: object) -> Iterator[Column]:
+    if isinstance(part, Column):
+        yield part
+    elif isinstance(part, msgspec.Struct | tuple):
+        for member in part if isinstance(part, tuple) else msgspec.structs.astuple(part):
+            yield from _columns_in(member)
+
+
 def _faults(model: Model[Any]) -> Iterator[str]:
     target, assessment = model.target, model.assessment
     names = [column.name for column in (*model.features, target.column)]
     if len(set(names)) < len(names):
         yield "two columns share a name"
+    types = {column.name: column.type for column in model.features}
+    if any(types.get(column.name) != column.type for column in _columns_in(model.fit)):
+        yield "the fit's statistics are of a column that the model lacks"
     if target.task != LEARNERS[model.algorithm].task:
         yield f"{model.algorithm} does no {target.task}"
     if len(target.classes) == 1 or len(index_levels(target.classes)) < len(target.classes):

@@ -52,6 +52,12 @@ def test_a_newer_format_is_refused_and_nothing_is_stored(exporter, trained):
     assert exporter.http.get("/v1/models/from-the-future").status_code == 404
 
 
+def test_statistics_of_a_column_that_the_model_lacks_are_refused(exporter, trained):
+    document = exporter.get(f"/v1/models/{trained('buckets')}/export")
+    document["model"]["fit"]["state"]["levels"][0]["column"]["name"] = "won"
+    assert "lacks" in problem_of(send(exporter, document, "renamed"), 422)["detail"]
+
+
 def places(value, path=()):
     yield path
     members = (
