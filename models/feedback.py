@@ -53,8 +53,11 @@ def revise(
     counted = (weight > 0) & _complete(model, reading.rows)
     feedback = _feedback(model, reading.rows, weight, counted, forget, memory)
     change = int(counted.sum()) * (-1 if forget else 1)
-    with np.errstate(all="ignore"):
-        updated = update(model, feedback)
+    try:
+        with np.errstate(all="ignore"):
+            updated = update(model, feedback)
+    except np.linalg.LinAlgError as error:
+        raise _overflow() from error
     if model.rows + change < 1:
         message = f"The model holds {model.rows:,} rows, and at least one must remain. Delete it instead."
         raise Refusal("cannot_forget", message)
@@ -161,8 +164,12 @@ def _with_classes(target: Target, labels: Levels) -> Target:
 
 def _require_finite(value: Any) -> None:
     if not np.isfinite(value).all():
-        message = "These rows hold numbers so large that the fit overflows. Check their values and units."
-        raise Refusal("overflow", message)
+        raise _overflow()
+
+
+def _overflow() -> Refusal:
+    message = "These rows hold numbers so large that the fit overflows. Check their values and units."
+    return Refusal("overflow", message)
 
 
 def _why_left_out(model: Model[Any]) -> str:

@@ -132,10 +132,7 @@ class Moments(Struct, frozen=True, dict=True):
         scale = np.sqrt(self._pooled(peaks[2]))
         scale[scale == 0] = 1
         scatter = (products[0] - settled._outer(settled.offset, settled.sums[0, 1])) / scale[:, None]
-        scatter /= scale[:, :, None]
-        if not np.isfinite(scatter).all() or np.linalg.eigvalsh(scatter).min(initial=0) < -ROUNDING * len(
-            terms
-        ):
+        if np.linalg.eigvalsh(scatter / scale[:, :, None]).min(initial=0) < -ROUNDING * len(terms):
             raise never_learned("the variance of a combination of the columns would go negative")
         return settled
 

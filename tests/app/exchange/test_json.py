@@ -58,6 +58,15 @@ def test_statistics_of_a_column_that_the_model_lacks_are_refused(exporter, train
     assert "lacks" in problem_of(send(exporter, document, "renamed"), 422)["detail"]
 
 
+def test_impossible_covariances_never_fail_feedback(exporter, trained):
+    document = exporter.get(f"/v1/models/{trained('gda')}/export")
+    document["model"]["fit"]["state"]["moments"]["products"]["values"][1] = 1e300
+    assert send(exporter, document, "impossible").status_code == 201
+    rows = [{"size": 40, "place": "North", "tier": 2, "kind": "low"}]
+    for verb in ("learn", "forget"):
+        assert exporter.http.post(f"/v1/models/impossible/{verb}", json={"rows": rows}).status_code < 500
+
+
 def places(value, path=()):
     yield path
     members = (
