@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from models.arrays import Floats, Ints, require_shape
 from models.features.examples import Answers
+from models.features.overflow import term_too_large
 from models.features.term import Term
-from models.notices import Notice, Refusal
+from models.notices import Notice
 from models.summaries.class_sums import (
     Load,
     add_exactly,
@@ -139,9 +140,8 @@ class Moments(Struct, frozen=True, dict=True):
     def require_finite(self, terms: Sequence[Term]) -> None:
         with np.errstate(all="ignore"):
             finite = np.isfinite(self.sums).all(axis=(0, 1, 2)) & np.isfinite(self.total_squares)
-        for term in (terms[at] for at in np.flatnonzero(~finite).tolist()):
-            message = f'"{term.name}" holds numbers too large to square. Rescale the column, or leave it out.'
-            raise Refusal("overflow", message, term.columns[0])
+        if not finite.all():
+            raise term_too_large(terms[finite.argmin()])
 
     def of_classes(self, sources: Ints) -> Moments:
         products = select(self.products, sources, 1) if self.crossed == "per_class" else self.products

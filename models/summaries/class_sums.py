@@ -9,6 +9,7 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.features.examples import Answers
+from models.summaries.twofold import Twofold
 
 # The terms of the rows at some positions, in an array of their own. NaN is a term that is missing.
 Load = Callable[[Ints], Floats]
@@ -76,11 +77,6 @@ def add_exactly(total: Floats, entries: Floats) -> None:
     # Rounded to one grid, the entries add up without error, and what is left of them is tiny.
     grid = np.ldexp(2.0, np.frexp(np.abs(entries).sum(axis=0))[1])
     coarse = (entries + grid) - grid
-    high, error = _two_sum(total[0], coarse.sum(axis=0))
-    total[0], total[1] = _two_sum(high, (entries - coarse).sum(axis=0) + error + total[1])
-
-
-def _two_sum(left: Floats, right: Floats) -> tuple[Floats, Floats]:
-    total = left + right
-    right_part = total - left
-    return total, (left - (total - right_part)) + (right - right_part)
+    leading = Twofold.sum_of(total[0], coarse.sum(axis=0))
+    whole = Twofold.sum_of(leading.high, (entries - coarse).sum(axis=0) + leading.low + total[1])
+    total[0], total[1] = whole.high, whole.low

@@ -11,6 +11,7 @@ import scipy
 
 from models.arrays import Floats
 from models.features.encoder import Encoder
+from models.features.overflow import target_too_large, term_too_large
 from models.learners.inference import dropped_notices
 from models.learners.learner import Training
 from models.learners.linear_regression.ledger import Ledger, ledger_encoder, origin_for
@@ -18,7 +19,7 @@ from models.learners.linear_regression.params import UNTUNED, LinearRegressionPa
 from models.learners.linear_regression.state import Leverage, LinearRegressionState, Noise
 from models.learners.penalised import Findings, encoded, ladder_for
 from models.model import Fit
-from models.notices import Notice, Refusal
+from models.notices import Notice
 from models.scores.linear import LinearScore
 from models.solvers.least_squares import LeastSquares, RidgeFolds, solve_least_squares, value_at
 from models.solvers.penalty_search import Tuning, walk_downhill
@@ -92,10 +93,8 @@ def finite(ledger: Ledger) -> Ledger:
         return ledger
     largest = int(np.nan_to_num(sums.diagonal(), nan=np.inf).argmax())
     if largest < FIRST_TERM:
-        raise Refusal("overflow", "The target holds numbers too large to square. Rescale it.")
-    term = ledger.encoder.terms()[largest - FIRST_TERM]
-    message = f'"{term.name}" holds numbers too large to square. Rescale the column, or leave it out.'
-    raise Refusal("overflow", message, term.columns[0])
+        raise target_too_large()
+    raise term_too_large(ledger.encoder.terms()[largest - FIRST_TERM])
 
 
 def _tune(training: Training, ledger: Ledger, folds: list[Gram], intercept: bool) -> Tuning | None:

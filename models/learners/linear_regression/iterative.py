@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from models.arrays import Floats
 from models.features.encoder import Encoder
 from models.features.examples import Examples
+from models.features.overflow import target_too_large
 from models.learners.inference import too_wide_notice
 from models.learners.learner import Training
 from models.learners.linear_regression.direct import Solved, conclude
@@ -19,7 +20,6 @@ from models.learners.linear_regression.params import UNTUNED, LinearRegressionPa
 from models.learners.linear_regression.state import LinearRegressionState
 from models.learners.penalised import Findings, Problem, ladder_for
 from models.model import Fit
-from models.notices import Refusal
 from models.scores.linear import LinearScore
 from models.solvers.cross_validation import Search, tune
 from models.solvers.descent import MOST_UNKNOWNS
@@ -73,7 +73,7 @@ def _flat_start(problem: Problem, intercept: bool) -> Floats:
 def _descend(problem: Problem, start: Floats, params: LinearRegressionParams, found: Findings) -> LinearScore:
     at_start = problem.objective.evaluate(start)[0]
     if not np.isfinite(at_start):
-        raise Refusal("overflow", "The target holds numbers too large to square. Rescale it.")
+        raise target_too_large()
     # A fit that passes through every row has no relative tolerance to meet.
     descent = problem.solve(start, params.solver, enough=1e-20 * at_start)
     found.of_descent(descent.converged, descent.curve, params.solver)
