@@ -1,7 +1,9 @@
 """Uploads, and what the service holds of them."""
 
+import csv
+import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -71,4 +73,9 @@ def stored(transport: Transport, data: Data, name: str) -> Dataset:
 def _as_parameter(value: Any) -> Any:
     if isinstance(value, Mapping):
         return ",".join(f"{column}:{kind}" for column, kind in value.items())
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return value
+    # As a line of CSV, so that an item may hold a comma.
+    line = io.StringIO()
+    csv.writer(line).writerow(value)
+    return line.getvalue().removesuffix("\r\n")

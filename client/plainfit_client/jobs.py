@@ -37,6 +37,10 @@ class Job:
     def cancel(self) -> Self:
         return self._take(self._transport.send("POST", path_of("jobs", self.id, "cancel"), safe=True).json())
 
+    def delete(self) -> None:
+        """Of a job that has ended. What it published stays."""
+        self._transport.send("DELETE", path_of("jobs", self.id))
+
     def wait(self, timeout: float | None = None, progress: bool | None = None) -> Self:
         """Raises `JobFailed`, or `TimeoutError` with the job still going. The bar is drawn by default in a
         terminal or a notebook."""

@@ -1,5 +1,6 @@
 """The routes of one model."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from plainfit_client.datasets import Data, Dataset, stored
 from plainfit_client.errors import PlainfitError, Refused
 from plainfit_client.jobs import Job
 from plainfit_client.summary import as_html, as_text
-from plainfit_client.tables import Row, Rows, Table, plain
+from plainfit_client.tables import Row, Rows, Table, numbered, plain
 from plainfit_client.transport import Transport, path_of
 
 
@@ -77,9 +78,12 @@ class Model:
         return dict(self._transport.once(self._path("forget"), Rows.of(rows).body(), key))
 
     def score(self, data: Data, *, keep: Sequence[str] = (), explain: bool = False) -> Dataset:
-        """A new dataset of predictions, in row order."""
+        """A new dataset of predictions, in row order. Its `warnings` are those of the scoring."""
+        if not isinstance(data, Dataset | str | os.PathLike):
+            data = numbered(data)
         result = self._run("score", data, keep=list(keep), explain=explain)
-        return Dataset.of(self._transport, self._transport.get(path_of("datasets", result["dataset"])))
+        scored = self._transport.get(path_of("datasets", result["dataset"]))
+        return Dataset.of(self._transport, scored | {"warnings": result["warnings"]})
 
     def evaluate(self, data: Data) -> dict[str, Any]:
         """Gives `metrics`, where the data has the target, and `drift`."""
@@ -97,6 +101,14 @@ class Model:
     def influence(self, row: Row, *, top: int = 10) -> list[dict[str, Any]]:
         request = {"row": Rows.of(row).rows[0], "top": top}
         return list(self._transport.ask(self._path("influence"), request)["rows"])
+
+    def boundary(self, x: str, y: str, **options: Any) -> dict[str, Any]:
+        """A classifier's decisions on a grid over two number columns. It takes `resolution`."""
+        return dict(self._transport.get(self._path("boundary"), x=x, y=y, **options))
+
+    def aliases(self) -> dict[str, int]:
+        pages = self._transport.pages(path_of("models", self.name, "aliases"))
+        return {one["alias"]: one["version"] for one in pages}
 
     def deploy(self, version: int | None = None, *, alias: str = "live") -> int | None:
         """Point `alias` at a version, by default this one. Gives the version that it held before."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 from plainfit_client.transport import encode
 
@@ -22,6 +22,8 @@ Row = Mapping[str, Any]
 Table = Frame | Iterable[Row]
 FilePath = str | os.PathLike[str]
 
+_ROW_NUMBER = "plainfit_row"
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -33,17 +35,27 @@ class Rows:
     @classmethod
     def of(cls, table: Table | Row) -> Self:
         frame: Any = table
-        if hasattr(table, "columns"):
+        if _is_frame(table):
             if hasattr(frame, "iter_rows"):
                 cells = frame.iter_rows()
             else:
                 cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
             return cls([list(map(plain, row)) for row in cells], list(map(str, frame.columns)))
-        records = [table] if isinstance(table, Mapping) else frame
+        # A row of a pandas frame is no Mapping, but has its methods.
+        records = [frame] if hasattr(table, "items") or not isinstance(table, Iterable) else list(frame)
+        if not all(hasattr(row, "items") for row in records):
+            raise TypeError(
+                "Rows must be a pandas or polars frame, a list of dicts, or one dict. "
+                "To predict a file or a Dataset, use score()."
+            )
         return cls([{str(name): plain(cell) for name, cell in row.items()} for row in records])
 
     def body(self, start: int = 0, stop: int | None = None) -> dict[str, Any]:
         return {"rows": self.rows[start:stop]} | ({"columns": self.columns} if self.columns else {})
+
+
+def _is_frame(table: object) -> bool:
+    return hasattr(table, "columns") and hasattr(table, "to_numpy")
 
 
 def plain(cell: Any) -> Any:
@@ -61,10 +73,22 @@ def plain(cell: Any) -> Any:
     return cell if isinstance(cell, list | dict) else str(cell)
 
 
+def numbered(table: Table) -> Table:
+    """With one more column, so that no row is blank: the service skips those of an upload."""
+    frame: Any = table
+    if not _is_frame(table):
+        return [row | {_ROW_NUMBER: at} for at, row in enumerate(Rows.of(table).rows)]
+    if hasattr(frame, "with_row_index"):
+        frame = frame.with_row_index(_ROW_NUMBER)
+    else:
+        frame = frame.assign(**{_ROW_NUMBER: range(len(frame))})
+    return cast(Frame, frame)
+
+
 def as_file(table: Table) -> tuple[bytes, dict[str, Any]]:
     """A file's content, and the options that leave nothing about it to be guessed."""
     frame: Any = table
-    if not hasattr(table, "columns"):
+    if not _is_frame(table):
         return b"\n".join(map(encode, Rows.of(table).rows)), {"format": "jsonl"}
     text = frame.write_csv() if hasattr(frame, "write_csv") else frame.to_csv(index=False)
     options = {"format": "csv", "header": True, "delimiter": ",", "decimal": ".", "encoding": "utf-8"}

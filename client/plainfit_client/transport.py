@@ -6,7 +6,7 @@ import random
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -56,7 +56,7 @@ class Transport:
 
     def save(self, path: str, file: Path, **params: Any) -> None:
         response = self.send("GET", path, safe=True, stream=True, params=params)
-        with _translated(response.request), file.open("wb") as output:
+        with closing(response), _translated(response.request), file.open("wb") as output:
             output.writelines(response.iter_bytes())
 
     def send(
@@ -105,4 +105,12 @@ def _refusal(response: httpx.Response) -> Refused:
 
 
 def encode(body: object) -> bytes:
-    return json.dumps(body, allow_nan=False, separators=(",", ":")).encode()
+    return json.dumps(body, allow_nan=False, separators=(",", ":"), default=_unwrapped).encode()
+
+
+def _unwrapped(value: Any) -> Any:
+    """NumPy's scalars and arrays, and a frame's `columns`."""
+    for method in ("tolist", "to_list"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")

@@ -61,6 +61,40 @@ def test_each_kind_of_table_predicts_alike(client, capsys):
         assert model.predict(table, explain=True) == expected
 
 
+def test_an_item_of_an_option_may_hold_a_comma_or_a_quote(client):
+    rows = [{'a, "b"': 1, "c": "no, none"}, {'a, "b"': 2, "c": "yes"}]
+    dataset = client.upload(rows, types={'a, "b"': "category"}, missing=["no, none"])
+    assert [(column.type, column.missing) for column in dataset.columns] == [("category", 0), ("category", 1)]
+
+
+def test_the_parts_of_a_frame_are_taken_as_they_are(client):
+    frame = pd.DataFrame({"u": range(12), "v": [0, 3, 1] * 4, "w": [1, 2] * 6, "y": [0] * 6 + [1] * 6})
+    fields = {"algorithm": "gda", "features": frame.columns[:2], "positive": frame.y.to_numpy()[0]}
+    model = client.train(unique_name(), frame, "y", **fields)
+    assert (model.info().features, model.info().positive) == (["u", "v"], 0)
+    assert model.predict(frame.iloc[11]) == model.predict(frame[11:])
+    assert model.boundary("u", "v", resolution=2)["predicted"] == [[0, 1], [0, 1]]
+
+
+def test_what_is_not_rows_is_refused_with_the_way_out(client, line):
+    for given in (str(PENGUINS), PENGUINS, client.upload(LINE), [[1], [2]], np.ones((2, 1))):
+        with pytest.raises(TypeError, match=r"list of dicts.*score\(\)"):
+            line.predict(given)
+
+
+@pytest.mark.parametrize("make", [list, pd.DataFrame, pl.DataFrame])
+def test_scores_line_up_with_their_rows_though_one_is_blank(line, make):
+    scored = line.score(make([{"x": 1.0}, {"x": None}, {"x": 3.0}]))
+    assert [row["prediction"] for row in scored.records()] == approx([2, 11, 6])
+
+
+def test_scores_carry_the_warnings_of_their_job(client):
+    model = client.train(
+        unique_name(), PENGUINS, "species", algorithm="naive_bayes", features=["sex", "year"]
+    )
+    assert [warning.column for warning in model.score([{"sex": "male"}]).warnings] == ["year"]
+
+
 def test_a_big_input_is_split_and_a_bad_row_is_counted_from_its_start(line):
     rows = [{"x": np.int64(x)} for x in range(1200)]
     assert [answer.prediction for answer in line.predict(rows)] == approx(list(range(0, 2400, 2)), abs=1e-9)
@@ -75,6 +109,9 @@ def test_a_models_life(client, line, tmp_path):
     assert line.predict({"x": 5})[0].prediction != approx(10)
     assert line.forget([{"x": 20, "y": 0}])["version"] == 3
     assert (line.deploy(1), line.info().version, len(line.versions())) == (3, 1, 3)
+    assert (line.deploy(2, alias="trial"), line.aliases()) == (None, {"live": 1, "trial": 2})
+    line.delete_alias("trial")
+    assert line.aliases() == {"live": 1}
     assert line.parameters()["terms"][1]["coefficient"] == approx(2)
     assert line.evaluate(LINE)["metrics"]["rmse"] == approx(0, abs=1e-9)
     assert line.influence({"x": 100}, top=1)[0]["values"]["x"] in (1, 10)
@@ -84,6 +121,14 @@ def test_a_models_life(client, line, tmp_path):
     line.delete()
     assert twin.predict({"x": 4})[0].prediction == approx(8)
     assert {twin.name, line.name} & {model.name for model in client.models()} == {twin.name}
+
+
+def test_a_jobs_life(client):
+    job = client.start_training(unique_name(), LINE, "y", algorithm="linear_regression").wait()
+    assert (job.cancel().status, client.job(job.id).model) == ("succeeded", job.model)
+    assert job.id in [one.id for one in client.jobs()]
+    job.delete()
+    assert job.id not in [one.id for one in client.jobs()]
 
 
 def test_a_model_shows_as_a_summary_in_which_names_stay_text(client):
