@@ -75,6 +75,8 @@ class Gateway:
                 log.exception("request_failed")
             if not status:
                 await problem.response(path)(scope, receive, send_with_id)
+            # The frames hold the body, in a cycle that would wait for the collector.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
         seconds = perf_counter() - started
         route = scope.get("template") or getattr(scope.get("route"), "path", "other")
         self._count((route, scope["method"], status, scope.get("model", "")), seconds)

@@ -9,7 +9,7 @@ from starlette.types import Message, Receive
 from app.errors import Problem
 from app.settings import MEGABYTE, Settings
 
-_SLICE = 4 * MEGABYTE
+_SLICE = MEGABYTE
 _NOT_NESTING = bytes(set(range(256)) - set(b'"[]{}'))
 _NOT_BEFORE_VALUES = bytes(set(range(256)) - set(b'",[{'))
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)

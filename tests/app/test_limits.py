@@ -12,6 +12,7 @@ from app import limits
 from app.errors import Problem
 from app.settings import MEGABYTE, Settings
 from tests.support.lines import train_line
+from tests.support.processes import eventually
 from tests.support.service import Service
 
 AWKWARD_TEXT = st.text('[]{}"\\é,', max_size=6)
@@ -108,6 +109,15 @@ def test_the_last_row_is_taken_and_the_next_refused(capped, protocol):
 @pytest.mark.parametrize("protocol", ["predict", "learn", "records", "split"])
 def test_millions_of_rows_are_refused_unparsed(capped, protocol):
     assert_refused(send(capped, protocol, 10_000_000, b"[]"), "PLAINFIT_MAX_PREDICT_ROWS")
+
+
+@pytest.mark.parametrize("protocol", ["learn", "split", "infer"])
+def test_refused_bodies_are_let_go(capped, protocol):
+    server = psutil.Process(capped.process.pid)
+    before = server.memory_info().rss
+    for _ in range(4):
+        assert send(capped, protocol, ROWS + 1, PROTOCOLS[protocol][2] + b" " * 600).status_code == 413
+    eventually(lambda: server.memory_info().rss < before + 100 * MEGABYTE, seconds=5)
 
 
 @pytest.mark.parametrize("protocol", ["predict", "learn", "records", "infer"])
