@@ -141,7 +141,7 @@ class Moments(Struct, frozen=True, dict=True):
         with np.errstate(all="ignore"):
             finite = np.isfinite(self.sums).all(axis=(0, 1, 2)) & np.isfinite(self.total_squares)
         if not finite.all():
-            raise term_too_large(terms[finite.argmin()])
+            raise term_too_large(terms[int(finite.argmin())])
 
     def of_classes(self, sources: Ints) -> Moments:
         products = select(self.products, sources, 1) if self.crossed == "per_class" else self.products
