@@ -189,3 +189,28 @@ def test_a_lost_answer_is_retried_only_where_that_is_safe(client, line, flaky):
     with pytest.raises(Unreachable):
         flaky.upload(LINE, name="sent-once")
     assert [dataset.name for dataset in client.datasets()].count("sent-once") == 1
+
+
+@pytest.mark.parametrize(("status", "reads", "uploads"), [(429, 3, 3), (503, 3, 1), (500, 1, 1)])
+def test_a_refusal_is_retried_only_where_that_is_safe(status, reads, uploads):
+    methods = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            methods.append(self.command)
+            self.send_response(status)
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+
+        def do_POST(self):
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        client = Plainfit(f"http://127.0.0.1:{server.server_port}", retries=2)
+        for call in (client.models, lambda: client.upload(PENGUINS)):
+            with pytest.raises(Refused, match=str(status)):
+                call()
+        server.shutdown()
+    assert methods == ["GET"] * reads + ["POST"] * uploads
