@@ -22,7 +22,7 @@ from models.summaries.gram import CONSTANT, FIRST_TERM, Gram
 # A sum that forgetting brings within this share of what it was is taken to be 0.
 _NOTHING = 1e-11
 _DIGITS_LOST = Notice(
-    "digits_lost",
+    "precision_lost",
     "Rows that were forgotten held numbers so much larger than the rest that the statistics have lost"
     " digits. Train again for an exact fit.",
 )

@@ -108,7 +108,7 @@ def test_digits_that_are_lost_are_owned_up_to():
     model, _ = updated(LINEAR, linear(sales(60, 0)[["x", "y"]]), mistake)
     model, exact = updated(LINEAR, model, mistake, forget=True)
     assert not exact
-    assert model.fit.warnings[0].code == "digits_lost"
+    assert model.fit.warnings[0].code == "precision_lost"
 
 
 @pytest.mark.parametrize(
