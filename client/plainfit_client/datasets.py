@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,10 +65,16 @@ def upload(transport: Transport, data: FilePath | Table, options: Mapping[str, A
 
 
 def stored(transport: Transport, data: Data, name: str) -> Dataset:
-    """The dataset itself, or a new upload. A table that is no file goes by `name`."""
+    """The dataset itself, or a new upload. A table that is no file goes by `name`.
+
+    The caller never sees that dataset, so its warnings are raised as Python's.
+    """
     if isinstance(data, Dataset):
         return data
-    return upload(transport, data, {} if isinstance(data, str | os.PathLike) else {"name": name})
+    dataset = upload(transport, data, {} if isinstance(data, str | os.PathLike) else {"name": name})
+    for notice in dataset.warnings:
+        warnings.warn(notice.message, stacklevel=4)
+    return dataset
 
 
 def _as_parameter(value: Any) -> Any:

@@ -214,3 +214,10 @@ def test_a_refusal_is_retried_only_where_that_is_safe(status, reads, uploads):
                 call()
         server.shutdown()
     assert methods == ["GET"] * reads + ["POST"] * uploads
+
+
+def test_training_on_a_table_passes_on_what_its_reading_warns_of(client):
+    rows = [*LINE * 3, {"x": "about five", "y": 10}]
+    with pytest.warns(UserWarning, match="about five") as caught:
+        client.train(unique_name(), rows, "y", algorithm="linear_regression")
+    assert caught[0].filename == __file__
