@@ -260,3 +260,12 @@ def test_a_number_that_may_mean_missing_gets_a_warning(api, others, least, warns
     found = [w["message"] for w in api.upload(table)["warnings"] if w["code"] == "possible_marker"]
     assert [message.startswith(f'Row {len(others) + 1}, column "x"') for message in found] == [True] * warns
     assert api.upload(table, missing=least)["warnings"] == []
+
+
+@pytest.mark.parametrize("place", range(8))
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_stray_nul_is_named(api, place, end):
+    table = f"x,note\n1,{'a' * place}\0b\n" + "2,late again this week\n" * 20 + end
+    response = api.http.post("/v1/datasets", content=table)
+    assert response.status_code == 422
+    assert "binary" in response.json()["detail"]
