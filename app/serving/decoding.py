@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from app.bodies import check_json
 from app.limits import check_depth
+from models.cells.numbers import LARGEST_EXACT
 from models.prediction.answers import is_field_name
 from models.prediction.reading import Reading, RowReader
 from models.prediction.row_scorer import LARGEST, doubles, scoring_order
@@ -24,7 +25,7 @@ Record = TypeVar("Record")
 Body = TypeVar("Body", bound=BaseModel)
 
 _Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
-_Scalar = str | bool | Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | _Number
+_Scalar = str | bool | Annotated[int, msgspec.Meta(ge=-LARGEST_EXACT, le=LARGEST_EXACT)] | _Number
 # msgspec finds a key that is out of order by a linear search.
 _MOST_KEYS = 512
 # A number too large for a double becomes infinite, so that its refusal can name the row and the column.

@@ -3,6 +3,7 @@
 import math
 
 from models.arrays import Floats
+from models.cells.numbers import LARGEST_EXACT
 
 
 def figure(value: float | None) -> float | None:
@@ -15,7 +16,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 def amount(weight: float) -> float:
     """A count of rows, unless weights make it a fraction."""
-    return int(weight) if float(weight).is_integer() and weight < 2**53 else float(weight)
+    return int(weight) if float(weight).is_integer() and weight < LARGEST_EXACT else float(weight)
 
 
 def points(values: Floats) -> list[float | None]:
