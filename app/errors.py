@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from models.notices import Refusal, Unsupported
+from models.notices import Refusal, Remedy, Unsupported
 
 PROBLEM_JSON = "application/problem+json"
 # What work that can do without the database outlasts: an outage, a full disk, or no free connection.
@@ -40,6 +40,7 @@ class ProblemDetails(BaseModel):
     code: str = Field(description="Stable across releases, for programs.")
     detail: str = Field(description="The cause and the way out, for people.")
     errors: list[Fault]
+    remedy: Remedy | None = Field(default=None, exclude_if=lambda remedy: remedy is None)
 
 
 class Problem(Exception):
@@ -50,8 +51,10 @@ class Problem(Exception):
         detail: str,
         errors: Sequence[Fault] = (),
         headers: Mapping[str, str] | None = None,
+        remedy: Remedy | None = None,
     ) -> None:
-        super().__init__(status, code, detail, errors, headers)
+        super().__init__(status, code, detail, errors, headers, remedy)
+        self.remedy = remedy
         self.status, self.code, self.detail, self.errors, self.headers = status, code, detail, errors, headers
 
     def __str__(self) -> str:
@@ -65,7 +68,12 @@ class Problem(Exception):
     def details(self) -> ProblemDetails:
         title = HTTPStatus(self.status).phrase
         return ProblemDetails(
-            title=title, status=self.status, code=self.code, detail=self.detail, errors=list(self.errors)
+            title=title,
+            status=self.status,
+            code=self.code,
+            detail=self.detail,
+            errors=list(self.errors),
+            remedy=self.remedy,
         )
 
     def response(self, path: str) -> Response:
@@ -108,7 +116,8 @@ def as_problem(error: BaseException) -> Problem:
             return error
         case Refusal():
             faults = [Fault(row=error.row, column=error.column, message=error.message)]
-            return Problem(409 if isinstance(error, Unsupported) else 422, error.code, error.message, faults)
+            status = 409 if isinstance(error, Unsupported) else 422
+            return Problem(status, error.code, error.message, faults, remedy=error.remedy)
         case RequestValidationError():
             return _invalid_request(error.errors())
         case HTTPException():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from models.arrays import Bools, Floats, Ints
 from models.cells.values import label_of, level_key, quoted
 from models.features.examples import HEAVIEST, Answers, Examples
-from models.features.levels import Levels, index_levels, merge_spellings, sort_levels
+from models.features.levels import Levels, merge_spellings, sort_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
 from models.learners.table import LEARNERS
@@ -112,9 +113,10 @@ def _feedback(
         labels = rows.levels[target.column.name]
         _require_possible(target, labels, index, forget)
         target = _with_classes(target, labels)
-        classes = labels.positions(index_levels(target.classes), unseen=-1, missing=-1)
-        by_key = {level_key(level): factor for level, factor in model.class_weights.items()}
-        weight = weight * np.array([by_key.get(level_key(level), 1.0) for level in target.classes])[classes]
+        classes = labels.positions(target.index, unseen=-1, missing=-1)
+        key = partial(level_key, folding=target.column.folding)
+        by_key = {key(level): factor for level, factor in model.class_weights.items()}
+        weight = weight * np.array([by_key.get(key(level), 1.0) for level in target.classes])[classes]
         truth = classes.astype(float)
     else:
         truth = rows.number(target.column.name)
@@ -132,11 +134,11 @@ def _features(model: Model[Any], rows: Rows) -> Rows:
 
 def _require_possible(target: Target, labels: Levels, index: Ints, forget: bool) -> None:
     """Only a known class can be forgotten, and a new one must be of its column's kind."""
-    column, known = target.column, index_levels(target.classes)
+    column, known = target.column, target.index
     codes, firsts = np.unique(labels.codes, return_index=True)
     for code, row in zip(codes.tolist(), (index[firsts] + 1).tolist(), strict=True):
         label, where = labels.names[code], f'Row {row}, column "{column.name}"'
-        if level_key(label) in known:
+        if known.find(label) is not None:
             continue
         if forget:
             message = f"{where}: no row of {quoted(label)} was learned, so none can be forgotten."
@@ -148,8 +150,8 @@ def _require_possible(target: Target, labels: Levels, index: Ints, forget: bool)
 
 def _with_classes(target: Target, labels: Levels) -> Target:
     """A known class keeps its spelling."""
-    known, (spellings, _) = index_levels(target.classes), labels.weigh(np.ones(len(labels.codes)))
-    unseen = {spelling: rows for spelling, rows in spellings.items() if level_key(spelling) not in known}
+    known, (spellings, _) = target.index, labels.weigh(np.ones(len(labels.codes)))
+    unseen = {spelling: rows for spelling, rows in spellings.items() if known.find(spelling) is None}
     if not unseen:
         return target
     classes = sort_levels(target.column, [*target.classes, *merge_spellings(target.column, unseen)])

@@ -7,9 +7,10 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from models.arrays import Floats
-from models.cells.column import Column, Label
-from models.cells.values import label_of, level_key
+from models.cells.column import Column, Folding, Label
+from models.cells.values import label_of
 from models.features.encoder import Encoding
+from models.features.levels import LevelIndex, index_levels
 from models.notices import Notice
 from models.scores.shapes import Score
 
@@ -29,7 +30,7 @@ class Target(Struct, frozen=True):
 
     def with_classes(self, classes: tuple[str, ...]) -> Target:
         """Of two, the positive one is that which was asked for, or else that which sorts last."""
-        first_asked = level_key(classes[0]) == level_key(self.asked_positive or "")
+        first_asked = index_levels(classes, self.column.folding).find(self.asked_positive or "") == 0
         positive = None if len(classes) != 2 else 0 if first_asked else 1
         return Target(self.column, classes, positive, self.asked_positive)
 
@@ -40,6 +41,10 @@ class Target(Struct, frozen=True):
     @property
     def outputs(self) -> int:
         return len(self.classes) if len(self.classes) > 2 else 1
+
+    @property
+    def index(self) -> LevelIndex:
+        return index_levels(self.classes, self.column.folding)
 
     @property
     def labels(self) -> list[Label]:
@@ -82,6 +87,7 @@ class FeatureProfile(Struct, frozen=True, kw_only=True):
     median: float | None = None
     levels: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
+    folding: Folding = 1
 
 
 class Model(Struct, Generic[State], frozen=True, kw_only=True):

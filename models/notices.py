@@ -1,6 +1,20 @@
 """How the core speaks to a user: a notice lets the work go on, a refusal ends it."""
 
-from msgspec import Struct
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """The options of a `reread`, or the fields of a training request, that would mend the cause."""
+
+    step: Literal["reread", "train"]
+    set: dict[str, Any]
+
+    def __hash__(self) -> int:
+        return hash((self.step, *self.set))
 
 
 class Notice(Struct, frozen=True):
@@ -9,14 +23,22 @@ class Notice(Struct, frozen=True):
     code: str
     message: str
     column: str | None = None
+    remedy: Remedy | UnsetType = UNSET
 
 
 class Refusal(Exception):
     """The request cannot succeed. The message names the cause and the way out."""
 
-    def __init__(self, code: str, message: str, column: str | None = None, row: int | None = None) -> None:
-        super().__init__(code, message, column, row)
-        self.code, self.message, self.column, self.row = code, message, column, row
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        column: str | None = None,
+        row: int | None = None,
+        remedy: Remedy | None = None,
+    ) -> None:
+        super().__init__(code, message, column, row, remedy)
+        self.code, self.message, self.column, self.row, self.remedy = code, message, column, row, remedy
 
     def __str__(self) -> str:
         return self.message

@@ -14,7 +14,6 @@ from models.cells.column import Column
 from models.evaluation.drift import Drift
 from models.evaluation.metrics import Summary, summarise
 from models.features.examples import Answers
-from models.features.levels import index_levels
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Notice
@@ -109,7 +108,7 @@ class Evaluator:
         if not target.classes:
             return rows.number(target.column.name)
         levels = rows.levels[target.column.name]
-        places = levels.positions(index_levels(target.classes), unseen=-1, missing=-1)
+        places = levels.positions(target.index, unseen=-1, missing=-1)
         return np.where(levels.codes < 0, np.nan, places)
 
     def _weights(self, batch: Batch) -> Floats:

@@ -11,7 +11,7 @@ import polars as pl
 from app.datasets.dataset import Bin, ColumnSummary, Level, Profile
 from app.datasets.distinct import DistinctCount, Hashes, count_exactly, hash_numbers
 from app.datasets.histogram import Histogram
-from models.cells.column import Column, ColumnFacts
+from models.cells.column import LATEST_FOLDING, Column, ColumnFacts
 from models.cells.dates import iso_date
 from models.cells.numbers import plain_number
 from models.cells.series import seconds_of
@@ -92,11 +92,15 @@ def _hashes(cells: pl.Series) -> Hashes:
     if cells.dtype != pl.String:
         return hash_numbers(seconds_of(cells).to_numpy())
     if len(cells) < 100:
-        return pl.Series([level_key(level) for level in cells.to_list()], dtype=pl.String).hash().to_numpy()
+        return (
+            pl.Series([level_key(level, LATEST_FOLDING) for level in cells.to_list()], dtype=pl.String)
+            .hash()
+            .to_numpy()
+        )
     keys = cells.str.to_lowercase()
     unusual = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
     if len(unusual):
-        keys = keys.scatter(unusual, [level_key(level) for level in cells.gather(unusual)])
+        keys = keys.scatter(unusual, [level_key(level, LATEST_FOLDING) for level in cells.gather(unusual)])
     return keys.hash().to_numpy()
 
 
@@ -172,7 +176,7 @@ class Spellings:
         """Each level's spellings, with the commonest level and the commonest spelling first."""
         merged: dict[str, Counter[str]] = {}
         for spelling, count in self._commonest():
-            merged.setdefault(level_key(spelling), Counter())[spelling] = count
+            merged.setdefault(level_key(spelling, LATEST_FOLDING), Counter())[spelling] = count
         return sorted(merged.values(), key=lambda spellings: -spellings.total())
 
     def profile(self, column: Column) -> Profile:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from app.datasets.dataset import ColumnSummary, Dataset, Profile, ReadAs
 from models.cells.column import ColumnType, DecimalMark, Label, LevelKind
+from models.notices import Remedy
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class DatasetWarning(BaseModel):
     code: str
     message: str
     column: str | None
+    remedy: Remedy | None = Field(default=None, exclude_if=lambda remedy: remedy is None)
 
 
 class DatasetOut(BaseModel):
@@ -67,7 +69,10 @@ class DatasetOut(BaseModel):
             created_at=dataset.created_at,
             columns=[DatasetColumn.of(summary) for summary in dataset.columns],
             read_as=dataset.read_as,
-            warnings=[DatasetWarning.model_validate(w, from_attributes=True) for w in dataset.warnings],
+            warnings=[
+                DatasetWarning(code=w.code, message=w.message, column=w.column, remedy=w.remedy or None)
+                for w in dataset.warnings
+            ],
         )
 
 

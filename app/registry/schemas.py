@@ -8,17 +8,20 @@ from app.registry.tables import Origin
 from app.schemas import RequestModel
 from models.cells.column import ColumnType, Label
 from models.model import Task
-from models.notices import Notice
+from models.notices import Notice, Remedy
 
 
 class ModelWarning(BaseModel):
     code: str
     message: str
     column: str | None
+    remedy: Remedy | None = Field(default=None, exclude_if=lambda remedy: remedy is None)
 
     @classmethod
     def of(cls, notice: Notice) -> "ModelWarning":
-        return cls(code=notice.code, message=notice.message, column=notice.column)
+        return cls(
+            code=notice.code, message=notice.message, column=notice.column, remedy=notice.remedy or None
+        )
 
 
 class _MetricFields(BaseModel):

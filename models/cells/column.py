@@ -7,6 +7,9 @@ from msgspec import Struct
 ColumnType = Literal["number", "category", "text", "date"]
 LevelKind = Literal["text", "number", "boolean", "date"]
 DecimalMark = Literal[".", ","]
+# Which spellings count as one level or word. A version keeps the rule that it was trained under.
+Folding = Literal[1, 2]
+LATEST_FOLDING: Folding = 2
 Cell = float | str | None
 Label = str | int | float | bool
 
@@ -28,6 +31,12 @@ class Column(Struct, frozen=True, kw_only=True, omit_defaults=True):
     missing: tuple[str, ...] = ()
     # The levels that false and true stand for, in a column of "No" and "Yes" or the like.
     no_yes: tuple[str, str] | None = None
+    # 1 folds case. 2 also folds width and the letters that keyboards confuse, and takes emoji as words.
+    folding: Folding = 1
+    # A date is read by the clock that it is written in, and not moved to UTC by its offset.
+    local_clock: bool = False
+    # Its numbers are only 0 and 1, so false and true stand for them.
+    zero_one: bool = False
 
     @property
     def holds(self) -> LevelKind:
@@ -47,3 +56,5 @@ class ColumnFacts(Struct, frozen=True, kw_only=True):
     maximum: float | None = None
     # Every level of a category under its commonest spelling, or nothing if it has very many.
     levels: tuple[str, ...] = ()
+    # The row numbers or index that a tool wrote beside the table.
+    is_index: bool = False

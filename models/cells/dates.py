@@ -63,10 +63,10 @@ _SPELLINGS = [re.compile(_WEEKDAY + day + _TIME, re.ASCII) for day in _DAYS]
 _SPELLINGS += [re.compile(spelling, re.ASCII) for spelling in _WHOLE_MONTHS + _MOMENTS]
 
 
-def read_date(text: str, day_first: bool | None) -> float | None:
+def read_date(text: str, day_first: bool | None, local_clock: bool = False) -> float | None:
     """Seconds since 1970 in UTC, which a time without an offset is taken to be in.
 
-    Where `day_first` is None, a date that has two readings has none.
+    Where `day_first` is None, a date that has two readings has none. `local_clock` ignores the offset.
 
     >>> read_date("2 Jan 1970", None), read_date("02/01/1970 0:01", True), read_date("02/01/1970", None)
     (86400.0, 86460.0, None)
@@ -78,7 +78,7 @@ def read_date(text: str, day_first: bool | None) -> float | None:
         if match := spelling.fullmatch(text):
             parts = {name: part for name, part in match.groupdict().items() if part}
             try:
-                micros = _midnight(parts, day_first) * 10**6 + _time_of_day(parts)
+                micros = _midnight(parts, day_first) * 10**6 + _time_of_day(parts, local_clock)
             except ValueError:
                 continue
             return float(micros) / 1e6 if _FIRST * 10**6 <= micros <= _LAST * 10**6 else None
@@ -99,13 +99,13 @@ def _midnight(parts: dict[str, str], day_first: bool | None) -> int:
     return (date(year, month, day) - _EPOCH.date()).days * _DAY
 
 
-def _time_of_day(parts: dict[str, str]) -> int:
+def _time_of_day(parts: dict[str, str], local_clock: bool) -> int:
     hour, minute, second = (int(parts.get(name, 0)) for name in ("hour", "minute", "second"))
     if hour > (12 if "half" in parts else 23) or minute > 59 or second > 59:
         raise ValueError
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"] == "p")
-    offset = int(parts.get("hours", 0)) * 3600 + int(parts.get("minutes", 0)) * 60
+    offset = 0 if local_clock else int(parts.get("hours", 0)) * 3600 + int(parts.get("minutes", 0)) * 60
     seconds = hour * 3600 + minute * 60 + second + (offset if parts.get("east") == "-" else -offset)
     return seconds * 10**6 + int(parts.get("fraction", "").ljust(6, "0")[:6])
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from models.cells.column import Cell, Column
 from models.cells.numbers import GAPS, digits_pattern
@@ -37,7 +38,8 @@ def convert(series: pl.Series, source: Column, target: Column) -> Converted:
     """A column stored as `source`, read as `target`."""
     if source.type == "date":
         series = seconds_of(series)
-    if source == target:
+    # Neither rule changes a cell that has been read.
+    if replace(source, folding=target.folding, zero_one=target.zero_one) == target:
         return Converted(series, [])
     if source.type == "number":
         return read_numbers(series, target)

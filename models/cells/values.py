@@ -2,13 +2,14 @@
 
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
-from models.cells.column import Cell, Column, ColumnType, Label
+from models.cells.column import Cell, Column, ColumnType, Folding, Label
 from models.cells.dates import iso_date, read_date
 from models.cells.numbers import plain_number, read_number
 
@@ -22,16 +23,39 @@ MARKERS = frozenset(
 )
 NO_YES = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"))
 TRUTHS = {spelling: bool(truth) for pair in NO_YES for truth, spelling in enumerate(pair)}
+# Full-width, half-width and presentation forms. All of NFKC would also make "10²" the level "102".
+_DISPLAY_FORMS = re.compile("[\u3000\ufb00-\ufdff\ufe70-\ufefc\uff00-\uffef]+")
+# Turkish dotless i, Arabic kaf, yeh and alef maksura, both sets of Arabic digits, and the stretching tatweel.
+_ALIKE = str.maketrans(
+    "\u0131\u0643\u064a\u0649" + "".join(chr(zero + n) for zero in (0x660, 0x6F0) for n in range(10)),
+    "i\u06a9\u06cc\u06cc" + "0123456789" * 2,
+    "\u0640",
+)
 
 
 class CellError(ValueError):
     """A value that its column cannot hold. The message is a sentence that shows the value."""
 
 
-def level_key(level: str) -> str:
-    """Levels and labels that differ only in case, outer spaces or Unicode form share a key."""
+def level_key(level: str, folding: Folding = 1) -> str:
+    """Levels and labels that differ only in case, outer spaces or Unicode form share a key.
+
+    >>> level_key("İzmir ２", 2), level_key("10²", 2)
+    ('izmir 2', '10²')
+    """
     key = level.strip().casefold()
-    return key if key.isascii() else unicodedata.normalize("NFC", key).replace("\xa0", " ")
+    if key.isascii():
+        return key
+    if folding > 1:
+        plain = _DISPLAY_FORMS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), key)
+        # The empty key stands for a missing cell.
+        key = fold_letters(unicodedata.normalize("NFC", plain)).strip() or key
+    return unicodedata.normalize("NFC", key).replace("\xa0", " ")
+
+
+def fold_letters(casefolded: str) -> str:
+    """One spelling for letters that differ by keyboard. Case folding leaves İ as i with a second dot."""
+    return casefolded.replace("i\u0307", "i").translate(_ALIKE)
 
 
 def label_of(column: Column, level: str) -> Label:
@@ -91,7 +115,7 @@ def cell_reader(column: Column) -> Callable[[object], Cell]:
         read = _number_reader(column, markers | MARKERS)
         spell: Callable[[float], str] = _spell_number
     elif column.holds == "date":
-        read, spell = partial(_date, column.day_first, markers | MARKERS), iso_date
+        read, spell = partial(_date, column.day_first, column.local_clock, markers | MARKERS), iso_date
     else:
         return partial(_level, markers, _truth_levels(column))
     return read if column.type in ("number", "date") else partial(_coded_level, read, spell)
@@ -107,6 +131,8 @@ def _number_reader(column: Column, markers: frozenset[str]) -> Callable[[object]
             number = float(value)
         elif (text := _text(value, "a number")).lower() in markers:
             return None
+        elif column.zero_one and text.lower() in TRUTHS:
+            number = float(TRUTHS[text.lower()])
         elif (number := read_number(text, decimal if isinstance(value, str) else ".", units)) is None:
             raise CellError(f"{quoted(value)} is not a number.")
         return None if number in marked else number
@@ -114,11 +140,11 @@ def _number_reader(column: Column, markers: frozenset[str]) -> Callable[[object]
     return read
 
 
-def _date(day_first: bool | None, markers: frozenset[str], value: object) -> float | None:
+def _date(day_first: bool | None, local_clock: bool, markers: frozenset[str], value: object) -> float | None:
     text = _text(value, "a date")
     if text.lower() in markers:
         return None
-    if (seconds := read_date(text, day_first)) is not None:
+    if (seconds := read_date(text, day_first, local_clock)) is not None:
         return seconds
     if day_first is None and read_date(text, True) is not None:
         raise CellError(f"{quoted(value)} may have the day or the month first. Write it as YYYY-MM-DD.")

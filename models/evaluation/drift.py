@@ -52,7 +52,7 @@ def profile_features(columns: Sequence[Column], rows: Rows) -> dict[str, Feature
         else:
             counts = _level_counts(column, rows) if column.type == "category" else _word_counts(column, rows)
             commonest = sorted(counts, key=lambda level: (-counts[level], level))
-            bins = FeatureProfile(levels=tuple(commonest[:_MOST_LEVELS]))
+            bins = FeatureProfile(levels=tuple(commonest[:_MOST_LEVELS]), folding=column.folding)
         shares = tuple(_shares(_count(bins, rows, column.name)).tolist())
         profiles[column.name] = replace(bins, shares=shares)
     return profiles
@@ -85,7 +85,9 @@ def _word_counts(column: Column, rows: Rows) -> Mapping[str, float]:
 def _count(profile: FeatureProfile, rows: Rows, name: str) -> Floats:
     other, gaps = len(profile.levels), np.count_nonzero(rows.missing(name))
     if name in rows.levels:
-        bins = rows.levels[name].positions(index_levels(profile.levels), unseen=other, missing=other + 1)
+        bins = rows.levels[name].positions(
+            index_levels(profile.levels, profile.folding), unseen=other, missing=other + 1
+        )
         return np.bincount(bins, minlength=other + 2).astype(float)
     if name in rows.words:
         words, index = rows.words[name], {word: at for at, word in enumerate(profile.levels)}

@@ -43,7 +43,7 @@ def _leaks(target: Target, column: Column, sample: Examples) -> bool:
         return bool(target.classes) and _a_word_tells(rows.words[column.name], sample.answers.classes)
     if column.type == "category":
         levels = rows.levels[column.name]
-        codes = levels.positions(index_levels(levels.names), unseen=-1, missing=-1)
+        codes = levels.positions(index_levels(levels.names, column.folding), unseen=-1, missing=-1)
         order = codes.argsort(kind="stable")
         pairs = np.flatnonzero(np.diff(codes[order]) == 0)
         return 2 * len(pairs) >= len(truth) and _agree(target, truth, order[pairs], order[pairs + 1], 0)

@@ -9,7 +9,6 @@ import numpy as np
 
 from models.cells.column import Column
 from models.features.examples import Answers, Examples
-from models.features.levels import index_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
 from models.learners.table import LEARNERS
@@ -66,7 +65,7 @@ def _faults(model: Model[Any]) -> Iterator[str]:
         yield "the fit's statistics are of a column that the model lacks"
     if target.task != LEARNERS[model.algorithm].task:
         yield f"{model.algorithm} does no {target.task}"
-    if len(target.classes) == 1 or len(index_levels(target.classes)) < len(target.classes):
+    if len(target.classes) == 1 or len(target.index) < len(target.classes):
         yield "a classifier needs two or more different classes"
     if target.positive not in ((0, 1) if len(target.classes) == 2 else (None,)):
         yield "positive is 0 or 1 for two classes, and otherwise null"

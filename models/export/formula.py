@@ -193,11 +193,18 @@ class Formula(Generic[Vector]):
         algebra = self._algebra
         found, places = algebra.constant([0]), [0] * len(score.groups)
         for at, name in enumerate(score.columns):
-            levels = list({level_key(group[at]): group[at] for group in score.groups if group[at]}.values())
-            slots = {level_key(level): slot for slot, level in enumerate([*levels, ""])}
+            levels = list(
+                {
+                    level_key(group[at], score.folding): group[at] for group in score.groups if group[at]
+                }.values()
+            )
+            slots = {level_key(level, score.folding): slot for slot, level in enumerate([*levels, ""])}
             slot = algebra.slot(self._columns[name], levels, missing=len(levels), unseen=len(slots))
             stride = len(slots) + 1
-            keys = [p * stride + slots[group_key(g)[at]] for p, g in zip(places, score.groups, strict=True)]
+            keys = [
+                p * stride + slots[group_key(g, score.folding)[at]]
+                for p, g in zip(places, score.groups, strict=True)
+            ]
             numbered = {key: place for place, key in enumerate(dict.fromkeys(keys))}
             key = algebra.combine(algebra.combine(found, "*", algebra.constant([stride])), "+", slot)
             table = {key: np.array([place], float) for key, place in numbered.items()}

@@ -4,19 +4,19 @@ import unicodedata
 from collections.abc import Sequence
 
 from models.cells.column import Column
-from models.cells.values import TRUTHS, cell_reader, label_of, level_key
+from models.cells.values import TRUTHS, cell_reader, label_of
 from models.features.levels import index_levels
 
 
 def slots_by_spelling(column: Column, levels: Sequence[str], missing: int) -> dict[str, int]:
     """The slot of each usual spelling of the levels and of a gap, as the service would read it."""
-    read, index = cell_reader(column), index_levels(levels)
+    read, index = cell_reader(column), index_levels(levels, column.folding)
     slots = {}
     for written in (*levels, *TRUTHS, *column.missing, ""):
         cases = (written, written.lower(), written.upper(), written.title(), written.capitalize())
         for spelling in (*cases, unicodedata.normalize("NFD", written)):
             level = read(spelling)
-            slot = missing if level is None else index.get(level_key(str(level)))
+            slot = missing if level is None else index.find(str(level))
             if slot is not None:
                 slots[spelling] = slot
     return slots

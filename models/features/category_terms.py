@@ -9,7 +9,8 @@ import scipy
 from msgspec import Struct
 
 from models.arrays import Floats, Ints, Sparse, require_shape
-from models.features.levels import CalendarUnit, Levels, index_levels
+from models.cells.column import Folding
+from models.features.levels import CalendarUnit, LevelIndex, Levels, index_levels
 from models.features.rows import Rows
 from models.features.term import Term
 
@@ -27,6 +28,7 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
     missing_is_level: bool = False
     drop_first: bool = False
     calendar: CalendarUnit | None = None
+    folding: Folding = 1
 
     def __post_init__(self) -> None:
         require_shape("typical", self.typical, self.width)
@@ -40,8 +42,8 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
         return len(self.levels) + self.missing_is_level - self.drop_first
 
     @cached_property
-    def index(self) -> dict[str, int]:
-        return index_levels(self.levels)
+    def index(self) -> LevelIndex:
+        return index_levels(self.levels, self.folding)
 
     def terms(self) -> list[Term]:
         if self.calendar:

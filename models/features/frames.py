@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from models.cells.column import Column
+from models.cells.column import Column, Folding
 from models.features.levels import Levels
 from models.features.rows import Rows, number_names
 from models.features.words import Words
@@ -25,7 +25,7 @@ def rows_of_frame(frame: pl.DataFrame, columns: Sequence[Column], ngrams: int) -
         numbers.to_numpy(order="c") if names else np.empty((frame.height, 0)),
         names,
         {c.name: levels_of_series(frame.get_column(c.name)) for c in columns if c.type == "category"},
-        {c.name: _words(frame.get_column(c.name), ngrams) for c in columns if c.type == "text"},
+        {c.name: _words(frame.get_column(c.name), ngrams, c.folding) for c in columns if c.type == "text"},
     )
 
 
@@ -41,13 +41,13 @@ def levels_of_series(series: pl.Series) -> Levels:
     return Levels(codes, distinct.cast(pl.String).to_list())
 
 
-def _words(series: pl.Series, ngrams: int) -> Words:
+def _words(series: pl.Series, ngrams: int, folding: Folding) -> Words:
     texts = series.cast(pl.String)
     lengths = texts.str.len_bytes().fill_null(0).to_numpy()
     size = int(lengths.sum(dtype=np.int64)) + _ROW_COST_IN_BYTES * len(texts)
     if not size or (size < _BYTES_WORTH_COMPILED_LOOPS and _LOOPS not in sys.modules):
-        return Words.of(texts.to_list(), ngrams)
+        return Words.of(texts.to_list(), ngrams, folding)
     from models.features.word_loops import count_words
 
     joined = texts.fill_null("").str.join(" ").cast(pl.Binary).item()
-    return count_words(joined, lengths, texts.is_null().to_numpy(), ngrams)
+    return count_words(joined, lengths, texts.is_null().to_numpy(), ngrams, folding)

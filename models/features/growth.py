@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from models.arrays import Ints
 from models.cells.column import Column
-from models.cells.values import level_key
 from models.features.category_terms import CategoryTerms
 from models.features.encoder import Encoder, Part
 from models.features.examples import Examples
@@ -42,7 +41,7 @@ def places_in(encoder: Encoder, other: Encoder) -> Ints:
 
 def _grow_levels(part: CategoryTerms, column: Column, survey: Survey) -> CategoryTerms:
     tally = survey.calendars[column.name, part.calendar] if part.calendar else survey.tallies[column.name]
-    new = [level for level in merge_spellings(column, tally.weights) if level_key(level) not in part.index]
+    new = [level for level in merge_spellings(column, tally.weights) if part.index.find(level) is None]
     # The level that has no term stays first.
     first, rest = part.levels[: part.drop_first], [*part.levels[part.drop_first :], *new]
     rest = sorted(rest, key=CALENDAR[part.calendar].index) if part.calendar else sort_levels(column, rest)

@@ -94,7 +94,9 @@ def category_terms(column: Column, tally: Tally, *, drop_first: bool) -> Categor
     levels = merge_spellings(column, tally.weights)
     weights = np.array([*levels.values(), *([tally.missing] if tally.missing else [])])
     shares = (weights / weights.sum())[drop_first:]
-    return CategoryTerms(column.name, tuple(levels), shares, tally.missing > 0, drop_first)
+    return CategoryTerms(
+        column.name, tuple(levels), shares, tally.missing > 0, drop_first, folding=column.folding
+    )
 
 
 def _calendar_terms(column: Column, unit: CalendarUnit, tally: Tally, drop_first: bool) -> CategoryTerms:

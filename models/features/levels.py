@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.cells.column import Column
+from models.cells.column import Column, Folding
 from models.cells.values import label_of, level_key
 
 CalendarUnit = Literal["month", "weekday", "hour"]
@@ -60,7 +60,9 @@ class Levels:
 
     def positions(self, index: Mapping[str, int], *, unseen: int, missing: int) -> Ints:
         """Each row's place in `index`, which is keyed by `level_key`."""
-        return np.array([*(index.get(level_key(name), unseen) for name in self.names), missing])[self.codes]
+        folding = index.folding if isinstance(index, LevelIndex) else 1
+        places = (index.get(level_key(name, folding), unseen) for name in self.names)
+        return np.array([*places, missing])[self.codes]
 
     def weigh(self, weight: Floats) -> tuple[dict[str, float], float]:
         """The weight of each spelling that occurs, and that of the missing cells."""
@@ -68,8 +70,19 @@ class Levels:
         return {name: total for name, total in zip(self.names, totals, strict=True) if total}, missing
 
 
-def index_levels(levels: Iterable[str]) -> dict[str, int]:
-    return {level_key(level): position for position, level in enumerate(levels)}
+class LevelIndex(dict[str, int]):
+    """Positions by `level_key`, with the folding that made the keys."""
+
+    folding: Folding = 1
+
+    def find(self, level: str) -> int | None:
+        return self.get(level_key(level, self.folding))
+
+
+def index_levels(levels: Iterable[str], folding: Folding = 1) -> LevelIndex:
+    index = LevelIndex((level_key(level, folding), position) for position, level in enumerate(levels))
+    index.folding = folding
+    return index
 
 
 def sort_levels(column: Column, levels: Iterable[str]) -> list[str]:
@@ -77,7 +90,7 @@ def sort_levels(column: Column, levels: Iterable[str]) -> list[str]:
 
     def place(level: str) -> tuple[float, str]:
         label = label_of(column, level)
-        return math.inf if isinstance(label, str) else label, level_key(level)
+        return math.inf if isinstance(label, str) else label, level_key(level, column.folding)
 
     return sorted(levels, key=place)
 
@@ -91,6 +104,6 @@ def merge_spellings(column: Column, spellings: Mapping[str, float]) -> dict[str,
     commonest: dict[str, str] = {}
     totals: dict[str, float] = {}
     for spelling in sorted(spellings, key=lambda spelling: (-spellings[spelling], spelling)):
-        level = commonest.setdefault(level_key(spelling), spelling)
+        level = commonest.setdefault(level_key(spelling, column.folding), spelling)
         totals[level] = totals.get(level, 0.0) + spellings[spelling]
     return {level: totals[level] for level in sort_levels(column, totals)}

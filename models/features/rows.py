@@ -35,7 +35,7 @@ class Rows:
             names,
             {column.name: Levels.of(cells[column.name]) for column in columns if column.type == "category"},
             {
-                column.name: Words.of(cells[column.name], ngrams)
+                column.name: Words.of(cells[column.name], ngrams, column.folding)
                 for column in columns
                 if column.type == "text"
             },

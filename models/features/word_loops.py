@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from models.arrays import Bools, Floats, Ints
+from models.cells.column import Folding
 from models.features.words import Words, gather_runs, split_words
 
 _SPACE = ord(" ")
@@ -15,7 +16,7 @@ _FOLDED = np.array([ord((split_words(chr(byte)) or [" "])[0]) for byte in range(
 _FIRST_SLOT_BITS = 16
 
 
-def count_words(joined: bytes, lengths: Ints, missing: Bools, ngrams: int) -> Words:
+def count_words(joined: bytes, lengths: Ints, missing: Bools, ngrams: int, folding: Folding = 1) -> Words:
     """From the texts in UTF-8, with one space between them, and each one's length in bytes."""
     text = np.full(len(joined) + 1, _SPACE, np.uint8)
     text[:-1] = np.frombuffer(joined, np.uint8)
@@ -27,7 +28,7 @@ def count_words(joined: bytes, lengths: Ints, missing: Bools, ngrams: int) -> Wo
     starts, sequence, spelled = found
     vocabulary = spelled.tobytes().decode().split(" ")[:-1]
     if not all_ascii:
-        starts, sequence, vocabulary = _split_pieces(starts, sequence, vocabulary)
+        starts, sequence, vocabulary = _split_pieces(starts, sequence, vocabulary, folding)
     if ngrams > 1:
         owners = np.repeat(np.arange(len(ends)), np.diff(starts))
         return Words.count(owners, sequence.astype(np.int64), vocabulary, missing, ngrams)
@@ -35,9 +36,11 @@ def count_words(joined: bytes, lengths: Ints, missing: Bools, ngrams: int) -> Wo
     return Words(starts, codes, counts, vocabulary, missing)
 
 
-def _split_pieces(starts: Ints, sequence: Ints, pieces: list[str]) -> tuple[Ints, Ints, list[str]]:
+def _split_pieces(
+    starts: Ints, sequence: Ints, pieces: list[str], folding: Folding
+) -> tuple[Ints, Ints, list[str]]:
     """Find the words of each distinct piece once."""
-    split = [split_words(piece) for piece in pieces]
+    split = [split_words(piece, folding) for piece in pieces]
     known: dict[str, int] = {}
     codes = np.array([known.setdefault(word, len(known)) for word in chain(*split)], np.int32)
     piece_starts, entries = gather_runs(np.cumsum([0, *map(len, split)]), sequence)

@@ -12,6 +12,8 @@ import numpy as np
 import regex
 
 from models.arrays import Bools, Floats, Ints
+from models.cells.column import Folding
+from models.cells.values import fold_letters
 
 _UNSPACED_SCRIPTS = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORD_CHARACTER = r"[\p{L}\p{M}\p{N}_]"
@@ -19,18 +21,28 @@ _ASCII_RUN = re.compile(r"[a-z0-9_]+")
 _RUN = regex.compile(
     rf"([{_WORD_CHARACTER}&&{_UNSPACED_SCRIPTS}]+)|([{_WORD_CHARACTER}--{_UNSPACED_SCRIPTS}]+)", regex.V1
 )
+# A flag, or pictographs joined into one.
+_EMOJI = r"\p{Regional_Indicator}{2}|\p{Extended_Pictographic}(?:\u200d\p{Extended_Pictographic})*"
+_RUN_OR_EMOJI = regex.compile(f"{_RUN.pattern[:-1]}|{_EMOJI})", regex.V1)
+# Skin tones, the choice of text or picture, and the box of a keycap.
+_EMOJI_STYLES = dict.fromkeys([*range(0x1F3FB, 0x1F400), 0xFE0E, 0xFE0F, 0x20E3])
 
 
-def split_words(text: str) -> list[str]:
+def split_words(text: str, folding: Folding = 1) -> list[str]:
     """Case-folded runs of letters, marks, digits and `_`; character pairs where a script has no spaces.
 
     >>> split_words("Drugs! Buy drugs, 很喜欢")
     ['drugs', 'buy', 'drugs', '很喜', '喜欢']
+    >>> split_words("İyi👍🏽👍", 2)
+    ['iyi', '👍', '👍']
     """
     if text.isascii():
         return _ASCII_RUN.findall(text.lower())
     words: list[str] = []
-    for unspaced, word in _RUN.findall(unicodedata.normalize("NFKC", text).casefold()):
+    text, runs = unicodedata.normalize("NFKC", text).casefold(), _RUN
+    if folding > 1:
+        text, runs = fold_letters(text).translate(_EMOJI_STYLES), _RUN_OR_EMOJI
+    for unspaced, word in runs.findall(text):
         words += map("".join, pairwise(unspaced)) if len(unspaced) > 1 else [word or unspaced]
     return words
 
@@ -53,8 +65,8 @@ class Words:
     missing: Bools
 
     @classmethod
-    def of(cls, texts: Sequence[str | None], ngrams: int) -> Words:
-        split = [split_words(text or "") for text in texts]
+    def of(cls, texts: Sequence[str | None], ngrams: int, folding: Folding = 1) -> Words:
+        split = [split_words(text or "", folding) for text in texts]
         known: dict[str, int] = {}
         sequence = np.array([known.setdefault(word, len(known)) for word in chain(*split)], np.int64)
         owners = np.repeat(np.arange(len(texts)), [len(words) for words in split])

@@ -158,7 +158,7 @@ class RowReader:
             if column.type == "category":
                 levels[column.name] = Levels.of(read)
             else:
-                words[column.name] = Words.of(read, self.ngrams)
+                words[column.name] = Words.of(read, self.ngrams, column.folding)
         return Rows(np.ascontiguousarray(numbers.T), self.number_names, levels, words)
 
 

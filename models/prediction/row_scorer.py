@@ -15,7 +15,6 @@ import numpy as np
 
 from models.arrays import Floats
 from models.cells.column import Column
-from models.cells.values import level_key
 from models.features.category_terms import NO_EVIDENCE, CategoryTerms
 from models.features.encoder import Part
 from models.features.number_terms import GapTerms, NumberTerms, fill_gaps
@@ -79,7 +78,7 @@ class _LevelScores:
         if cells[self.place] is None:
             return self._of_a_gap
         level = self._read(cells[self.place])
-        slot = self._index.get(level_key(level)) if isinstance(level, str) else None
+        slot = self._index.find(level) if isinstance(level, str) else None
         return None if slot is None else self._scores[slot]
 
 
@@ -87,7 +86,7 @@ class _WordScores:
     def __init__(self, place: int, column: Column, part: WordTerms, weights: Floats, ngrams: int) -> None:
         self.place, self._read, self._index = place, reader_of(column), part.index
         self._weights, self._idf, self._pairs = _by_output(weights), part.idf, ngrams > 1
-        self._presence = part.weighting == "presence"
+        self._presence, self._folding = part.weighting == "presence", column.folding
         plain_sum = part.idf is None and self._weights.ndim == 1
         self._weight_of: Any = np.ascontiguousarray(self._weights).data.__getitem__ if plain_sum else None
 
@@ -95,7 +94,7 @@ class _WordScores:
         text = "" if cells[self.place] is None else self._read(cells[self.place])
         if not isinstance(text, str):
             return None
-        words = split_words(text)
+        words = split_words(text, self._folding)
         if self._pairs:
             words += [f"{first} {second}" for first, second in pairwise(words)]
         if self._weight_of:

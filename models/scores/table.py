@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from models.arrays import Floats, Ints, require_shape
+from models.cells.column import Folding
 from models.cells.values import level_key
 from models.features.encoder import RowNotice
 from models.features.rows import Rows
@@ -34,8 +35,8 @@ def find_groups(rows: Rows, columns: Sequence[str]) -> tuple[list[Group], Ints]:
     return list(zip(*spelled, strict=True)), places
 
 
-def group_key(group: Group) -> Group:
-    return tuple(map(level_key, group))
+def group_key(group: Group, folding: Folding = 1) -> Group:
+    return tuple(level_key(level, folding) for level in group)
 
 
 class TableScore(Struct, frozen=True, dict=True, tag="table", tag_field="shape"):
@@ -49,6 +50,7 @@ class TableScore(Struct, frozen=True, dict=True, tag="table", tag_field="shape")
     groups: tuple[Group, ...]
     table: Floats
     unseen: Floats
+    folding: Folding = 1
 
     def __post_init__(self) -> None:
         require_shape("unseen", self.unseen, self.unseen.size)
@@ -62,17 +64,19 @@ class TableScore(Struct, frozen=True, dict=True, tag="table", tag_field="shape")
 
     @cached_property
     def index(self) -> dict[Group, int]:
-        return {group_key(group): position for position, group in enumerate(self.groups)}
+        return {group_key(group, self.folding): position for position, group in enumerate(self.groups)}
 
     def scores(self, rows: Rows) -> Floats:
         groups, places = find_groups(rows, self.columns)
-        found = np.array([self.index.get(group_key(group), -1) for group in groups], np.intp)
+        found = np.array([self.index.get(group_key(group, self.folding), -1) for group in groups], np.intp)
         return np.where(found[:, None] < 0, self.unseen, self.table[found])[places]
 
     def doubts(self, rows: Rows) -> Iterator[RowNotice]:
         groups, places = find_groups(rows, self.columns)
         notices = {
-            at: self._unseen(group) for at, group in enumerate(groups) if group_key(group) not in self.index
+            at: self._unseen(group)
+            for at, group in enumerate(groups)
+            if group_key(group, self.folding) not in self.index
         }
         for row in np.flatnonzero(np.isin(places, list(notices))).tolist():
             yield row, notices[int(places[row])]

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from models.arrays import Floats, Ints
-from models.cells.column import Column
+from models.cells.column import Column, Folding
 from models.cells.values import level_key
 from models.features.examples import Examples
 from models.features.levels import CALENDAR, CalendarUnit, Levels, sort_levels
@@ -51,25 +51,31 @@ class Spellings(Struct, frozen=True):
     """The weight of each way in which a column's levels were spelled."""
 
     weights: dict[str, float] = {}
+    folding: Folding = 1
 
     def merge(self, other: Spellings) -> Spellings:
         weights = Counter(self.weights)
         weights.update(other.weights)
-        return Spellings(dict(weights))
+        return Spellings(dict(weights), self.folding)
 
     def without(self, other: Spellings, keys_left: Iterable[str]) -> Spellings:
         """A row may be forgotten under another spelling than it was learned by."""
         kept = set(keys_left)
         left = {name: weight - other.weights.get(name, 0) for name, weight in self.weights.items()}
         return Spellings(
-            {n: w for n, w in left.items() if w > ROUNDING * self.weights[n] and level_key(n) in kept}
+            {
+                n: w
+                for n, w in left.items()
+                if w > ROUNDING * self.weights[n] and level_key(n, self.folding) in kept
+            },
+            self.folding,
         )
 
     def commonest(self) -> dict[str, str]:
         """By `level_key`."""
         names: dict[str, str] = {}
         for name in sorted(self.weights, key=lambda name: (-self.weights[name], name)):
-            names.setdefault(level_key(name), name)
+            names.setdefault(level_key(name, self.folding), name)
         return names
 
 
@@ -99,8 +105,10 @@ class LevelCounts(Struct, frozen=True):
         names = [MISSING, *levels.names]
         weights = weigh_by_class(levels.codes + 1, len(names), answers.classes, classes, answers.weight)
         totals = zip(levels.names, weights[1:].sum(axis=1).tolist(), strict=True)
-        spellings = Spellings({name: total for name, total in totals if total})
-        return cls(column, unit, Counts.of([level_key(name) for name in names], weights), spellings)
+        spellings = Spellings({name: total for name, total in totals if total}, column.folding)
+        return cls(
+            column, unit, Counts.of([level_key(name, column.folding) for name in names], weights), spellings
+        )
 
     def merge(self, other: LevelCounts) -> LevelCounts:
         spellings = self.spellings.merge(other.spellings)
@@ -128,4 +136,4 @@ class LevelCounts(Struct, frozen=True):
             names = [name for name in CALENDAR[self.calendar] if name in names]
         else:
             names = sort_levels(self.column, names)
-        return tuple(names), self.counts.at([level_key(name) for name in names])
+        return tuple(names), self.counts.at([level_key(name, self.column.folding) for name in names])

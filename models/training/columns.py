@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from models.cells.column import ColumnFacts, ColumnType
+from models.cells.column import LATEST_FOLDING, ColumnFacts, ColumnType
 from models.cells.names import Names
 from models.cells.values import quoted, retyped
 from models.notices import Notice, Refusal
@@ -24,7 +24,7 @@ class Catalog:
     """A dataset's columns by name, as `types` says to read them."""
 
     def __init__(self, facts: Sequence[ColumnFacts], types: Mapping[str, ColumnType]) -> None:
-        self.columns = {known.column.name: known for known in facts}
+        self.columns = {known.column.name: under_latest_rules(known) for known in facts}
         self._names = Names(self.columns)
         for name, column_type in types.items():
             known = self.find(name, "types")
@@ -35,6 +35,12 @@ class Catalog:
             message = f'"{field}" names {quoted(name)}, which is not a column. {self._names.hint(name)}'
             raise Refusal("unknown_column", message, name)
         return self.columns[found]
+
+
+def under_latest_rules(facts: ColumnFacts) -> ColumnFacts:
+    """What a new version reads by, also where its dataset was stored before the rule was."""
+    zero_one = facts.column.type == "number" and facts.whole and {facts.minimum, facts.maximum} <= {0, 1}
+    return replace(facts, column=replace(facts.column, folding=LATEST_FOLDING, zero_one=zero_one))
 
 
 def as_type(facts: ColumnFacts, column_type: ColumnType) -> ColumnFacts:

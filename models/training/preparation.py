@@ -12,7 +12,6 @@ from models.chunks import CHUNK_ROWS
 from models.evaluation.problem import Problem
 from models.evaluation.samples import gather
 from models.features.examples import Examples
-from models.features.levels import index_levels
 from models.features.survey import Tally
 from models.model import Target
 from models.notices import Notice, Refusal
@@ -49,14 +48,15 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     if not census.total:
         raise Refusal("no_rows", f"No rows are left to train on. {reasons}")
     target, named, class_weights = Target(layout.target), [], {}
+    key = partial(level_key, folding=layout.target.folding)
     if plan.outline.classes:
         named = named_classes(request, layout.target)
-        if reasons and len({*map(level_key, (*census.rows.weights, *named))}) < 2:
+        if reasons and len({*map(key, (*census.rows.weights, *named))}) < 2:
             raise one_class(layout.target.name, reasons)
         target = build_target(request, layout.target, census.rows.weights, named)
         class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
     rank, pool = rank_rows(census, layout, request.seed)
-    examples = reads.map(partial(_ranked, index_levels(target.classes), rank)).cache()
+    examples = reads.map(partial(_ranked, target.index, rank)).cache()
     share = _sample_rows(plan, census.total) / census.total
     problem = Problem(
         examples=examples,
@@ -66,7 +66,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         outline=replace(plan.outline, rows=census.total, classes=len(target.classes)),
         target=target,
         class_weights=_in_order(target.classes, class_weights),
-        named=np.isin([*map(level_key, target.classes)] or [""], [*map(level_key, named)]),
+        named=np.isin([*map(key, target.classes)] or [""], [*map(key, named)]),
         seed=request.seed,
     )
     return Prepared(problem, _by_class(target, census.rows), class_weights, warnings)
@@ -82,9 +82,9 @@ def _sample_rows(plan: Plan, rows: int) -> int:
 
 
 def _by_class(target: Target, tally: Tally) -> Floats:
-    totals, index = np.zeros(len(target.classes)), index_levels(target.classes)
+    totals, index = np.zeros(len(target.classes)), target.index
     for spelling, total in sorted(tally.weights.items()) if target.classes else ():
-        totals[index[level_key(spelling)]] += total
+        totals[index[level_key(spelling, index.folding)]] += total
     return totals
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Floats, Ints
-from models.cells.column import Column, ColumnFacts
+from models.cells.column import LATEST_FOLDING, Column, ColumnFacts, Folding
 from models.cells.series import convert
 from models.cells.values import level_key
 from models.chunks import Chunks
@@ -21,7 +21,7 @@ from models.evaluation.problem import weighed
 from models.evaluation.shuffling import Keys
 from models.features.examples import HEAVIEST, Answers, Examples
 from models.features.frames import levels_of_series, rows_of_frame
-from models.features.levels import Levels, index_levels
+from models.features.levels import Levels
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Refusal
@@ -40,9 +40,9 @@ class Strata:
     ordinal: Ints
 
     @classmethod
-    def of(cls, labels: Levels) -> Strata:
+    def of(cls, labels: Levels, folding: Folding = 1) -> Strata:
         known: dict[str, int] = {}
-        merged = [known.setdefault(level_key(name), len(known)) for name in labels.names]
+        merged = [known.setdefault(level_key(name, folding), len(known)) for name in labels.names]
         codes = np.array(merged, np.int16)[labels.codes]
         sizes = np.bincount(codes)
         ordinal = np.empty(len(codes), np.int32)
@@ -109,7 +109,7 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         weight[kept],
         None if numbers is None else numbers.copy(),
         labels,
-        Strata.of(labels),
+        Strata.of(labels, layout.target.folding),
         _group_keys(keep(cells(layout.group))) if layout.group else None,
         keep(cells(layout.order_by)).fill_null(-np.inf).to_numpy() if layout.order_by else None,
         left_out,
@@ -144,7 +144,7 @@ def _group_keys(cells: pl.Series) -> Keys:
         numbers: Floats = cells.fill_null(np.inf).to_numpy() + 0.0
         return numbers.view(np.uint64)
     levels = levels_of_series(cells)
-    return stable_keys([*map(level_key, levels.names), ""])[levels.codes]
+    return stable_keys([level_key(name, LATEST_FOLDING) for name in (*levels.names, "")])[levels.codes]
 
 
 def stable_keys(names: Sequence[str]) -> Keys:
@@ -161,7 +161,7 @@ def training_examples(model: Model[Any], facts: Sequence[ColumnFacts], frames: F
     classes = model.target.classes
     class_weights = np.array([model.class_weights.get(level, 1.0) for level in classes]) if classes else None
     reads = frames.map(partial(read_frame, _layout_of(model, facts)))
-    return reads.map(partial(_examples, index_levels(classes), class_weights))
+    return reads.map(partial(_examples, model.target.index, class_weights))
 
 
 def _examples(classes: Mapping[str, int], class_weights: Floats | None, read: Read) -> Examples:

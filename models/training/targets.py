@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from models.cells.column import Column, ColumnFacts, Label
-from models.cells.values import CellError, cell_reader, level_key, listed, quoted
+from models.cells.values import CellError, cell_reader, listed, quoted
 from models.features.levels import index_levels, merge_spellings
 from models.learners.table import LEARNERS
 from models.model import Target, Task
@@ -131,7 +131,7 @@ def weigh_classes(request: TrainingRequest, target: Target, totals: Sequence[flo
 
 
 def _position(column: Column, classes: Sequence[str], label: Label, field: str) -> int:
-    position = index_levels(classes).get(level_key(_level(column, label, field)))
+    position = index_levels(classes, column.folding).find(_level(column, label, field))
     if position is None:
         message = (
             f'"{field}" names {quoted(label)}, which is no class of "{column.name}". '

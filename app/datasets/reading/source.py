@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
+from msgspec import UNSET
 
 from app.datasets.dataset import ReadAs
 from app.datasets.options import UploadOptions
 from app.settings import Settings
 from models.cells.numbers import LARGEST_EXACT
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, Remedy
 
 
 @dataclass
@@ -24,9 +25,9 @@ class Reading:
     read_as: ReadAs = field(default_factory=lambda: ReadAs("csv"))
     notices: dict[tuple[str, str | None], Notice] = field(default_factory=dict)
 
-    def warn(self, code: str, message: str, column: str | None = None) -> None:
+    def warn(self, code: str, message: str, column: str | None = None, remedy: Remedy | None = None) -> None:
         """Of each kind, a column keeps the first."""
-        self.notices.setdefault((code, column), Notice(code, message, column))
+        self.notices.setdefault((code, column), Notice(code, message, column, remedy or UNSET))
 
 
 @dataclass(frozen=True)

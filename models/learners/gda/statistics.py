@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from models.arrays import Floats, Ints
-from models.cells.column import Column
+from models.cells.column import Column, Folding
 from models.cells.values import level_key
 from models.features.category_terms import CategoryTerms
 from models.features.encoder import DensePart, Encoder
@@ -60,7 +60,16 @@ class Census(Struct, frozen=True):
         for each in self.levels:
             levels, gap_is_level = each.table()[0], each.has_gaps and not each.calendar
             zeros = np.zeros(len(levels) + gap_is_level)
-            parts.append(CategoryTerms(each.column.name, levels, zeros, gap_is_level, calendar=each.calendar))
+            parts.append(
+                CategoryTerms(
+                    each.column.name,
+                    levels,
+                    zeros,
+                    gap_is_level,
+                    calendar=each.calendar,
+                    folding=each.column.folding,
+                )
+            )
         return Encoder(tuple(parts))
 
 
@@ -94,15 +103,16 @@ class Statistics(Struct, frozen=True, dict=True):
         return Statistics(self.census.of_classes(sources), self.numbers, self.moments.of_classes(sources))
 
     def _for_terms_of(self, census: Census) -> Statistics:
-        place = {_key(term): at for at, term in enumerate(self.encoder.terms())}
+        key = partial(_key, next((each.column.folding for each in census.levels), 1))
+        place = {key(term): at for at, term in enumerate(self.encoder.terms())}
         sources = np.array(
-            [place.get(_key(term), -1) for term in census.encoder(self.numbers).terms()], np.intp
+            [place.get(key(term), -1) for term in census.encoder(self.numbers).terms()], np.intp
         )
         return Statistics(census, self.numbers, self.moments.of_terms(sources, self.census.weights))
 
 
-def _key(term: Term) -> tuple[tuple[str, ...], str | None]:
-    return term.columns, term.level and level_key(term.level)
+def _key(folding: Folding, term: Term) -> tuple[tuple[str, ...], str | None]:
+    return term.columns, term.level and level_key(term.level, folding)
 
 
 def _load(encoder: Encoder, rows: Rows, positions: Ints) -> Floats:

@@ -42,7 +42,13 @@ def estimate_tables(statistics: Statistics, smoothing: float) -> list[Table]:
 
 def _categorical(counted: LevelCounts, smoothing: float) -> Table:
     levels, counts = counted.table()
-    part = CategoryTerms(counted.column.name, levels, np.zeros(len(levels)), calendar=counted.calendar)
+    part = CategoryTerms(
+        counted.column.name,
+        levels,
+        np.zeros(len(levels)),
+        calendar=counted.calendar,
+        folding=counted.column.folding,
+    )
     return Table("categorical", part, counts, _shares(counts, smoothing))
 
 

@@ -17,7 +17,7 @@ from models.learners.class_tables import by_class
 from models.learners.learner import Feedback, Learner, Outline, Training, Updated, require_memory
 from models.learners.rate import posterior
 from models.learners.rate.prior import DEFAULT_PRIOR, Prior, RateParams, fit_prior
-from models.learners.rate.statistics import Statistics
+from models.learners.rate.statistics import Statistics, folding_of
 from models.model import Fit, Model, Target
 from models.notices import Notice, Refusal
 from models.scores.odds import RULED_OUT, outputs_of
@@ -72,8 +72,8 @@ def named_classes(params: RateParams) -> Sequence[str]:
 def _named_alpha(prior: Prior, target: Target) -> Floats:
     """NaN for each outcome that the prior does not name."""
     read, given = cell_reader(target.column), prior if isinstance(prior, dict) else {}
-    named = {level_key(str(read(name))): value for name, value in given.items()}
-    return np.array([named.get(level_key(name), np.nan) for name in target.classes])
+    named = {level_key(str(read(name)), target.column.folding): value for name, value in given.items()}
+    return np.array([named.get(level_key(name, target.column.folding), np.nan) for name in target.classes])
 
 
 def _alpha(prior: Prior, target: Target) -> Floats:
@@ -89,7 +89,9 @@ def _fit_of(
         chances == 0
     )
     scores = outputs_of(logs, target.positive)
-    score = TableScore(tuple(column.name for column in features), groups, scores[:-1], scores[-1])
+    score = TableScore(
+        tuple(column.name for column in features), groups, scores[:-1], scores[-1], folding_of(features)
+    )
     unnamed = [
         name
         for name, alpha in zip(target.classes, _named_alpha(prior, target), strict=True)

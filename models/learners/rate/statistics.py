@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from models.arrays import Floats, Ints
-from models.cells.column import Column
+from models.cells.column import Column, Folding
 from models.features.examples import Examples
 from models.features.levels import sort_levels
 from models.scores.table import Group, find_groups, group_key
 from models.summaries.class_levels import MISSING, Spellings
 from models.summaries.counts import Counts, weigh_by_class
+
+
+def folding_of(features: Sequence[Column]) -> Folding:
+    """A version's columns share one."""
+    return features[0].folding if features else 1
 
 
 class Statistics(Struct, frozen=True):
@@ -30,8 +35,12 @@ class Statistics(Struct, frozen=True):
         rows, answers = examples.rows, examples.answers
         groups, places = find_groups(rows, [column.name for column in features])
         weights = weigh_by_class(places, len(groups), answers.classes, classes, answers.weight)
-        spellings = tuple(Spellings(rows.levels[column.name].weigh(answers.weight)[0]) for column in features)
-        return cls(Counts.of([group_key(group) for group in groups], weights), spellings)
+        spellings = tuple(
+            Spellings(rows.levels[column.name].weigh(answers.weight)[0], column.folding)
+            for column in features
+        )
+        folding = folding_of(features)
+        return cls(Counts.of([group_key(group, folding) for group in groups], weights), spellings)
 
     def merge(self, other: Statistics) -> Statistics:
         spellings = tuple(map(Spellings.merge, self.spellings, other.spellings))
