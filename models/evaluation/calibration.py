@@ -1,6 +1,7 @@
-"""Margins to probabilities, by one factor above 0: the top score stays on top, and 0 stays even odds."""
+"""Margins to probabilities, by factors above 0: the top score stays on top, and 0 stays even odds."""
 
 import numpy as np
+import scipy
 
 from models.arrays import Floats
 from models.evaluation.problem import Scored
@@ -9,6 +10,8 @@ from models.prediction.decisions import positive_of, probabilities_of
 
 # In units of one over the scores' typical size.
 _LEAST, _MOST = 1e-4, 1e6
+# The prior's standard deviation for the logarithm of a slope, and the bound on that logarithm.
+_SLOPE_SPREAD, _STEEPEST = 1.0, 7.0
 
 
 def fit_calibration(target: Target, held_out: Scored) -> float:
@@ -39,6 +42,45 @@ def fit_calibration(target: Target, held_out: Scored) -> float:
         stepped = factor - slope / max(curvature, 1e-100)
         factor = stepped if low < stepped < high else (low * high) ** 0.5
     return float(factor / size)
+
+
+def fit_slopes(target: Target, held_out: Scored, factor: float) -> Floats | None:
+    """Past two classes, how much faster than `factor` says each class's odds fall as it trails the top one.
+
+    Against the rest, a rare class scores about -1 on every row, and so does a common one that only just
+    loses. One factor gives them the same probability. The slopes are those of least log loss, under a
+    prior that holds them near 1 where the rows say little."""
+    scores, answers = (known := held_out.knowable()).scores, known.answers
+    if target.outputs == 1 or not len(scores):
+        return None
+    # Class by class, because NumPy is slow to reduce a short last axis.
+    behind = np.ascontiguousarray(scores.T - scores.max(axis=1)) * factor
+    possible = np.isfinite(behind)
+    behind[~possible] = 0
+    weight, doubt = answers.weight / answers.weight.mean(), 2 / (len(scores) + 2)
+    wanted = possible * (doubt / possible.sum(axis=0))
+    wanted[answers.classes, np.arange(len(scores))] += 1 - doubt
+    aim = (wanted * behind) @ weight
+    # In these units the loss curves about equally along each slope, which saves most of the steps.
+    unit = (np.bincount(answers.classes, weight, len(behind)) / 4 + _SLOPE_SPREAD**-2) ** -0.5
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        slopes = np.exp(logs := point * unit)
+        odds = np.exp(behind * slopes[:, None]) * possible
+        total, pull = odds.sum(axis=0), logs / _SLOPE_SPREAD**2
+        gradient = slopes * ((odds * behind) @ (weight / total) - aim) + pull
+        return float(weight @ np.log(total) - aim @ slopes + logs @ pull / 2), gradient * unit
+
+    bounds = np.outer(_STEEPEST / unit, [-1, 1])
+    found = scipy.optimize.minimize(loss, np.zeros(len(unit)), jac=True, method="L-BFGS-B", bounds=bounds)
+    slopes: Floats = np.exp(found.x * unit)
+    return slopes
+
+
+def slopes_by_class(target: Target, held_out: Scored, factor: float) -> dict[str, float]:
+    """As a version stores them."""
+    slopes = fit_slopes(target, held_out, factor)
+    return {} if slopes is None else dict(zip(target.classes, slopes.tolist(), strict=True))
 
 
 def _by_class(target: Target, scores: Floats) -> tuple[Floats, Floats]:

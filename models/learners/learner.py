@@ -157,3 +157,5 @@ class Learner(Generic[OwnParams, State]):
     influence: Callable[[Model[State], Rows, int, Callable[[], Chunks[Examples]]], list[Influence]] | None = (
         None
     )
+    # Its score is a sum of each column's own log likelihood, from which a missing cell is left out.
+    sums_likelihoods: bool = False

@@ -27,6 +27,18 @@ def probabilities_of(scores: Floats, target: Target) -> Floats:
     return odds.T
 
 
+def sloped(scores: Floats, slopes: Floats | None) -> Floats:
+    """How far each class is behind the top one, times its own slope. The top one stays on top.
+
+    >>> sloped(np.array([[1.0, -1.0, -1.0]]), np.array([2.0, 1.0, 3.0])).tolist()
+    [[0.0, -2.0, -6.0]]
+    """
+    if slopes is None:
+        return scores
+    behind: Floats = scores - scores.max(axis=1, keepdims=True)
+    return behind * slopes
+
+
 def classes_of(scores: Floats, target: Target) -> Ints:
     """Each row's place in `target.classes`. Of two, a score of exactly 0 is not the positive one."""
     if len(target.classes) == 2:
@@ -48,3 +60,9 @@ def log_odds_factor(model: Model[Any]) -> float | None:
     if model.target.task == "regression":
         return None
     return model.assessment.calibration if has_margins(model) else 1.0
+
+
+def slopes_of(model: Model[Any]) -> Floats | None:
+    """For each class, what multiplies `log_odds_factor`. None where that is 1 for all."""
+    slopes, classes = model.assessment.slopes, model.target.classes
+    return np.array([slopes.get(level, 1.0) for level in classes]) if slopes and len(classes) > 2 else None

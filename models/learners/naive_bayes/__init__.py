@@ -68,4 +68,5 @@ LEARNER = Learner(
     describe=describe,
     update=update,
     sample=sample,
+    sums_likelihoods=True,
 )
