@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Literal
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from models.cells.column import LATEST_FOLDING, ColumnFacts, ColumnType
 from models.cells.names import Names
 from models.cells.values import quoted, retyped
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, Remedy
 from models.training.request import TrainingRequest
 
 FEWEST_IDENTIFIERS = 20
@@ -18,6 +20,15 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|idx|no|nr|number|serial|row)\W*$|^id[\W_]|^unnamed|^(#|index|rownames?)$)"
     r"|[a-z](Id|ID|No|Number|Key)$|(?i:(user|customer|client|order|row|record|item|product|passenger)id$)"
 )
+# What pandas, Dask, readr and R call row numbers that they have read back. Those may repeat.
+_INDEX_NAME = re.compile(
+    r"Unnamed: 0(\.\d+)*|level_0|__index_level_\d+__|__null_dask_index__|\.\.\.1|[Rr]ow\.names"
+)
+# What an upload, pandas, R, Spark and Excel call the first column of a file that has no header.
+_FIRST_UNNAMED = re.compile(r"column_1|0|V1|_c0|Column1")
+_UNNAMED = re.compile(r"column_\d+")
+# Values drawn at random with this many equal pairs to be expected all differ once in a hundred times.
+_TELLING_PAIRS = 4.6
 
 
 class Catalog:
@@ -47,14 +58,36 @@ def as_type(facts: ColumnFacts, column_type: ColumnType) -> ColumnFacts:
     return replace(facts, column=retyped(facts.column, column_type))
 
 
+def left_out(facts: ColumnFacts) -> Literal["identifier", "constant"] | None:
+    """Why training does not take this column as a feature unless it is named."""
+    if is_constant(facts):
+        return "constant"
+    return "identifier" if is_identifier(facts) else None
+
+
 def is_identifier(facts: ColumnFacts) -> bool:
-    present = facts.rows - facts.missing
+    name, present = facts.column.name, facts.rows - facts.missing
+    counts = facts.column.type == "number" and facts.whole and not facts.missing
+    if facts.is_index or (counts and _INDEX_NAME.fullmatch(name)):
+        return True
     if facts.distinct < present:
         return False
     if facts.column.type == "category":
         return present >= FEWEST_IDENTIFIERS
-    counts = facts.column.type == "number" and facts.whole and not facts.missing
-    return counts and bool(_ID_NAME.search(facts.column.name))
+    return (counts and bool(_ID_NAME.search(name))) or _numbers_the_rows(facts)
+
+
+def _numbers_the_rows(facts: ColumnFacts) -> bool:
+    """For a column with no name to go by. It counts from 0 or 1, or comes first and is what a filter
+    leaves of such a count: too close together to all differ by chance, and, unlike years, starting low."""
+    name, rows, low, high = facts.column.name, facts.rows, facts.minimum, facts.maximum
+    if facts.column.type != "number" or not facts.whole or low is None or high is None:
+        return False
+    if not facts.distinct == rows >= FEWEST_IDENTIFIERS:
+        return False
+    if _FIRST_UNNAMED.fullmatch(name):
+        return 0 <= low <= high / 2 and rows * (rows - 1) / 2 > _TELLING_PAIRS * (high + 1)
+    return bool(_UNNAMED.fullmatch(name)) and low in (0, 1) and high - low + 1 == rows
 
 
 def is_constant(facts: ColumnFacts) -> bool:
@@ -85,22 +118,48 @@ def choose_features(
     excluded = {catalog.find(name, "exclude").column.name for name in request.exclude}
     if request.features is not None:
         return _named_features(request.features, catalog, target, excluded), []
-    features, notices = [], []
-    for name, facts in catalog.columns.items():
-        if name == target or name in excluded or name in reserved:
-            continue
-        if is_constant(facts):
-            reason = "holds the same value in every row" if facts.distinct else "is empty"
-            notices.append(Notice("constant_column", f'Column "{name}" {reason}, so it is left out.', name))
-        elif is_identifier(facts):
-            way_in = 'name it in "features"'
-            if facts.column.type == "category":
-                way_in += ', or read its words with "types"'
-            message = f'Column "{name}" looks like an identifier, so it is left out. To keep it, {way_in}.'
-            notices.append(Notice("identifier", message, name))
-        else:
-            features.append(facts)
-    return features, notices
+    aside = {target, *excluded, *reserved}
+    offered = [facts for name, facts in catalog.columns.items() if name not in aside]
+    features = [facts for facts in offered if not left_out(facts)]
+    notices = [_why_left_out(facts) for facts in offered if left_out(facts)]
+    if not features and request.algorithm != "rate":
+        # Without a header, 1, 2, 3 beside the target alone is more likely its x than its row numbers.
+        for facts in offered:
+            if _numbers_the_rows(facts) and not facts.is_index:
+                name = facts.column.name
+                message = f'Column "{name}" looks like row numbers. It is used, as no other column is left.'
+                others = [notice for notice in notices if notice.column != name]
+                return [facts], [*others, Notice("identifier_as_feature", message, name)]
+    return features, [*notices, *_time_as_feature(request, catalog, features)]
+
+
+def _why_left_out(facts: ColumnFacts) -> Notice:
+    name = facts.column.name
+    if is_constant(facts):
+        reason = "holds the same value in every row" if facts.distinct else "is empty"
+        return Notice("constant_column", f'Column "{name}" {reason}, so it is left out.', name)
+    way_in = 'name it in "features"'
+    if facts.column.type == "category" and not facts.is_index:
+        way_in += ', or read its words with "types"'
+    message = f'Column "{name}" looks like an identifier, so it is left out. To keep it, {way_in}.'
+    return Notice("identifier", message, name)
+
+
+def _time_as_feature(
+    request: TrainingRequest, catalog: Catalog, features: Sequence[ColumnFacts]
+) -> Iterator[Notice]:
+    if request.validation == "none" or request.validation.order_by is None:
+        return
+    facts = catalog.find(request.validation.order_by, "validation.order_by")
+    if facts in features:
+        name = facts.column.name
+        message = (
+            f'Column "{name}" orders the rows for validation, and is a feature too: the model carries its '
+            'trend on, and needs it in every prediction. Leave it out with "exclude", or name it in '
+            '"features" if that is meant.'
+        )
+        remedy = Remedy("train", {"exclude": [*request.exclude, name]})
+        yield Notice("order_by_as_feature", message, name, remedy if len(features) > 1 else UNSET)
 
 
 def _named_features(

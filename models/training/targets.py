@@ -1,14 +1,14 @@
 """What is predicted: the task, the classes, the positive one, and what each weighs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from models.cells.column import Column, ColumnFacts, Label
 from models.cells.values import CellError, cell_reader, listed, quoted
 from models.features.levels import index_levels, merge_spellings
 from models.learners.table import LEARNERS
 from models.model import Target, Task
-from models.notices import Notice, Refusal
-from models.training.columns import FEWEST_IDENTIFIERS, as_type, varies_too_little
+from models.notices import Notice, Refusal, Remedy
+from models.training.columns import FEWEST_IDENTIFIERS, as_type, is_identifier, varies_too_little
 from models.training.request import AUTO, TrainingRequest
 
 MOST_CLASSES = 1000
@@ -17,6 +17,27 @@ _FEWEST_ROWS_A_CODE = 5
 
 
 def choose_task(request: TrainingRequest, target: ColumnFacts) -> tuple[Task, list[Notice]]:
+    task, notices = _task_of(request, target)
+    return task, [*notices, *_nothing_to_learn(target, task)]
+
+
+def _nothing_to_learn(target: ColumnFacts, task: Task) -> Iterator[Notice]:
+    name = target.column.name
+    if task == "regression" and target.distinct == 1:
+        message = (
+            f'The target "{name}" holds one value only, so the model always predicts it, and its errors '
+            "of 0 mean nothing. Choose another column, or add rows with other values."
+        )
+        yield Notice("constant_target", message, name)
+    elif is_identifier(target):
+        message = (
+            f'The target "{name}" looks like an identifier. A model of it learns at most how the rows were '
+            "numbered. Check that it is the column to predict."
+        )
+        yield Notice("identifier_target", message, name)
+
+
+def _task_of(request: TrainingRequest, target: ColumnFacts) -> tuple[Task, list[Notice]]:
     if request.algorithm != AUTO:
         task = LEARNERS[request.algorithm].task
         if request.task not in (None, task):
@@ -37,7 +58,8 @@ def choose_task(request: TrainingRequest, target: ColumnFacts) -> tuple[Task, li
         f'"{target.column.name}" holds only {target.distinct} whole numbers, so they are taken as classes. '
         'To predict it as a number, set "task" to "regression".'
     )
-    return "classification", [Notice("task_inferred", message, target.column.name)]
+    remedy = Remedy("train", {"task": "regression"})
+    return "classification", [Notice("task_inferred", message, target.column.name, remedy)]
 
 
 def _holds_codes(target: ColumnFacts) -> bool:
