@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from models.cells.column import LATEST_FOLDING, ColumnFacts, ColumnType
+from models.cells.column import LATEST_FOLDING, Column, ColumnFacts, ColumnType
 from models.cells.names import Names
 from models.cells.values import quoted, retyped
 from models.notices import Notice, Refusal, Remedy
@@ -158,8 +158,18 @@ def _time_as_feature(
             'trend on, and needs it in every prediction. Leave it out with "exclude", or name it in '
             '"features" if that is meant.'
         )
-        remedy = Remedy("train", {"exclude": [*request.exclude, name]})
-        yield Notice("order_by_as_feature", message, name, remedy if len(features) > 1 else UNSET)
+        remedy = leaving_out(request, [facts.column for facts in features], name)
+        yield Notice("order_by_as_feature", message, name, remedy)
+
+
+def leaving_out(request: TrainingRequest, features: Sequence[Column], name: str | None) -> Remedy | UnsetType:
+    """How to train without one feature, if any other is left."""
+    others = [column.name for column in features if column.name != name]
+    if not others:
+        return UNSET
+    return Remedy(
+        "train", {"features": others} if request.features else {"exclude": [*request.exclude, name]}
+    )
 
 
 def _named_features(

@@ -155,3 +155,43 @@ def test_the_task_of_a_number_target(values, fields, classes, warns):
 def test_what_is_refused_before_any_row_is_read(target, algorithm, fields, words):
     with pytest.raises(Refusal, match=words):
         planned(TABLE, target, algorithm, **fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kept"),
+    [
+        ("column_1", ROWS + 1, False),
+        ("column_1", np.delete(np.arange(90), np.s_[::3]), False),
+        ("column_4", ROWS[::-1], False),
+        ("Unnamed: 0", ROWS % 30, False),
+        ("__index_level_0__", ROWS, False),
+        ("column_1", ROWS + 1950, True),
+        ("column_1", ROWS**3, True),
+        ("column_1", ROWS % 30, True),
+        ("month", ROWS + 1, True),
+    ],
+)
+def test_row_numbers_without_a_name_of_their_own(name, values, kept):
+    assert (name in feature_names(planned(TABLE.assign(**{name: values}), "y", "naive_bayes"))) == kept
+
+
+def test_a_count_that_is_the_only_column_is_used_with_a_warning():
+    plan = planned(pd.DataFrame({"column_1": ROWS, "column_2": ROWS**0.5}), "column_2")
+    assert (feature_names(plan), plan.warnings[0].code) == (["column_1"], "identifier_as_feature")
+
+
+def test_the_time_column_as_a_feature_warns_until_it_is_excluded_or_named():
+    table, fields = TABLE[["a", "b", "paid", "y"]], {"validation": {"order_by": "paid"}}
+    (notice,) = planned(table, "y", exclude=["b"], **fields).warnings
+    assert (notice.code, notice.remedy.set) == ("order_by_as_feature", {"exclude": ["b", "paid"]})
+    assert not planned(table, "y", **notice.remedy.set, **fields).warnings
+    assert not planned(table, "y", features=["paid"], **fields).warnings
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "linear_regression"])
+@pytest.mark.parametrize(
+    ("values", "code"), [(2.5, "constant_target"), (7, "constant_target"), (ROWS, "identifier_target")]
+)
+def test_a_number_target_with_nothing_to_learn(algorithm, values, code):
+    plan = planned(pd.DataFrame({"x": ROWS / 7, "id": values}), "id", algorithm)
+    assert [notice.code for notice in plan.warnings] == [code]
