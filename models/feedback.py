@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from models.arrays import Bools, Floats, Ints
 from models.cells.values import label_of, level_key, quoted
 from models.features.examples import HEAVIEST, Answers, Examples
+from models.features.extents import revise_extents
 from models.features.levels import Levels, merge_spellings, sort_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
 from models.learners.table import LEARNERS
 from models.model import Model, Target
 from models.notices import Notice, Refusal, Unsupported
+from models.prediction.doubts import extents_of
 from models.prediction.reading import Reading, RowReader
 from models.training.targets import MOST_CLASSES
 
@@ -63,7 +65,10 @@ def revise(
         message = f"The model holds {model.rows:,} rows, and at least one must remain. Delete it instead."
         raise Refusal("cannot_forget", message)
     msgspec.json.encode(updated.fit, enc_hook=_require_finite)
-    revised = replace(model, fit=updated.fit, target=updated.target, rows=model.rows + change)
+    extents = revise_extents(extents_of(model), feedback.examples.rows, forget=forget)
+    revised = replace(
+        model, fit=updated.fit, target=updated.target, rows=model.rows + change, extents=extents
+    )
     return Revision(revised, updated.exact, _warnings(model, revised, reading, counted))
 
 

@@ -10,6 +10,7 @@ from models.arrays import Floats
 from models.cells.column import Column, Folding, Label
 from models.cells.values import label_of
 from models.features.encoder import Encoding
+from models.features.extents import Extent
 from models.features.levels import LevelIndex, index_levels
 from models.notices import Notice
 from models.scores.shapes import Score
@@ -74,6 +75,8 @@ class Assessment(Struct, frozen=True, kw_only=True):
     calibration: float | None = None
     # Held-out errors in rising order: |y - prediction|, or 1 - P(the true class).
     nonconformity: Floats | None = None
+    # Past two classes, what multiplies `calibration` for a class that trails the top one. Absent, it is 1.
+    slopes: dict[str, float] = {}
 
 
 class FeatureProfile(Struct, frozen=True, kw_only=True):
@@ -107,3 +110,7 @@ class Model(Struct, Generic[State], frozen=True, kw_only=True):
     profiles: dict[str, FeatureProfile] = {}
     # About the data and the validation. Those about the fit are in `fit`.
     warnings: tuple[Notice, ...] = ()
+    # Of all the rows learned, where `profiles` are of a sample of training's.
+    extents: dict[str, Extent] = {}
+    # 2 widens `plausible` on little evidence, and centres naive Bayes' explanations past two classes.
+    answer_rules: Literal[1, 2] = 1

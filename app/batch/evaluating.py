@@ -17,7 +17,7 @@ from models.features.examples import Answers
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Notice
-from models.prediction.decisions import has_margins
+from models.prediction.decisions import has_margins, sloped, slopes_of
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ class Evaluator:
 
     def _summary(self, scores: Floats, answers: Answers) -> Summary:
         model = self.model
+        scores = sloped(scores, slopes_of(model))
         return summarise(
             model.target, scores, model.assessment.calibration, answers, margins=has_margins(model)
         )

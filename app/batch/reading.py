@@ -20,6 +20,7 @@ from models.features.frames import rows_of_frame
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Notice
+from models.prediction.doubts import doubts_of
 from models.prediction.predictions import OVERFLOW
 
 _FAULTS_LISTED = 10
@@ -109,7 +110,9 @@ class Troubles:
         counts: Counter[Kind] = Counter()
         first: dict[Kind, tuple[int, Notice]] = {}
         with np.errstate(all="ignore"):
-            for place, notice in model.fit.score.doubts(batch.rows):
+            for place, notice in doubts_of(model, batch.rows):
+                if place in batch.faults:
+                    continue
                 counts[notice.code, notice.column] += 1
                 first.setdefault((notice.code, notice.column), (batch.start + place + 1, notice))
         faults = [batch.faults[place] for place in sorted(batch.faults)[:_FAULTS_LISTED]]

@@ -20,6 +20,7 @@ from models.features.examples import Examples
 from models.learners.table import LEARNERS
 from models.model import Model
 from models.notices import Refusal, Unsupported
+from models.prediction.doubts import doubts_of
 from models.prediction.predictions import OVERFLOW, predict
 from models.prediction.reading import RowReader
 
@@ -49,7 +50,7 @@ def find_influences(
         )
         for one in found
     ]
-    notices = [*reading.warnings.get(0, ()), *(notice for _, notice in model.fit.score.doubts(reading.rows))]
+    notices = [*reading.warnings.get(0, ()), *(notice for _, notice in doubts_of(model, reading.rows))]
     warnings = [ModelWarning.of(notice) for notice in notices]
     return Influences(
         model=version.name, version=version.number, dataset=version.dataset, rows=rows, warnings=warnings

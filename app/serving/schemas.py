@@ -35,7 +35,7 @@ class PredictRequest(PredictOptions):
 
 
 class RowWarning(BaseModel):
-    code: str = Field(description="Such as `missing_value`, `unseen_level` or `unknown_key`.")
+    code: str = Field(description="Such as `missing_value`, `out_of_range` or `no_known_words`.")
     message: str
     column: str | None
 
@@ -61,6 +61,9 @@ class Explanation(BaseModel):
     base: float
     score: float = Field(description="For the predicted class; of two classes, for `positive`.")
     contributions: list[Contribution] = Field(description="The largest in size first.")
+    centred: Annotated[
+        bool, _absent_unless("Naive Bayes past two classes: each figure is less its mean over the classes.")
+    ]
 
 
 class Prediction(BaseModel):

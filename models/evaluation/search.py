@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from models.chunks import Chunks
+from models.evaluation.calibration import slopes_by_class
 from models.evaluation.candidates import Candidate, Metric
 from models.evaluation.classification import entropy
 from models.evaluation.fitted import Fitted, fit_candidate
@@ -36,6 +37,7 @@ class Standing:
     tuned: Fitted | None = None
     calibration: float | None = None
     refusal: Refusal | None = None
+    slopes: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -147,7 +149,10 @@ class Search:
         judge = Judge.of(self.problem, parts, margins=candidate.learner.margins)
         self._good_enough = self._good_enough or _leaves_little(judge)
         calibration = judge.factor if candidate.learner.margins else None
-        return Standing(candidate, settled.given, judge.rate(self.metric), tuned, calibration)
+        slopes = {}
+        if calibration and self.stored:
+            slopes = slopes_by_class(self.problem.target, judge.scored, calibration)
+        return Standing(candidate, settled.given, judge.rate(self.metric), tuned, calibration, slopes=slopes)
 
 
 def _leaves_little(judge: Judge) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.chunks import Chunks, merge_pairwise
-from models.evaluation.calibration import fit_calibration
+from models.evaluation.calibration import fit_calibration, fit_slopes, slopes_by_class
 from models.evaluation.candidates import Candidate
 from models.evaluation.fitted import Fitted, fit_candidate
 from models.evaluation.metrics import Summary, merge_summaries, summarise
@@ -22,6 +22,7 @@ from models.evaluation.splits import Pool, Split
 from models.features.examples import Answers
 from models.model import Target
 from models.notices import Refusal
+from models.prediction.decisions import sloped
 
 _CALIBRATION_ROWS = 20_000
 _CALIBRATION_SCORES = 500_000
@@ -39,6 +40,7 @@ class Validated:
     # Of the stored candidate alone, whatever the folds chose: another's scores would be on another scale.
     calibration: float | None
     nonconformity: Floats | None
+    slopes: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,13 @@ def validate(
     )
     by_stored = [fold.by_stored for fold in folds if fold.by_stored is not None]
     own = summary if all(fold.choice is stored for fold in folds) else _pooled(target, stored, by_stored)
-    calibration = None
+    calibration, slopes = None, {}
     if stored.learner.margins and by_stored:
-        calibration = fit_calibration(target, _drawn(target, by_stored))
+        calibration = fit_calibration(target, drawn := _drawn(target, by_stored))
+        slopes = slopes_by_class(target, drawn, calibration)
     progress(1)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
-    return Validated(summary, refusals, calibration, own.nonconformity if own else None)
+    return Validated(summary, refusals, calibration, own.nonconformity if own else None, slopes)
 
 
 def _fit_fold(
@@ -117,7 +120,10 @@ def _merged(summaries: Iterable[Summary | None]) -> Summary | None:
 
 
 def _summary(target: Target, factors: Floats | None, scored: Scored) -> Summary:
-    scores = scored.scores if factors is None else scored.scores * factors[_part(scored.answers.index), None]
+    scores = scored.scores
+    if factors is not None:
+        own = factors[_part(scored.answers.index)]
+        scores = scores * own if target.outputs == 1 else sloped(scores, own)
     return summarise(target, scores, None, scored.answers, margins=False)
 
 
@@ -125,7 +131,13 @@ def _crossed_factors(target: Target, drawn: Scored) -> Floats:
     """A calibration for each part of the held-out rows, from the other parts: none is scored by its own."""
     part = _part(drawn.answers.index)
     others = (np.flatnonzero(part != own) for own in range(_CALIBRATION_PARTS))
-    return np.array([fit_calibration(target, drawn.take(positions)) for positions in others])
+    return np.array([_factors(target, drawn.take(positions)) for positions in others])
+
+
+def _factors(target: Target, held_out: Scored) -> Floats:
+    """One for each output."""
+    slopes = fit_slopes(target, held_out, factor := fit_calibration(target, held_out))
+    return factor * (np.ones(target.outputs) if slopes is None else slopes)
 
 
 def _part(index: Ints) -> Ints:

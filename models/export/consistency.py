@@ -15,6 +15,7 @@ from models.learners.table import LEARNERS
 from models.model import Model
 from models.notices import Refusal
 from models.packing import plain_scalar
+from models.prediction.doubts import doubts_of
 from models.prediction.predictions import Options, predict
 
 
@@ -28,7 +29,7 @@ def check_model(model: Model[Any]) -> None:
     rows = Rows.of(model.features, {c.name: [None, _any_cell(c)] for c in model.features}, 2, 1)
     with np.errstate(all="ignore"):
         predict(model, rows, Options(explain=True))
-        list(model.fit.score.doubts(rows))
+        list(doubts_of(model, rows))
         msgspec.json.encode(learner.describe(model), enc_hook=plain_scalar)
         if learner.intervals:
             learner.intervals(model, rows, 0.9)
@@ -75,6 +76,10 @@ def _faults(model: Model[Any]) -> Iterator[str]:
         yield "ngrams or rows is out of range"
     if assessment.calibration is not None and assessment.calibration <= 0:
         yield "calibration must be above 0"
+    if not all(slope > 0 for slope in assessment.slopes.values()):
+        yield "slopes must be above 0"
+    if not all(types.get(name, "text") != "text" for name in model.extents):
+        yield "an extent is of a column that the model lacks"
     errors = assessment.nonconformity
     if errors is not None and (errors.ndim != 1 or (np.diff(errors) < 0).any()):
         yield "nonconformity must be a rising list"

@@ -17,7 +17,7 @@ from models.features.number_terms import BucketTerms, GapTerms, NumberTerms
 from models.features.word_terms import WordTerms
 from models.model import Model
 from models.notices import Unsupported
-from models.prediction.decisions import log_odds_factor, positive_of
+from models.prediction.decisions import log_odds_factor, positive_of, slopes_of
 from models.scores.densities import Bells, Ellipsoids
 from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
@@ -67,7 +67,9 @@ class Formula(Generic[Vector]):
     def _softmax(self, scores: Vector, factor: float) -> Vector:
         algebra = self._algebra
         behind = algebra.combine(scores, "-", algebra.keep(algebra.largest(scores)))
-        odds = algebra.keep(algebra.exp(algebra.combine(behind, "*", algebra.constant([factor]))))
+        slopes = slopes_of(self._model)
+        factors = algebra.constant([factor] if slopes is None else factor * slopes)
+        odds = algebra.keep(algebra.exp(algebra.combine(behind, "*", factors)))
         total = algebra.transform(odds, np.ones((len(self._model.target.classes), 1)))
         return algebra.combine(odds, "/", algebra.keep(total))
 

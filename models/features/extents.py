@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -51,19 +50,26 @@ class Extent(Struct, frozen=True, omit_defaults=True):
     def span(self) -> Span | None:
         return joined(self.trained, joined(self.below, self.above))
 
-    def with_rows(self, rows: Rows, column: str, *, forget: bool) -> Extent:
-        gaps = int(np.count_nonzero(rows.missing(column)))
-        counted = replace(self, gaps=max(0, self.gaps + (-gaps if forget else gaps)))
-        if column not in rows.number_names:
-            return counted
-        values, trained, change = rows.number(column), self.trained, _without if forget else joined
-        low, high = (trained.low, trained.high) if trained else (-math.inf, -math.inf)
-        if trained:
-            inside = int(np.count_nonzero((values >= low) & (values <= high)))
-            trained = replace(trained, cells=max(1, trained.cells + (-inside if forget else inside)))
-        below = change(self.below, Span.of(values[values < low]))
-        above = change(self.above, Span.of(values[values > high]))
-        return replace(counted, trained=trained, below=below, above=above)
+
+def revise_extents(extents: Mapping[str, Extent], rows: Rows, *, forget: bool) -> dict[str, Extent]:
+    """After feedback. Forgetting a training row does not narrow `trained`: the next cell in is unknown."""
+    sign, change = (-1, _without) if forget else (1, joined)
+    measured, revised = measure_extents(rows), {}
+    for name, extent in extents.items():
+        trained, below, above, sent = extent.trained, extent.below, extent.above, measured[name].trained
+        if sent and trained:
+            inside = sent.cells
+            if sent.low < trained.low or sent.high > trained.high:
+                values = rows.number(name)
+                lower, higher = values[values < trained.low], values[values > trained.high]
+                below, above = change(below, Span.of(lower)), change(above, Span.of(higher))
+                inside -= len(lower) + len(higher)
+            trained = replace(trained, cells=max(1, trained.cells + sign * inside))
+        elif sent and not extent.estimated:
+            above = change(above, sent)
+        gaps = max(0, extent.gaps + sign * measured[name].gaps)
+        revised[name] = Extent(gaps, trained, below, above, extent.estimated)
+    return revised
 
 
 def _without(span: Span | None, gone: Span | None) -> Span | None:

@@ -10,6 +10,7 @@ from models.features.rows import Rows
 from models.learners.table import LEARNERS
 from models.model import Model
 from models.notices import Refusal, Unsupported
+from models.prediction.doubts import Doubts
 
 
 def intervals_of(model: Model[Any], rows: Rows, values: Floats, coverage: float) -> Floats:
@@ -29,13 +30,33 @@ def intervals_of(model: Model[Any], rows: Rows, values: Floats, coverage: float)
     return np.column_stack([values - reach, values + reach])
 
 
-def plausible_classes(model: Model[Any], probabilities: Floats | None, coverage: float) -> Bools:
+def plausible_classes(
+    model: Model[Any], probabilities: Floats | None, coverage: float, rows: Rows | None = None
+) -> Bools:
     """rows × classes. The likeliest class is always among them, so no set is empty."""
     if probabilities is None:
         raise _needs_validation()
     bound = conformal_bound(_held_out_errors(model), coverage)
-    plausible: Bools = (1 - probabilities <= bound) | (probabilities == probabilities.max(1, keepdims=True))
+    top = probabilities.max(1)
+    plausible: Bools = (1 - probabilities <= bound) | (probabilities == top[:, None])
+    if model.answer_rules > 1:
+        # No class passes the bound, and the likeliest alone would more often be wrong than right.
+        unsure = (1 - top > bound) & (top < 0.5)
+        plausible[unsure] = _likeliest_up_to(probabilities[unsure], coverage)
+        if rows is not None:
+            plausible[Doubts(model).unfounded(rows)] = True
     return plausible
+
+
+def _likeliest_up_to(probabilities: Floats, total: float) -> Bools:
+    """The fewest classes whose probabilities reach `total`, and any that tie with the last of them.
+
+    >>> _likeliest_up_to(np.array([[0.1, 0.4, 0.2, 0.3]]), 0.8).tolist()
+    [[False, True, True, True]]
+    """
+    falling = -np.sort(-probabilities, axis=1)
+    last = (falling.cumsum(axis=1)[:, :-1] < total).sum(axis=1, keepdims=True)
+    return probabilities >= np.take_along_axis(falling, last, axis=1)
 
 
 def conformal_bound(errors: Floats, coverage: float) -> float:

@@ -27,9 +27,6 @@ from models.scores.linear import LinearScore
 from models.scores.shapes import Score
 from models.scores.table import TableScore
 
-# The warnings of rows for which held-out errors say nothing.
-UNLIKE_TRAINING = frozenset({"out_of_range", "no_known_words", "rare_gap"})
-
 # Fewer cells than this show only a part of their column's range, so more room is left beyond it.
 _ENOUGH_CELLS = 10
 # Gaps are few up to the first count, and up to the second while under 1% of the rows.
@@ -47,6 +44,7 @@ class Doubts:
 
     def __init__(self, model: Model[Any]) -> None:
         self._score, self._extents = model.fit.score, extents_of(model)
+        self._features = [column.name for column in model.features]
         self._numbers = [column for column in model.features if column.type in ("number", "date")]
         self._names = number_names(self._numbers)
         limits = [_limits(self._extents.get(name, Extent()).span) for name in self._names]
@@ -59,7 +57,7 @@ class Doubts:
     def of(self, rows: Rows) -> Iterator[RowNotice]:
         """Kind by kind, and so not in the order of the rows."""
         told: dict[str | None, Bools] = {}
-        for notice, concerned in self.unlike_training(rows):
+        for notice, concerned in self._unlike_training(rows):
             if notice.code == "out_of_range":
                 told[notice.column] = concerned
             yield from zip(np.flatnonzero(concerned).tolist(), repeat(notice))
@@ -67,7 +65,18 @@ class Doubts:
             if not (notice.code == "out_of_range" and notice.column in told and told[notice.column][row]):
                 yield row, notice
 
-    def unlike_training(self, rows: Rows) -> Iterator[tuple[Notice, Bools]]:
+    def unfounded(self, rows: Rows) -> Bools:
+        """Rows that held-out errors say nothing of: a far number, a rare gap, or no evidence at all."""
+        unlike, blank = np.zeros(len(rows), bool), {name: rows.missing(name) for name in self._features}
+        for notice, concerned in self._unlike_training(rows):
+            if notice.code == "no_known_words" and notice.column:
+                blank[notice.column] = blank[notice.column] | concerned
+            else:
+                unlike |= concerned
+        # A model of no columns was validated on just such rows.
+        return unlike | np.all(list(blank.values()), axis=0) if blank else unlike
+
+    def _unlike_training(self, rows: Rows) -> Iterator[tuple[Notice, Bools]]:
         """Each notice that concerns any of the rows, and which those are."""
         values = rows.matrix(self._names)
         far = (values < self.least) | (values > self.most)
@@ -122,7 +131,7 @@ def _wordless(part: WordTerms, rows: Rows) -> Bools:
 
 
 def _no_known_words(column: str) -> Notice:
-    message = f'Column "{column}" has no word that training saw, so its text counts as no evidence.'
+    message = f'Column "{column}" has no word that the model knows, so its text counts as no evidence.'
     return Notice("no_known_words", message, column)
 
 
@@ -151,7 +160,8 @@ def _weighty_gaps(model: Model[Any]) -> Iterator[str]:
             pushes = zip(part.columns, score.weights[span], strict=True)
             yield from (name for name, push in pushes if _is_heavy(model, score, push))
         elif isinstance(part, CategoryTerms) and part.missing_is_level:
-            if _is_heavy(model, score, part.slot_scores(score.weights[span])[len(part.levels)]):
+            push = part.slot_scores(score.weights[span])[len(part.levels)]
+            if _is_heavy(model, score, push):
                 yield part.column
 
 

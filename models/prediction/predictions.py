@@ -9,6 +9,7 @@ import numpy as np
 
 from models.arrays import Bools, Floats, Ints
 from models.features.rows import Rows
+from models.learners.table import LEARNERS
 from models.model import Model
 from models.notices import Refusal, Unsupported
 from models.prediction.coverage import intervals_of, plausible_classes
@@ -18,8 +19,11 @@ from models.prediction.decisions import (
     log_odds_factor,
     positive_of,
     probabilities_of,
+    sloped,
+    slopes_of,
 )
 from models.scores.explanation import Explanation
+from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
 
 
@@ -78,7 +82,9 @@ def _numbers(model: Model[Any], rows: Rows, values: Floats, options: Options) ->
 
 def _classes(model: Model[Any], rows: Rows, scores: Floats, options: Options) -> Predictions:
     shape, factor = model.fit.score, log_odds_factor(model)
-    probabilities = None if factor is None else probabilities_of(scores * factor, model.target)
+    probabilities = None
+    if factor is not None:
+        probabilities = probabilities_of(sloped(scores, slopes_of(model)) * factor, model.target)
     if options.threshold is None:
         classes = classes_of(scores, model.target)
     else:
@@ -91,10 +97,19 @@ def _classes(model: Model[Any], rows: Rows, scores: Floats, options: Options) ->
         distance = score / np.where(shape.norms > 0, shape.norms, np.inf)[output]
     plausible = None
     if options.coverage is not None:
-        plausible = plausible_classes(model, probabilities, options.coverage)
-    explanation = shape.explain(rows, output) if options.explain else None
+        plausible = plausible_classes(model, probabilities, options.coverage, rows)
+    explanation = None
+    if options.explain and _is_centred(model) and isinstance(shape, LinearScore | GaussianScore):
+        explanation, score = shape.explain_centred(rows, output), score - scores.mean(axis=1)
+    elif options.explain:
+        explanation = shape.explain(rows, output)
     finite = _finite_rows(scores, probabilities, distance, explanation)
     return Predictions(score, finite, classes, probabilities, plausible, distance, None, explanation)
+
+
+def _is_centred(model: Model[Any]) -> bool:
+    """A log likelihood is below 0 for the class that wins too. Of two classes, the score is a difference."""
+    return model.answer_rules > 1 and model.target.outputs > 1 and LEARNERS[model.algorithm].sums_likelihoods
 
 
 def _cut(model: Model[Any], probabilities: Floats | None, threshold: float) -> Ints:

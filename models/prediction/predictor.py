@@ -9,6 +9,7 @@ from typing import Any
 from models.model import Model
 from models.notices import Notice
 from models.prediction.answers import Answer, AnswerWriter
+from models.prediction.doubts import Doubts
 from models.prediction.predictions import Options, Predictions, predict
 from models.prediction.reading import Reading, RowReader
 from models.prediction.row_scorer import RowScorer
@@ -23,7 +24,8 @@ class Predictor:
         self.model = model
         self.reader = RowReader.of(model)
         self.writer = AnswerWriter(model)
-        self.scorer = RowScorer.of(model, self.reader, self.writer)
+        self.doubts = Doubts(model)
+        self.scorer = RowScorer.of(model, self.reader, self.writer, self.doubts)
 
     def predictions(self, reading: Reading, options: Options) -> Iterator[tuple[Reading, Predictions]]:
         """Block by block; of no rows, one empty block. Refuses a row that overflows."""
@@ -48,9 +50,9 @@ class Predictor:
             yield self.writer.answers(predictions, warnings)
 
     def _warnings(self, block: Reading) -> dict[int, list[Notice]]:
-        by_row = dict(block.warnings)
-        for row, doubt in self.model.fit.score.doubts(block.rows):
-            by_row[row] = [*by_row.get(row, ()), doubt]
+        by_row = {row: list(notices) for row, notices in block.warnings.items()}
+        for row, doubt in self.doubts.of(block.rows):
+            by_row.setdefault(row, []).append(doubt)
         return by_row
 
 

@@ -1,5 +1,7 @@
 """An explanation, row by row, as the API shows it."""
 
+from itertools import repeat
+
 import numpy as np
 from msgspec import Struct
 
@@ -18,12 +20,13 @@ class Contribution(Struct, omit_defaults=True, gc=False):
     words: list[WordContribution] | None = None
 
 
-class Reasons(Struct, gc=False):
+class Reasons(Struct, omit_defaults=True, gc=False):
     """`base` and the contributions add up to `score`. The largest in size, of either sign, comes first."""
 
     base: float
     score: float
     contributions: list[Contribution]
+    centred: bool = False
 
 
 def list_reasons(explanation: Explanation, score: Floats) -> list[Reasons]:
@@ -41,7 +44,9 @@ def list_reasons(explanation: Explanation, score: Floats) -> list[Reasons]:
             for entry in of_row:
                 if entry.feature in explanation.by_word:
                     entry.words = _ranked_words(explanation.by_word[entry.feature], row)
-    return list(map(Reasons, explanation.base.tolist(), score.tolist(), contributions))
+    return list(
+        map(Reasons, explanation.base.tolist(), score.tolist(), contributions, repeat(explanation.centred))
+    )
 
 
 def _ranked_words(shares: WordShares, row: int) -> list[WordContribution]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import exp, sqrt
-from operator import mul, sub
+from operator import gt, lt, mul, sub
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ from models.features.words import split_words
 from models.model import Model
 from models.prediction.answers import Answer, AnswerWriter
 from models.prediction.cells import reader_of
-from models.prediction.decisions import log_odds_factor, positive_of
+from models.prediction.decisions import log_odds_factor, positive_of, slopes_of
+from models.prediction.doubts import Doubts
 from models.prediction.reading import RowReader, missing_value
 from models.scores.linear import LinearScore
 
@@ -52,20 +53,28 @@ def _by_output(weights: Floats) -> Floats:
 
 
 class _NumberScores:
-    """`of` raises TypeError or struct.error at a null."""
+    """`of` raises TypeError or struct.error at a null, and gives None for a number out of range."""
 
-    __slots__ = ("_pack", "_typical", "_weights")
+    __slots__ = ("_least", "_most", "_pack", "_typical", "_weights")
 
-    def __init__(self, typical: Floats, weights: Floats) -> None:
+    def __init__(self, typical: Floats, weights: Floats, least: Floats, most: Floats) -> None:
         few = weights.shape[1] == 1 and len(weights) <= _FEW_NUMBERS
         self._pack = None if few else doubles(len(weights)).pack
         self._typical: Any = typical.tolist() if few else typical
+        self._least: Any = least.tolist() if few else least
+        self._most: Any = most.tolist() if few else most
         self._weights: Any = weights.ravel().tolist() if few else _by_output(weights)
 
     def of(self, numbers: Sequence[Any]) -> Any:
         if self._pack is None:
+            if any(map(lt, numbers, self._least)) or any(map(gt, numbers, self._most)):
+                return None
             return sum(map(mul, map(sub, numbers, self._typical), self._weights))
-        return (np.frombuffer(self._pack(*numbers)) - self._typical).dot(self._weights)
+        values = np.frombuffer(self._pack(*numbers))
+        # A search of the bytes is several times quicker than `any`.
+        if 1 in (values < self._least).tobytes() or 1 in (values > self._most).tobytes():
+            return None
+        return (values - self._typical).dot(self._weights)
 
 
 class _LevelScores:
@@ -91,7 +100,9 @@ class _WordScores:
         self._weight_of: Any = np.ascontiguousarray(self._weights).data.__getitem__ if plain_sum else None
 
     def of(self, cells: Sequence[Any]) -> Scores | None:
-        text = "" if cells[self.place] is None else self._read(cells[self.place])
+        if cells[self.place] is None:
+            return 0.0
+        text = self._read(cells[self.place])
         if not isinstance(text, str):
             return None
         words = split_words(text, self._folding)
@@ -99,12 +110,14 @@ class _WordScores:
             words += [f"{first} {second}" for first, second in pairwise(words)]
         if self._weight_of:
             known = [term for term in map(self._index.get, words) if term is not None]
-            return float(sum(map(self._weight_of, set(known) if self._presence else known)))
+            return sum(map(self._weight_of, set(known) if self._presence else known)) if known else None
         counts: dict[Any, int] = Counter(map(self._index.get, words))
         counts.pop(None, None)
+        if not counts:
+            return None
         terms = np.fromiter(counts, np.intp, len(counts))
         values = np.ones(len(terms)) if self._presence else np.fromiter(counts.values(), float, len(terms))
-        if self._idf is not None and counts:
+        if self._idf is not None:
             values *= self._idf[terms]
             values /= sqrt(values.dot(values))
         scores: Scores = values.dot(self._weights.take(terms, 0))
@@ -116,11 +129,13 @@ class RowScorer:
 
     __slots__ = (
         *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms"),
-        *("_fill", "_gap_weights", "_numbers", "_others", "_places", "_positive"),
+        *("_fill", "_gap_weights", "_numbers", "_others", "_places", "_positive", "_rare_gaps", "_slopes"),
     )
 
     @classmethod
-    def of(cls, model: Model[Any], reader: RowReader, writer: AnswerWriter) -> RowScorer | None:
+    def of(
+        cls, model: Model[Any], reader: RowReader, writer: AnswerWriter, doubts: Doubts | None = None
+    ) -> RowScorer | None:
         """None unless the score is linear in plain numbers, levels and words."""
         score = model.fit.score
         if not isinstance(score, LinearScore) or any(column.type == "date" for column in model.features):
@@ -130,14 +145,20 @@ class RowScorer:
         if sorted(scored) != sorted(column.name for column in model.features):
             return None
         return (
-            cls(model, score, reader, writer)
+            cls(model, score, reader, writer, doubts)
             if all(map(_is_plain, parts)) and _is_tame(model, score)
             else None
         )
 
     def __init__(
-        self, model: Model[Any], score: LinearScore, reader: RowReader, writer: AnswerWriter
+        self,
+        model: Model[Any],
+        score: LinearScore,
+        reader: RowReader,
+        writer: AnswerWriter,
+        doubts: Doubts | None = None,
     ) -> None:
+        doubts = doubts or Doubts(model)
         columns = scoring_order(model.features)
         places = {column.name: place for place, column in enumerate(columns)}
         self._places = {column.name: places[column.name] for column in model.features}
@@ -157,7 +178,9 @@ class RowScorer:
             elif isinstance(part, WordTerms):
                 others.append(_WordScores(own[0], columns[own[0]], part, score.weights[span], reader.ngrams))
         self._others, self._markers = tuple(others), reader.markers or None
-        self._numbers, self._gap_weights = _NumberScores(typical, weights), _by_output(gap_weights)
+        self._numbers = _NumberScores(typical, weights, doubts.least, doubts.most)
+        self._gap_weights, self._rare_gaps = _by_output(gap_weights), doubts.rare_gaps
+        self._slopes = None if (slopes := slopes_of(model)) is None else slopes.tolist()
         self._bias: Any = score.bias.item() if score.outputs == 1 else score.bias
         self._labels, self._by_label, self._margins = writer.labels, writer.by_label, writer.margins
         self._factor, self._positive = log_odds_factor(model), positive_of(model.target)
@@ -173,6 +196,8 @@ class RowScorer:
         except (TypeError, struct.error):  # A null, found at no cost to the rows that have none.
             filled = fill_gaps(np.array(numbers, float), self._fill)
             scores, complete = self._numbers.of(filled.tolist()), False
+        if scores is None:
+            return None
         for other in self._others:
             if (share := other.of(cells)) is None:
                 return None
@@ -183,7 +208,8 @@ class RowScorer:
     def _with_gaps(self, cells: Sequence[Any], scores: Any) -> Answer:
         gaps = {name: place for name, place in self._places.items() if cells[place] is None}
         answer = self._of_scores(sum((self._gap_weights[place] for place in gaps.values()), scores))
-        answer.warnings = list(map(missing_value, gaps))
+        rare = (notice for name, notice in self._rare_gaps.items() if name in gaps)
+        answer.warnings = [*map(missing_value, gaps), *rare]
         return answer
 
     def _of_scores(self, scores: Any) -> Answer:
@@ -206,7 +232,13 @@ class RowScorer:
         chosen = scores.index(top := max(scores))
         answer = Answer(self._labels[chosen], warnings=())
         if (factor := self._factor) is not None:
-            total = sum(odds := [exp((score - top) * factor) for score in scores])
+            if self._slopes is None:
+                odds = [exp((score - top) * factor) for score in scores]
+            else:
+                odds = [
+                    exp((s - top) * slope * factor) for s, slope in zip(scores, self._slopes, strict=True)
+                ]
+            total = sum(odds)
             answer.probabilities = self._by_label(*[share / total for share in odds])
         if self._margins:
             answer.score, answer.distance = top, top / self._norms[chosen]

@@ -32,6 +32,8 @@ class Explanation:
     base: Floats
     by_column: dict[str, Floats] = field(default_factory=dict)
     by_word: dict[str, WordShares] = field(default_factory=dict)
+    # Each figure is less its mean over the classes.
+    centred: bool = False
 
     def add(self, column: str, contribution: Floats) -> None:
         self.by_column[column] = self.by_column.get(column, 0.0) + contribution

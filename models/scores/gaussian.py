@@ -82,6 +82,23 @@ class GaussianScore(Struct, frozen=True, tag="gaussian", tag_field="shape"):
         _add(explanation, self._explain_joint(rows, 1 - positive), np.full(len(rows), -1.0))
         return explanation
 
+    def explain_centred(self, rows: Rows, output: Ints) -> Explanation:
+        """Past two classes: of a class's score less the mean of all the classes'."""
+        # What is linear is centred in its weights. The rest is explained once for each class.
+        if self.zeros:
+            explanation, explain = Explanation(np.zeros(len(rows)), centred=True), self._explain_joint
+        else:
+            explanation, explain = self.linear.explain_centred(rows, output), self._explain_densities
+        for c in range(self.outputs):
+            _add(explanation, explain(rows, np.full(len(rows), c)), (output == c) - 1 / self.outputs)
+        return explanation
+
+    def _explain_densities(self, rows: Rows, classes: Ints) -> Explanation:
+        explanation = Explanation(np.zeros(len(rows)))
+        for part in self._densities:
+            part.explain(rows, classes, explanation)
+        return explanation
+
     def _joint(self, rows: Rows) -> Floats:
         joint = self.linear.scores(rows)
         for part in self._densities:
@@ -95,8 +112,7 @@ class GaussianScore(Struct, frozen=True, tag="gaussian", tag_field="shape"):
 
     def _explain_joint(self, rows: Rows, classes: Ints) -> Explanation:
         explanation = self.linear.explain(rows, classes)
-        for part in self._densities:
-            part.explain(rows, classes, explanation)
+        _add(explanation, self._explain_densities(rows, classes), np.ones(len(rows)))
         return self._blame(explanation, self.zeros, rows, classes) if self.zeros else explanation
 
     def _blame(self, explanation: Explanation, zeros: LinearScore, rows: Rows, classes: Ints) -> Explanation:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -58,6 +60,15 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
 
     def doubts(self, rows: Rows) -> Iterator[RowNotice]:
         return self.encoder.doubts(rows)
+
+    def explain_centred(self, rows: Rows, output: Ints) -> Explanation:
+        """Of an output's score less the mean of all the outputs'."""
+        return replace(self._centred.explain(rows, output), centred=True)
+
+    @cached_property
+    def _centred(self) -> LinearScore:
+        weights = self.weights - self.weights.mean(axis=1, keepdims=True)
+        return LinearScore(self.encoder, weights, self.bias - self.bias.mean())
 
     def explain(self, rows: Rows, output: Ints) -> Explanation:
         explanation = Explanation(self.bias[output])

@@ -49,7 +49,9 @@ class Scheme:
 
 def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessment, list[Notice]]:
     if scheme.resolved is None:
-        return Assessment(leaderboard=method.leaderboard, calibration=method.calibration), []
+        return Assessment(
+            leaderboard=method.leaderboard, calibration=method.calibration, slopes=method.slopes
+        ), []
     problem, stored = method.problem, method.final.candidate
     validated = validate(problem, scheme.splits, method.fit_pool, method.candidates, stored, progress)
     summary = validated.summary
@@ -59,6 +61,7 @@ def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessme
         leaderboard=method.leaderboard,
         calibration=validated.calibration or method.calibration,
         nonconformity=validated.nonconformity,
+        slopes=validated.slopes if validated.calibration else method.slopes,
     )
     return assessment, list(_doubts(scheme, validated, problem))
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from models.arrays import Floats
 from models.evaluation.shuffling import Draw, Keys
+from models.features.extents import Extent, measure_extents, merge_extents
 from models.features.survey import Tally
 from models.training.reading import Read, stable_keys
 
@@ -48,6 +49,7 @@ class Census:
     left_out: Counter[str]
     groups: Groups | None
     times: Draw | None
+    extents: dict[str, Extent] = field(default_factory=dict)
 
     @classmethod
     def of(cls, read: Read) -> Census:
@@ -64,6 +66,7 @@ class Census:
             read.left_out,
             groups,
             None if read.times is None else Draw.of(_TIMES_KEPT, read.index, read.times),
+            measure_extents(read.rows),
         )
 
     def merge(self, other: Census) -> Census:
@@ -74,6 +77,7 @@ class Census:
             self.left_out + other.left_out,
             self.groups and other.groups and self.groups.merge(other.groups),
             self.times and other.times and self.times.merge(other.times),
+            merge_extents(self.extents, other.extents),
         )
 
     @property

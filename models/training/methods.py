@@ -39,6 +39,7 @@ class Method:
     calibration: float | None = None
     untried: int = 0
     hurried: list[Pool] = field(default_factory=list)
+    slopes: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def named(cls, problem: Problem, candidate: Candidate, progress: Progress) -> Method:
@@ -75,6 +76,7 @@ class Method:
             deadline + time.monotonic() - searched,
             standing.calibration,
             search.untried,
+            slopes=standing.slopes,
         )
 
     def fit_pool(self, pool: Pool, progress: Progress) -> Fitted:

@@ -1,7 +1,7 @@
 """From stored frames to the problem that is fitted."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from models.chunks import CHUNK_ROWS
 from models.evaluation.problem import Problem
 from models.evaluation.samples import gather
 from models.features.examples import Examples
+from models.features.extents import Extent
 from models.features.survey import Tally
 from models.model import Target
 from models.notices import Notice, Refusal
@@ -33,6 +34,7 @@ class Prepared:
     class_rows: Floats
     class_weights: dict[str, float]
     warnings: list[Notice]
+    extents: dict[str, Extent] = field(default_factory=dict)
 
 
 def prepare(plan: Plan, frames: Frames) -> Prepared:
@@ -69,7 +71,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         named=np.isin([*map(key, target.classes)] or [""], [*map(key, named)]),
         seed=request.seed,
     )
-    return Prepared(problem, _by_class(target, census.rows), class_weights, warnings)
+    return Prepared(problem, _by_class(target, census.rows), class_weights, warnings, census.extents)
 
 
 def _ranked(classes: Mapping[str, int], rank: Callable[[Read], Ints], read: Read) -> Examples:

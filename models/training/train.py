@@ -61,6 +61,8 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         weight=layout.weight,
         class_weights=prepared.class_weights,
         assessment=assessment,
+        extents=prepared.extents,
+        answer_rules=2,
         profiles=profile_features(layout.features, problem.sample.rows),
         warnings=(
             *plan.warnings,

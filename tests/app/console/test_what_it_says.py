@@ -33,7 +33,9 @@ def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, fe
     expect(page.locator(".prediction")).to_have_text("shipping")
     reasons = page.locator(".bars:not(.shares) li")
     expect(reasons.locator(".label > span").first).to_have_text("“parcel”")
-    expect(reasons.locator(".value")).to_have_text([f"+{math.log(10):.2f}", *["0.00"] * len(features)])
+    expect(reasons.locator(".value")).to_have_text(
+        [f"+{2 / 3 * math.log(10):.2f}", *["0.00"] * len(features)]
+    )
     assert_clean(page, api)
 
 

@@ -45,7 +45,7 @@ export async function predictTab(model) {
     code.show(body);
     try {
       const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, signal)).predictions;
-      fill(result, answer(model, prediction, await reasonsFor(model, prediction, row, signal), coverage));
+      fill(result, answer(model, prediction, reasonsFor(model, prediction, row), coverage));
       announcement.textContent = `Prediction: ${predicted(model, prediction)}`;
     } catch (error) {
       if (error.name === "AbortError") return;
