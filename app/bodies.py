@@ -100,5 +100,10 @@ class JsonBodies:
         check_json(body, settings.max_request_depth)
 
 
+def is_upload(path: str) -> bool:
+    """Whether the body is a file, which goes to disk under a limit of its own."""
+    return path == UPLOAD_PATH or (path.endswith("/append") and path.startswith(f"{UPLOAD_PATH}/"))
+
+
 def _takes_json(path: str) -> bool:
-    return path.startswith("/v1/") and path.rstrip("/") != UPLOAD_PATH and not is_mlflow_protocol(path)
+    return path.startswith("/v1/") and not is_upload(path.rstrip("/")) and not is_mlflow_protocol(path)

@@ -14,7 +14,7 @@ import structlog
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.access.guard import Guard
-from app.bodies import UPLOAD_PATH
+from app.bodies import is_upload
 from app.console.routes import ASSETS as CONSOLE_ASSETS
 from app.errors import as_problem
 from app.limits import limited, too_large
@@ -67,7 +67,7 @@ class Gateway:
             if path not in PUBLIC_PATHS and not path.startswith(PUBLIC_FOLDERS):
                 scope["principal"] = self._authenticate(headers)
             await self._app(
-                scope, receive if path == UPLOAD_PATH else self._limit(headers, receive), send_with_id
+                scope, receive if is_upload(path) else self._limit(headers, receive), send_with_id
             )
         except (Exception, asyncio.CancelledError) as error:  # Only the end of the drain cancels.
             problem = as_problem(error)

@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 from app.access.keys import TOPIC as KEYS
 from app.database import SQLITE_FILE, Database, Topic, announce, is_postgres, lock
 from app.datasets.dataset import Dataset
-from app.datasets.records import dataset_of
-from app.datasets.storage import Folder, Storage, dataset_folder, part_key, storage_of
+from app.datasets.records import dataset_of, unregister
+from app.datasets.storage import Folder, Storage, dataset_folder, storage_of
 from app.datasets.tables import DatasetRow
 from app.errors import Problem
 from app.migrate import REVISIONS, all_tables, migrate, revision_of
@@ -145,16 +145,17 @@ def _copy_files(listing: Database, source: Storage, target: Storage, live: Datab
     """The files of the datasets in `listing`. One that `live` has deleted since is dropped, and counted."""
     with listing.read() as session:
         datasets = [dataset_of(row) for row in session.scalars(sa.select(DatasetRow))]
-    deleted = 0
+    deleted, copied = 0, set[str]()
     for dataset in datasets:
         try:
-            for key in (part_key(dataset.id, part) for part in range(len(dataset.parts))):
+            for key in (key for key in dataset.keys if key not in copied):
                 _copy_file(source.source(key), target, key)
+                copied.add(key)
         except FileNotFoundError as error:
             _require_deleted(live, dataset, error)
-            target.delete_folder(dataset_folder(dataset.id))
             with listing.write() as session:
-                session.execute(sa.delete(DatasetRow).where(DatasetRow.id == dataset.id))
+                for folder in unregister(session, dataset):
+                    target.delete_folder(dataset_folder(folder))
             deleted += 1
     return deleted
 

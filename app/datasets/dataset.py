@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from models.cells.column import ColumnFacts, DecimalMark, Label
+from app.datasets.storage import dataset_folder, part_key
+from models.cells.column import ColumnFacts, ColumnType, DecimalMark, Label
 from models.notices import Notice
 
 Format = Literal["csv", "xlsx", "parquet", "json", "jsonl"]
@@ -56,12 +57,44 @@ class ReadAs:
     empty_columns: int = 0
 
 
+class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Some of the rules by which a column is read. None says nothing."""
+
+    type: ColumnType | None = None
+    decimal: DecimalMark | None = None
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+
+
 class ColumnSummary(Struct, frozen=True, kw_only=True):
     facts: ColumnFacts
     profile: Profile
     # Its name in the stored files, which is never the user's: polars reads some names as patterns.
     field: str
     distinct_is_estimate: bool = False
+    # Where its rules came from: the upload's options, the file's cells, or a default that a cell depends on.
+    told: Rules = Rules()
+    proved: Rules = Rules()
+    guessed: Rules = Rules()
+    # What the first file calls it, where the option `columns` gave it another name.
+    heading: str | None = None
+
+
+class Original(Struct, frozen=True, kw_only=True):
+    """A file as it was sent, in pieces that fit in memory."""
+
+    keys: list[str]
+    options: dict[str, Any]
+    # For an appended file: the headings of the first file that it spells otherwise, and how.
+    headings: dict[str, str] = {}
+
+
+def sent_key(dataset_id: str, part: int) -> str:
+    return part_key(dataset_id, part).removesuffix("parquet") + "sent.parquet"
+
+
+def tallies_key(dataset_id: str) -> str:
+    return f"{dataset_folder(dataset_id)}/tallies"
 
 
 class Dataset(Struct, frozen=True, kw_only=True):
@@ -73,6 +106,13 @@ class Dataset(Struct, frozen=True, kw_only=True):
     read_as: ReadAs | None = None
     warnings: list[Notice] = []
     created_at: datetime | None = None
+    # The datasets that this one comes from by `reread` or `append`, with its parent last. Any may be gone.
+    ancestors: list[str] = []
+    # The first parts of an appended dataset stay in its ancestors' folders: each id, and how many it holds.
+    shared: list[tuple[str, int]] = []
+    originals: list[Original] = []
+    # Whether the profilers' state is stored, so that appending need not read the old rows.
+    has_tallies: bool = False
 
     @property
     def rows(self) -> int:
@@ -81,3 +121,25 @@ class Dataset(Struct, frozen=True, kw_only=True):
     @property
     def facts(self) -> list[ColumnFacts]:
         return [column.facts for column in self.columns]
+
+    @property
+    def has_originals(self) -> bool:
+        return bool(self.originals)
+
+    @property
+    def folders(self) -> set[str]:
+        """The ids of the folders that hold its files."""
+        return {self.id, *(folder for folder, _ in self.shared)}
+
+    @property
+    def part_folders(self) -> list[str]:
+        shared = [folder for folder, count in self.shared for _ in range(count)]
+        return shared + [self.id] * (len(self.parts) - len(shared))
+
+    @property
+    def keys(self) -> list[str]:
+        """All its files."""
+        kinds = (part_key, sent_key) if self.has_originals else (part_key,)
+        keys = [key(folder, part) for part, folder in enumerate(self.part_folders) for key in kinds]
+        keys += [key for original in self.originals for key in original.keys]
+        return [*keys, tallies_key(self.id)] if self.has_tallies else keys

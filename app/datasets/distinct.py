@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Hashes = NDArray[np.uint64]
@@ -25,6 +26,12 @@ def _unique(hashes: Hashes) -> Hashes:
     return hashes[np.append(True, hashes[1:] != hashes[:-1])] if len(hashes) else hashes
 
 
+class DistinctTally(Struct):
+    hashes: bytes
+    below: int | None
+    has_repeats: bool
+
+
 class DistinctCount:
     """Keeps the smallest hashes: how densely they lie tells how many there are in all, to about 1%."""
 
@@ -45,6 +52,20 @@ class DistinctCount:
     def total(self) -> int:
         count = len(self._compact())
         return count if self._below is None else round(count * 2**64 / int(self._below))
+
+    def tally(self) -> DistinctTally:
+        kept = self._compact()
+        below = kept[EXACT_UP_TO] if len(kept) > EXACT_UP_TO else self._below
+        hashes = kept[:EXACT_UP_TO].astype("<u8").tobytes()
+        return DistinctTally(hashes, None if below is None else int(below), self.has_repeats)
+
+    def merge(self, other: DistinctTally) -> None:
+        self._kept.append(np.frombuffer(other.hashes, "<u8"))
+        self.has_repeats |= other.has_repeats
+        if other.below is not None and (self._below is None or other.below < self._below):
+            self._below = np.uint64(other.below)
+        if self._below is not None:
+            self._kept = [hashes[hashes < self._below] for hashes in self._kept]
 
     def _compact(self) -> Hashes:
         hashes = np.concatenate(self._kept)

@@ -4,11 +4,21 @@ import math
 from decimal import Decimal
 
 import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
 
 from models.arrays import Floats
 
 _FINE_BINS = 1000
 _SHOWN_BINS = 20
+
+
+class HistogramTally(Struct):
+    low: float
+    high: float
+    exponent: int
+    first: int
+    counts: list[float]
 
 
 class Histogram:
@@ -21,16 +31,29 @@ class Histogram:
         self._counts: Floats = np.zeros(0)
 
     def add(self, values: Floats, low: float, high: float) -> None:
+        exponent = self._widen(low, high)
+        # The nudge keeps 0.3 out of the bin below, where rounding would put it.
+        self._count(exponent, np.floor(values * 10.0**-exponent + 1e-6).astype(np.int64))
+
+    def tally(self) -> HistogramTally:
+        return HistogramTally(self.low, self.high, self._exponent, self._first, self._counts.tolist())
+
+    def merge(self, other: HistogramTally) -> None:
+        exponent = max(self._widen(other.low, other.high), other.exponent)
+        bins = _coarser(other.first, len(other.counts), exponent - other.exponent)
+        self._count(exponent, bins, other.counts)
+
+    def _widen(self, low: float, high: float) -> int:
+        """Gives the exponent that the new range needs."""
         self.low, self.high = min(self.low, low), max(self.high, high)
         span = self.high / _FINE_BINS - self.low / _FINE_BINS
         finest = max(span, max(-self.low, self.high) * 1e-11, 1e-300)
-        exponent = max(self._exponent, math.ceil(math.log10(finest)))
-        shrink = 10 ** min(exponent - self._exponent, 18)
-        before = (self._first + np.arange(len(self._counts))) // shrink
-        # The nudge keeps 0.3 out of the bin below, where rounding would put it.
-        bins = np.floor(values * 10.0**-exponent + 1e-6).astype(np.int64)
+        return max(self._exponent, math.ceil(math.log10(finest)))
+
+    def _count(self, exponent: int, bins: NDArray[np.int64], weights: list[float] | None = None) -> None:
+        before = _coarser(self._first, len(self._counts), exponent - self._exponent)
         first, last = int(before.min(initial=bins.min())), int(before.max(initial=bins.max()))
-        counts = np.bincount(bins - first, minlength=last - first + 1)
+        counts = np.bincount(bins - first, weights, last - first + 1)
         self._counts = (np.bincount(before - first, self._counts, len(counts)) + counts).astype(np.float64)
         self._first, self._exponent = first, exponent
 
@@ -45,3 +68,8 @@ class Histogram:
         counts = np.bincount(fine // step - first, self._counts)
         edges = np.nan_to_num([float((first + at) * step * unit) for at in range(len(counts) + 1)]).tolist()
         return [(edges[at], edges[at + 1], int(count)) for at, count in enumerate(counts)]
+
+
+def _coarser(first: int, count: int, digits: int) -> NDArray[np.int64]:
+    """Where each of a run of bins falls, among bins that are 10**digits times as wide."""
+    return (first + np.arange(count, dtype=np.int64)) // np.int64(10 ** min(digits, 18))

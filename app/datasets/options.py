@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+from collections.abc import Iterable, Mapping
 from typing import Annotated, cast, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -100,6 +101,15 @@ class UploadOptions(RequestModel):
     @property
     def column_types(self) -> dict[str, ColumnType]:
         return _parse_types(self.types or "")
+
+
+def spell_list(items: Iterable[str]) -> str:
+    """As the options `columns` and `missing` take it."""
+    return ",".join('"' + item.replace('"', '""') + '"' if {*item} & {*',"'} else item for item in items)
+
+
+def spell_types(types: Mapping[str, ColumnType]) -> str:
+    return ",".join(f"{name}:{type}" for name, type in types.items())
 
 
 def _split(items: str) -> list[str]:

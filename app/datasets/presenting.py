@@ -18,9 +18,16 @@ _FORMULA = r"^[=+\-@\t\r＝＋－＠]"
 _SIGNED_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?$"
 
 
+def _read(table: StoredTable, start: int, stop: int) -> pl.DataFrame:
+    """Under the stored names, since polars reads some of the user's as patterns."""
+    frame = table.read(list(table.fields), start, stop)
+    frame.columns = list(table.fields.values())
+    return frame
+
+
 def rows_as_json(settings: Settings, dataset: Dataset, start: int, stop: int) -> bytes:
     table = StoredTable.of(settings, dataset)
-    frame = table.read(list(table.fields), start, stop)
+    frame = _read(table, start, stop)
     columns = [
         [json_value(facts.column, cell) for cell in seconds_of(cells).to_list()]
         for facts, cells in zip(dataset.facts, frame.iter_columns(), strict=True)
@@ -31,7 +38,7 @@ def rows_as_json(settings: Settings, dataset: Dataset, start: int, stop: int) ->
 
 def part_as_csv(settings: Settings, dataset: Dataset, part: int) -> bytes:
     table = StoredTable.of(settings, dataset)
-    frame = table.read(list(table.fields), table.starts[part], table.starts[part + 1])
+    frame = _read(table, table.starts[part], table.starts[part + 1])
     columns = {str(at): _as_text(cells) for at, cells in enumerate(frame.iter_columns())}
     text = pl.DataFrame(columns)
     if part == 0:
@@ -58,8 +65,8 @@ def save_as_parquet(settings: Settings, dataset: Dataset, path: Path) -> None:
     table = StoredTable.of(settings, dataset)
 
     def read(start: int, stop: int) -> pl.DataFrame:
-        columns = zip(dataset.columns, table.read(list(table.fields), start, stop), strict=True)
-        return pl.DataFrame([_typed(summary, cells) for summary, cells in columns])
+        columns = zip(dataset.columns, _read(table, start, stop), strict=True)
+        return pl.DataFrame({summary.facts.column.name: _typed(summary, cells) for summary, cells in columns})
 
     def parts(*_: object) -> Iterator[pl.DataFrame]:
         return map(read, table.starts[:-1], table.starts[1:])

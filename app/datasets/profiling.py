@@ -3,14 +3,16 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
+import msgspec
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from app.datasets.dataset import Bin, ColumnSummary, Level, Profile
-from app.datasets.distinct import DistinctCount, Hashes, count_exactly, hash_numbers
-from app.datasets.histogram import Histogram
+from app.datasets.distinct import DistinctCount, DistinctTally, Hashes, count_exactly, hash_numbers
+from app.datasets.histogram import Histogram, HistogramTally
 from models.cells.column import LATEST_FOLDING, Column, ColumnFacts
 from models.cells.dates import iso_date
 from models.cells.numbers import plain_number
@@ -27,10 +29,46 @@ _TALLIED = 4096
 _is_like_a_marker = re.compile(r"-(99+|[1-9]00+)\.0").fullmatch
 
 
+class AmountsTally(Struct):
+    histogram: HistogramTally
+    count: int
+    mean: float
+    low: float
+    high: float
+    whole: bool
+
+
+class Tally(Struct):
+    """What a profiler has gathered. It is stored, so that appending need not read the old rows."""
+
+    rows: int
+    present: int
+    distinct: DistinctTally
+    amounts: AmountsTally | None = None
+    spellings: dict[str, int] = {}
+
+
+def pack_tallies(tallies: Iterable[Tally]) -> bytes:
+    return _hashing() + msgspec.msgpack.encode(list(tallies))
+
+
+def unpack_tallies(packed: bytes) -> list[Tally] | None:
+    """None, if they were made by a release that hashed or folded levels in another way."""
+    if not packed.startswith(hashing := _hashing()):
+        return None
+    return msgspec.msgpack.decode(packed.removeprefix(hashing), type=list[Tally])
+
+
+def _hashing() -> bytes:
+    return f"{LATEST_FOLDING} {_hashes(pl.Series(['a level']))[0]}\n".encode()
+
+
 class Profiler:
     def __init__(self, column: Column) -> None:
         self._rows = self._present = self._row_of_low = 0
         self._distinct = DistinctCount()
+        # The distinct values of the rows that were merged in, which a rescan does not reach.
+        self._merged = 0
         self._is_date = column.type == "date"
         self.values = Amounts(self._is_date) if column.type in ("number", "date") else Spellings()
 
@@ -47,6 +85,22 @@ class Profiler:
                 self._row_of_low = self._rows - len(cells) + (cells.arg_min() or 0) + 1
         else:
             self._distinct.add(self.values.add(level_counts(cells) if counts is None else counts))
+
+    def tally(self) -> Tally:
+        counts = self._rows, self._present, self._distinct.tally()
+        if isinstance(self.values, Amounts):
+            return Tally(*counts, amounts=self.values.tally() if self._present else None)
+        return Tally(*counts, spellings=self.values.tally())
+
+    def merge(self, other: Tally, distinct: int) -> None:
+        """Take in other rows, which hold this many distinct values."""
+        self._rows, self._present = self._rows + other.rows, self._present + other.present
+        self._distinct.merge(other.distinct)
+        self._merged += distinct
+        if isinstance(self.values, Spellings):
+            self.values.merge(other.spellings)
+        elif other.amounts:
+            self.values.merge(other.amounts)
 
     def suspected_marker(self) -> tuple[float, int] | None:
         """A least value such as -999, far below many other values, and the first row that holds it."""
@@ -80,7 +134,8 @@ class Profiler:
             return count, False
         if self._distinct.has_repeats or not may_identify or count < 0.9 * self._present:
             return min(count, self._present - self._distinct.has_repeats), True
-        return count_exactly(lambda: (_hashes(part.drop_nulls()) for part in rescan()), self._present), False
+        scanned = count_exactly(lambda: (_hashes(part.drop_nulls()) for part in rescan()), self._present)
+        return self._merged + scanned, bool(self._merged)
 
 
 def level_counts(cells: pl.Series) -> pl.DataFrame:
@@ -140,6 +195,17 @@ class Amounts:
         self._mean = self._mean * (1 - share) + float((values * (1 / self._count)).sum())
         return hash_numbers(values)
 
+    def tally(self) -> AmountsTally:
+        return AmountsTally(self._histogram.tally(), self._count, self._mean, self.low, self.high, self.whole)
+
+    def merge(self, other: AmountsTally) -> None:
+        """Leaves `next_low` and `ends_in_its_sum` behind: they speak of one file."""
+        self._histogram.merge(other.histogram)
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.whole, self._count = self.whole and other.whole, self._count + other.count
+        share = other.count / self._count
+        self._mean = self._mean * (1 - share) + other.mean * share
+
     def profile(self, column: Column) -> Profile:
         show: Callable[[float], float | str] = iso_date if column.type == "date" else plain_number
         bins = self._histogram.bins(narrowest=int(self.whole))
@@ -168,6 +234,12 @@ class Spellings:
         if len(self._tally) > 2 * _TALLIED:
             self._tally = Counter(dict(self._commonest()[:_TALLIED]))
         return hashes
+
+    def tally(self) -> dict[str, int]:
+        return dict(self._commonest()[:_TALLIED])
+
+    def merge(self, other: Mapping[str, int]) -> None:
+        self._tally.update(other)
 
     def _commonest(self) -> list[tuple[str, int]]:
         return sorted(self._tally.items(), key=lambda entry: (-entry[1], entry[0]))

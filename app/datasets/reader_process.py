@@ -14,10 +14,13 @@ from models.notices import Refusal
 
 def _tasks() -> dict[str, Callable[..., object]]:
     from app.datasets import presenting
+    from app.datasets.reading.deriving import append, reread
     from app.datasets.reading.ingest import ingest
 
     return {
         "ingest": ingest,
+        "reread": reread,
+        "append": append,
         "rows": presenting.rows_as_json,
         "csv": presenting.part_as_csv,
         "parquet": presenting.save_as_parquet,

@@ -1,12 +1,13 @@
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
 from app.datasets.dataset import ColumnSummary, Dataset, Profile, ReadAs
 from models.cells.column import ColumnType, DecimalMark, Label, LevelKind
 from models.notices import Remedy
+from models.training.columns import left_out
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class DatasetColumn(BaseModel):
     distinct_is_estimate: bool
     profile: Profile
     read_as: CellRules
+    left_out: Literal["identifier", "constant"] | None = Field(
+        default=None, description="Why training does not take it as a feature, unless it is named."
+    )
 
     @classmethod
     def of(cls, summary: ColumnSummary) -> Self:
@@ -40,6 +44,7 @@ class DatasetColumn(BaseModel):
             distinct_is_estimate=summary.distinct_is_estimate,
             profile=summary.profile,
             read_as=CellRules(column.holds, column.decimal, column.units, column.day_first, column.missing),
+            left_out=left_out(facts),
         )
 
 
@@ -58,6 +63,10 @@ class DatasetOut(BaseModel):
     columns: list[DatasetColumn]
     read_as: ReadAs | None = Field(description="Null for a dataset that a job made.")
     warnings: list[DatasetWarning]
+    parent: str | None = Field(
+        default=None,
+        description="The dataset that this one comes from by `reread` or `append`. It may be gone.",
+    )
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -69,6 +78,7 @@ class DatasetOut(BaseModel):
             created_at=dataset.created_at,
             columns=[DatasetColumn.of(summary) for summary in dataset.columns],
             read_as=dataset.read_as,
+            parent=dataset.ancestors[-1] if dataset.ancestors else None,
             warnings=[
                 DatasetWarning(code=w.code, message=w.message, column=w.column, remedy=w.remedy or None)
                 for w in dataset.warnings

@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
@@ -11,10 +11,13 @@ from typing import Self
 
 import polars as pl
 
-from app.datasets.dataset import Dataset
+from app.datasets.dataset import Dataset, sent_key
 from app.datasets.storage import Storage, part_key, storage_of
 from app.settings import Settings
+from models.cells.series import spell_numbers
 from models.notices import Unsupported
+
+_LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
 @contextmanager
@@ -28,6 +31,51 @@ def system_errors() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def refusing_deleted() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        message = "The dataset's files are gone: it was deleted, or the storage was moved."
+        raise Unsupported("dataset_deleted", message) from error
+
+
+def without_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
+    """The cells as they were sent, with null for those that the typed cells give back."""
+    if typed.dtype.is_temporal() or (sent.dtype, typed.dtype) == (pl.Float64, pl.String):
+        return sent
+    repeats = (sent == _as_sent(typed, sent)).fill_null(False)
+    if typed.dtype != sent.dtype:
+        # Where a float gets an exponent is up to the release of polars that spells it.
+        size = typed.abs()
+        repeats &= ((size >= 1e-4) & (size < 1e15)) | (size == 0)
+    return sent.clear(len(sent)) if repeats.all() else sent.set(repeats, None)
+
+
+def _as_sent(typed: pl.Series, like: pl.Series) -> pl.Series:
+    return spell_numbers(typed) if (typed.dtype, like.dtype) == (pl.Float64, pl.String) else typed
+
+
+def _with_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
+    if sent.null_count() == 0 or (repeats := _as_sent(typed, sent)).dtype != sent.dtype:
+        return sent
+    return sent.zip_with(sent.is_not_null(), repeats)
+
+
+def _joined(pieces: Sequence[pl.Series], is_numeric: bool) -> pl.Series:
+    """A column that holds numbers in one part and text in another is text."""
+    text = [piece for piece in pieces if piece.dtype == pl.String]
+    if 0 < len(text) < len(pieces):
+        # Beside text with decimal commas, the number 1.234 must not be taken for thousands.
+        may_have_commas = is_numeric or any(piece.str.contains("[0-9],[0-9]").any() for piece in text)
+        pad = "${1}0" if may_have_commas else "${1}"
+        pieces = [
+            piece if piece.dtype == pl.String else spell_numbers(piece).str.replace(_LIKE_THOUSANDS, pad)
+            for piece in pieces
+        ]
+    return pl.concat(pieces)
+
+
 @dataclass(frozen=True)
 class StoredTable:
     """Small and picklable, so that any thread or machine can read its own chunk."""
@@ -37,11 +85,16 @@ class StoredTable:
     # The first row of each part, and then the number of rows.
     starts: Sequence[int]
     fields: Mapping[str, str]
+    # The folder of each part, unless all are in the dataset's own.
+    folders: Sequence[str] = ()
+    # The number of the first part.
+    first: int = 0
 
     @classmethod
     def of(cls, settings: Settings, dataset: Dataset) -> Self:
         fields = {summary.facts.column.name: summary.field for summary in dataset.columns}
-        return cls(storage_of(settings), dataset.id, (0, *accumulate(dataset.parts)), fields)
+        folders = dataset.part_folders if dataset.shared else ()
+        return cls(storage_of(settings), dataset.id, (0, *accumulate(dataset.parts)), fields, folders)
 
     @property
     def rows(self) -> int:
@@ -51,21 +104,41 @@ class StoredTable:
         """These columns, as Float64, Datetime or String, from row `start` up to row `stop`."""
         if not names:
             return pl.DataFrame()
-        last = len(self.starts) - 2
-        first = min(bisect_right(self.starts, start) - 1, last)
-        parts = range(first, max(first, min(bisect_left(self.starts, stop) - 1, last)) + 1)
         names = list(dict.fromkeys(names))
-        frame = pl.concat([self._read_part(part, names, start, stop) for part in parts])
+        frame = pl.concat(
+            [self._read_part(part_key, part, names, start, stop) for part in self._parts(start, stop)]
+        )
         frame.columns = names
         return frame
 
-    def _read_part(self, part: int, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
+    def read_as_sent(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
+        """The same cells as the file had them: String, or Float64 where its format itself said "number".
+
+        Only a dataset that has originals can give them.
+        """
+        if not names:
+            return pl.DataFrame()
+        names, parts = list(dict.fromkeys(names)), []
+        for part in self._parts(start, stop):
+            sent, typed = (self._read_part(key, part, names, start, stop) for key in (sent_key, part_key))
+            parts.append(map(_with_repeats, sent, typed))
+        are_numeric = (dtype.is_numeric() for dtype in typed.dtypes)
+        frame = pl.DataFrame(list(map(_joined, zip(*parts, strict=True), are_numeric)))
+        frame.columns = names
+        return frame
+
+    def _parts(self, start: int, stop: int) -> range:
+        last = len(self.starts) - 2
+        first = min(bisect_right(self.starts, start) - 1, last)
+        return range(first, max(first, min(bisect_left(self.starts, stop) - 1, last)) + 1)
+
+    def _read_part(
+        self, key: Callable[[str, int], str], part: int, names: Sequence[str], start: int, stop: int
+    ) -> pl.DataFrame:
         offset = max(start - self.starts[part], 0)
         length = max(min(stop, self.starts[part + 1]) - self.starts[part] - offset, 0)
-        try:
-            source = self.storage.source(part_key(self.dataset_id, part))
+        folder = self.folders[part] if self.folders else self.dataset_id
+        with refusing_deleted():
+            source = self.storage.source(key(folder, self.first + part))
             scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
             return scan.select(self.fields[name] for name in names).slice(offset, length).collect()
-        except FileNotFoundError as error:
-            message = "The dataset's files are gone: it was deleted, or the storage was moved."
-            raise Unsupported("dataset_deleted", message) from error

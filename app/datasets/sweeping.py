@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 
 from app.datasets.claims import MARKS, discard, is_abandoned, scratch_root, unmark
+from app.datasets.records import is_in_use
 from app.datasets.storage import storage_of
-from app.datasets.tables import DatasetRow
 from app.runtime import Runtime
 
 # A new claim is locked a moment after its folder is made.
@@ -26,7 +26,7 @@ def sweep(runtime: Runtime) -> None:
     for dataset_id, marked in storage.written(MARKS).items():
         if marked < expired or dataset_id in {folder.name for folder in abandoned}:
             with runtime.database.read() as session:
-                exists = session.get(DatasetRow, dataset_id) is not None
+                exists = is_in_use(session, dataset_id)
             (unmark if exists else discard)(storage, dataset_id)
     for folder in abandoned:
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,5 +1,8 @@
 """An upload, from its first byte to its row in the database."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
@@ -15,21 +18,40 @@ from app.datasets.records import register
 from app.datasets.storage import storage_of
 from app.errors import Fault, Problem, is_disk_full
 from app.runtime import Runtime
+from models.cells.values import quoted
 
 
-async def upload(request: Request, options: UploadOptions, runtime: Runtime) -> Dataset:
+async def upload(
+    request: Request, options: UploadOptions, runtime: Runtime, parent: Dataset | None = None
+) -> Dataset:
+    """A file as a dataset of its own, or after the rows of `parent`."""
+    async with _claimed(runtime) as claim:
+        received = await receive(request, claim.folder / "upload", runtime.settings)
+        options = _completed(options, received, parent.name if parent else received.stem)
+        if parent is None:
+            return await _make(runtime, claim, "ingest", options)
+        if options.name != parent.name:
+            detail = "An appended dataset keeps its name. Leave out name=, or reread it under another."
+            raise Problem(422, "invalid_option", detail)
+        return await _make(runtime, claim, "append", options, parent)
+
+
+async def reread(options: UploadOptions, runtime: Runtime, parent: Dataset) -> Dataset:
+    if not parent.has_originals:
+        detail = (
+            f"The dataset {quoted(parent.name)} has no file to read again: a job made it, or its rows were "
+            "stored by a release that kept none. Upload the file with these options."
+        )
+        raise Problem(409, "no_original", detail)
+    async with _claimed(runtime) as claim:
+        return await _make(runtime, claim, "reread", options, parent)
+
+
+@asynccontextmanager
+async def _claimed(runtime: Runtime) -> AsyncIterator[Claim]:
     claim = await run_in_threadpool(Claim, runtime.settings)
     try:
-        path = claim.folder / "upload"
-        options = _completed(options, await receive(request, path, runtime.settings))
-        storage = storage_of(runtime.settings)
-        await run_in_threadpool(mark, storage, claim.id)
-        try:
-            dataset = await runtime.state(Readers).run("ingest", claim.id, path, options)
-        except Exception:
-            await run_in_threadpool(discard, storage, claim.id)
-            raise
-        return await run_in_threadpool(_publish, runtime, dataset)
+        yield claim
     except TooLarge as error:
         fault = Fault(row=error.row, column=error.column, message=error.message)
         raise Problem(413, error.code, error.message, [fault]) from error
@@ -37,9 +59,20 @@ async def upload(request: Request, options: UploadOptions, runtime: Runtime) -> 
         await run_in_threadpool(claim.release)
 
 
-def _completed(options: UploadOptions, received: Received) -> UploadOptions:
+async def _make(runtime: Runtime, claim: Claim, task: str, *arguments: object) -> Dataset:
+    storage = storage_of(runtime.settings)
+    await run_in_threadpool(mark, storage, claim.id)
     try:
-        given = {"name": received.stem} | received.fields | options.model_dump(exclude_none=True)
+        dataset = await runtime.state(Readers).run(task, claim.id, claim.folder / "upload", *arguments)
+    except Exception:
+        await run_in_threadpool(discard, storage, claim.id)
+        raise
+    return await run_in_threadpool(_publish, runtime, dataset)
+
+
+def _completed(options: UploadOptions, received: Received, name: str) -> UploadOptions:
+    try:
+        given = {"name": name} | received.fields | options.model_dump(exclude_none=True)
         return UploadOptions.model_validate(given)
     except ValidationError as error:
         faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors()]

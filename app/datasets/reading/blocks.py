@@ -14,9 +14,10 @@ from app.datasets.reading.dialect import FENCE, Dialect, lines_of, records_of
 from app.datasets.reading.rows import blank_rows
 from app.datasets.reading.source import Reading
 from app.settings import MEGABYTE
-from models.notices import Refusal
+from models.notices import Refusal, Remedy
 
 BLOCK_BYTES = 8 * MEGABYTE
+_UNQUOTED = Remedy("reread", {"quote": "none"})
 
 
 class QuotesAreText(Exception):
@@ -161,7 +162,7 @@ class Body:
             f"Row {row} has a stray quote, so the quotes in this and any such row were kept as text. "
             "Pass quote=none if the file has no quoting."
         )
-        self.reading.warn("stray_quotes", message)
+        self.reading.warn("stray_quotes", message, remedy=_UNQUOTED)
 
     def _check_swallowed_rows(self, block: bytes, frame: pl.DataFrame) -> None:
         """Two stray quotes can pair up, and turn the rows between them into one cell."""
@@ -181,7 +182,9 @@ class Body:
             if self.width < 200 and (found := cells.str.contains(rows).arg_true()).len():
                 fault = f"Row {self.rows + found[0] + 1} has a quoted cell whose lines look like rows"
                 self._drop_quoting_of_tabs(fault)
-                self.reading.warn("rows_in_a_cell", f"{fault}. If they are, pass quote=none.")
+                self.reading.warn(
+                    "rows_in_a_cell", f"{fault}. If they are, pass quote=none.", remedy=_UNQUOTED
+                )
 
     def _drop_quoting_of_tabs(self, fault: str) -> None:
         if self.dialect.delimiter == "\t" and not self.reading.options.quote:

@@ -17,6 +17,8 @@ from models.cells.values import NO_YES, level_key, quoted
 # A character of a script without spaces is about half a word.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _CELLS_MEASURED = 1000
+# So few phrases, each coming so often on average, are the choices of a form however long they are.
+_MOST_CHOICES, _ROWS_A_CHOICE = 50, 20
 
 
 class ColumnPass:
@@ -76,9 +78,14 @@ class ColumnPass:
 
     def _is_prose(self) -> bool:
         """Text has several words a cell. The more often its cells repeat, the longer they must be."""
-        if not (cells := self._measured):
+        if not (cells := self._measured) or self._is_closed_set():
             return False
         counts = Counter(cells)
         lengths = (n * (len(cell.split()) + len(_UNSPACED.findall(cell)) / 2) for cell, n in counts.items())
         words, distinct = sum(lengths) / len(cells), len(counts)
         return words >= (2.5 if distinct > len(cells) / 2 else 4 if distinct > 30 else 7) and distinct > 1
+
+    def _is_closed_set(self) -> bool:
+        assert isinstance(self.profiler.values, Spellings)
+        counts = self.profiler.values.tally().values()
+        return len(counts) <= _MOST_CHOICES and sum(counts) >= _ROWS_A_CHOICE * len(counts)

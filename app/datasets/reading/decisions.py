@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from app.datasets.dataset import Rules
 from app.datasets.reading.evidence import Evidence
 from app.datasets.reading.source import Reading
 from models.cells.column import Column, ColumnType, DecimalMark, LevelKind
@@ -32,12 +33,12 @@ def asked_types(reading: Reading, names: Sequence[str]) -> dict[str, ColumnType]
 
 def decide(reading: Reading, columns: Sequence[Evidence]) -> list[Column]:
     """Where a column's own cells leave a question open, the other columns answer it, or else a default."""
-    options, read_as = reading.options, reading.read_as
+    options = reading.options
     holds = [_holds(evidence) for evidence in columns]
     numbers = [evidence for evidence, kind in zip(columns, holds, strict=True) if kind == "number"]
     dates = [evidence for evidence, kind in zip(columns, holds, strict=True) if kind == "date"]
-    decimal = options.decimal or _agreed(map(own_decimal, numbers))
-    day_first = options.day_first if options.day_first is not None else _agreed(map(own_order, dates))
+    decimal = options.decimal or agreed(map(own_decimal, numbers))
+    day_first = options.day_first if options.day_first is not None else agreed(map(own_order, dates))
     markers = sorted({marker for evidence in numbers + dates for marker in evidence.markers})
     decided = []
     for evidence, kind in zip(columns, holds, strict=True):
@@ -58,12 +59,46 @@ def decide(reading: Reading, columns: Sequence[Evidence]) -> list[Column]:
         if evidence.dates:
             column = replace(column, day_first=_order(reading, evidence, day_first, decimal))
         decided.append(column)
-    read_as.decimal = options.decimal or _agreed(c.decimal for c in decided if c.type == "number") or "."
-    read_as.day_first = _agreed(column.day_first for column in decided if column.type == "date")
+    note_rules(reading, decided)
     return decided
 
 
-def _agreed(choices: Iterable[Choice | None]) -> Choice | None:
+def note_rules(reading: Reading, columns: Sequence[Column]) -> None:
+    marks = (column.decimal for column in columns if column.type == "number")
+    reading.read_as.decimal = reading.options.decimal or agreed(marks) or "."
+    reading.read_as.day_first = agreed(column.day_first for column in columns if column.type == "date")
+
+
+def grounds(
+    reading: Reading, columns: Sequence[Column], evidence: Sequence[Evidence]
+) -> list[dict[str, Rules]]:
+    """Of each column's rules: what the upload was told, what the file proved, and what was guessed."""
+    options, pairs = reading.options, list(zip(columns, evidence, strict=True))
+    others_decimal = agreed(own_decimal(seen) for column, seen in pairs if column.holds == "number")
+    others_order = agreed(own_order(seen) for column, seen in pairs if column.holds == "date")
+    found = []
+    for column, seen in pairs:
+        told = Rules(
+            type=seen.asked, decimal=options.decimal, day_first=options.day_first, missing=options.markers
+        )
+        needs_mark = bool(seen.signs.keys() & {"either_point", "either_comma"})
+        needs_order = "either_order" in seen.signs
+        has_order = seen.signs.keys() & {"day_first", "month_first"}
+        mark = own_decimal(seen) or (others_decimal if needs_mark else None)
+        proved = Rules(
+            decimal=None if seen.signs.keys() >= {"point", "comma"} else mark,
+            day_first=own_order(seen) if has_order or not needs_order else others_order,
+        )
+        is_order_open = needs_order and told.day_first is None and proved.day_first is None
+        guessed = Rules(
+            decimal=column.decimal if needs_mark and not (told.decimal or proved.decimal) else None,
+            day_first=column.day_first if is_order_open else None,
+        )
+        found.append({"told": told, "proved": proved, "guessed": guessed})
+    return found
+
+
+def agreed(choices: Iterable[Choice | None]) -> Choice | None:
     made = set(choices) - {None}
     return made.pop() if len(made) == 1 else None
 

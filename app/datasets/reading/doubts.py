@@ -1,23 +1,26 @@
 """Says where a column is ambiguous or partly wrong: the column, an example row, and the option."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from app.datasets.options import spell_list, spell_types
 from app.datasets.profiling import Amounts, Profiler
 from app.datasets.reading.decisions import FEW_LEVELS, is_few, own_decimal
 from app.datasets.reading.evidence import Evidence, Example
 from app.datasets.reading.source import Reading
-from models.cells.column import Column
+from models.cells.column import Column, ColumnType
 from models.cells.values import CellError, cell_reader, json_value, quoted
-from models.notices import Refusal
+from models.notices import Refusal, Remedy
 
 _LIKE_A_DATE = re.compile(
     r"(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d)(?:[ t]\d.{,25})?"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-\d\d"
 )
 _LIKE_AN_AMOUNT = re.compile(r"-?\d[\d.,]* ?([a-z°µμ][a-z²³/]{,7})")
+_IS_LIKE_A_MARKER = re.compile(r"(?!-?inf$)[^\r\n\0]{1,49}").fullmatch
 _MOST_UNITS = 3
+_MOST_MARKERS = 10
 
 
 @dataclass
@@ -38,6 +41,15 @@ def _shown(column: Column, example: Example) -> str:
     return f"{_place(column, example.row)}: {quoted(example.text)}"
 
 
+def _retyping(column: Column, type: ColumnType) -> Remedy:
+    return Remedy("reread", {"types": spell_types({column.name: type})})
+
+
+def _marking(reading: Reading, markers: Collection[str]) -> Remedy:
+    """The option replaces its earlier value, so that is repeated."""
+    return Remedy("reread", {"missing": spell_list([*reading.options.markers, *sorted(markers)])})
+
+
 def refuse_contradictions(reading: Reading, column: Column, evidence: Evidence) -> None:
     signs, options = evidence.signs, reading.options
     has_both_marks = column.holds == "number" and signs.keys() >= {"point", "comma"}
@@ -50,7 +62,8 @@ def refuse_contradictions(reading: Reading, column: Column, evidence: Evidence) 
             f"{_shown(column, signs['comma'])} has a decimal comma, but {quoted(signs['point'].text)} in row "
             f"{signs['point'].row} has a decimal point. Write them alike, or pass decimal=, to read both."
         )
-        raise Refusal("mixed_decimal_marks", message, column.name, signs["comma"].row)
+        remedy = Remedy("reread", {"decimal": ","})
+        raise Refusal("mixed_decimal_marks", message, column.name, signs["comma"].row, remedy)
     has_both_orders = column.type == "date" and signs.keys() >= {"day_first", "month_first", "either_order"}
     if has_both_orders and options.day_first is None:
         day, month = signs["day_first"], signs["month_first"]
@@ -73,7 +86,9 @@ def warn_of_unread(reading: Reading, column: Column, unread: Unread, present: in
         f"{fault} {cells} read as missing. Pass missing= to name markers of an empty cell, or "
         f"types={column.name}:category to keep the cells as they are."
     )
-    reading.warn("unreadable_cells", message, column.name)
+    are_markers = len(unread.texts) <= _MOST_MARKERS and all(map(_IS_LIKE_A_MARKER, unread.texts))
+    remedy = _marking(reading, unread.texts) if are_markers else _retyping(column, "category")
+    reading.warn("unreadable_cells", message, column.name, remedy)
 
 
 def warn_of_total(reading: Reading, profilers: Sequence[Profiler], rows: int) -> None:
@@ -94,7 +109,7 @@ def warn_of_marker(reading: Reading, column: Column, profiler: Profiler) -> None
             f"{_place(column, row)}: {value:.0f} lies far below the column's other values, and was kept as a "
             f"number. If it stands for a missing cell, pass missing={value:.0f}."
         )
-        reading.warn("possible_marker", message, column.name)
+        reading.warn("possible_marker", message, column.name, _marking(reading, [f"{value:.0f}"]))
 
 
 def warn_of_guesses(reading: Reading, column: Column, evidence: Evidence) -> None:
@@ -125,13 +140,13 @@ def _warn_of_numbers(reading: Reading, column: Column, evidence: Evidence) -> No
             f'{_read_as(column, example)}, with "{column.decimal}" as the decimal mark, though no cell of '
             f"the column settles that. Pass decimal={other} if it is wrong."
         )
-        reading.warn("ambiguous_number", message, column.name)
+        reading.warn("ambiguous_number", message, column.name, Remedy("reread", {"decimal": other}))
     if len(column.units) > 1:
         message = (
             f"Column {quoted(column.name)} mixes {' and '.join(column.units)}. The signs were dropped and "
             f"nothing was converted. Pass types={column.name}:category to keep the cells as they are."
         )
-        reading.warn("mixed_units", message, column.name)
+        reading.warn("mixed_units", message, column.name, _retyping(column, "category"))
     elif 0 < evidence.percents < evidence.numbers:
         message = (
             f"{_read_as(column, signs['percent'])}, and other cells of the column have no percent sign. "
@@ -149,7 +164,8 @@ def _warn_of_dates(reading: Reading, column: Column, evidence: Evidence) -> None
             f"first, though no cell of the column settles that. Pass day_first="
             f"{'false' if column.day_first else 'true'} if it is wrong."
         )
-        reading.warn("ambiguous_date", message, column.name)
+        remedy = Remedy("reread", {"day_first": not column.day_first})
+        reading.warn("ambiguous_date", message, column.name, remedy)
     if "short_year" in signs:
         message = (
             f"{_read_as(column, signs['short_year'])}: a year of two digits is taken to lie from 1969 to "
@@ -166,25 +182,25 @@ def _warn_of_levels(reading: Reading, column: Column, evidence: Evidence) -> Non
             f"{_shown(column, used[0])} was read as missing, as it is in the file's columns of numbers "
             f"or dates. If it is a value, pass types={name}:category."
         )
-        reading.warn("marker_read_as_missing", message, name)
+        reading.warn("marker_read_as_missing", message, name, _retyping(column, "category"))
     if column.level_kind == "boolean":
         return
+    kind: ColumnType = "number" if evidence.numbers >= evidence.dates else "date"
     if "code" in signs and evidence.numbers > evidence.words + evidence.dates:
         message = (
             f"{_shown(column, signs['code'])} would lose digits as a number, so the column holds codes. "
             f"Pass types={name}:number to read them as numbers."
         )
-        reading.warn("codes_kept", message, name)
+        reading.warn("codes_kept", message, name, _retyping(column, "number"))
     elif "word" in signs and max(evidence.numbers, evidence.dates) >= evidence.words:
-        kind = "number" if evidence.numbers >= evidence.dates else "date"
         message = (
             f"{_shown(column, signs['word'])} is not a {kind}, so the column was not read as {kind}s, though "
             f"it holds many. Pass types={name}:{kind} to read such cells as missing."
         )
-        reading.warn("mixed_column", message, name)
+        reading.warn("mixed_column", message, name, _retyping(column, kind))
     elif evidence.numbers and evidence.dates and not evidence.words:
         message = f"Column {quoted(name)} mixes numbers and dates. Pass types={name}:date or {name}:number."
-        reading.warn("mixed_column", message, name)
+        reading.warn("mixed_column", message, name, _retyping(column, kind))
     elif advice := _spelling_advice(list(evidence.vocabulary)):
         message = f"{_shown(column, signs['word'])} and the cells like it were kept as words. {advice}"
         reading.warn("unknown_spelling", message, name)

@@ -1,6 +1,7 @@
 """JSON, which is read whole, and JSON Lines, which is read some lines at a time."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -11,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from app.datasets.limits import TooLarge, cell_too_long, check_columns, check_fits_in_memory
+from app.datasets.options import UploadOptions
 from app.datasets.reading.decoding import wrong_encoding
 from app.datasets.reading.layout import HEAD_ROWS, find_layout
 from app.datasets.reading.source import Reading, Source, frame_of, no_rows, typed_cells
@@ -22,6 +24,12 @@ Records = Callable[[], Iterable[Any]]
 
 _CELLS_A_FRAME = 2**18
 _LONGEST_LINE = 32 * MEGABYTE
+_ADDRESS = re.compile(r"[a-z][a-z0-9+]*://.+", re.I)
+_ADDRESS_OF_A_TABLE = re.compile(
+    r"(s3a?|gs|az|abfss?|wasbs?|hdfs|file|s?ftp)://.+|.+\.([ct]sv|parquet|xlsx?|jsonl?)(\.gz|\.zip)?(\?.*)?",
+    re.I,
+)
+_NAMES_A_PLACE = re.compile(r"(?i:url|uri|path|file|source|src|location|href|link|key|data(set)?)s?$")
 
 
 def open_json(reading: Reading, path: Path) -> Source:
@@ -29,8 +37,25 @@ def open_json(reading: Reading, path: Path) -> Source:
         reading.read_as.format = "jsonl"
         return _source(reading, partial(_lines, reading, path))
     check_fits_in_memory(reading.settings, path.stat().st_size)
-    records = _records(reading, _parse(path.read_bytes(), 1))
+    records = _records(reading, document := _parse(path.read_bytes(), 1))
+    if isinstance(document, dict) and len(records) == 1 and not _only_table(document):
+        _refuse_address(dict(_flattened(document, "", reading.settings.max_request_depth)))
     return _source(reading, lambda: records)
+
+
+def _refuse_address(record: dict[str, Any]) -> None:
+    """Other services take an object that says where the data is. As a table it would be one row."""
+    is_alone = len(record.keys() - UploadOptions.model_fields.keys()) == 1
+    for key, value in record.items():
+        text = value[0] if _all(value, str) else value
+        if not isinstance(text, str) or len(text) > 4096 or not _NAMES_A_PLACE.search(key):
+            continue
+        if _ADDRESS_OF_A_TABLE.fullmatch(text) or (is_alone and _ADDRESS.fullmatch(text)):
+            message = (
+                f"The body names a file under {quoted(key)}, but the service fetches nothing. Send the file "
+                'itself, as the body or the form field "file". If the object is a row, put it in a list.'
+            )
+            raise Refusal("address_given", message)
 
 
 def _has_several_lines(path: Path) -> bool:
