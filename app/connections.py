@@ -1,12 +1,14 @@
 """uvicorn's HTTP protocol, with an answer's head and body sent together once the loop's turn is over.
 
 That halves the system calls of a small answer, and the requests of one turn are worked on back to back,
-while their code is still in the processor's cache. It also limits a request's head, which uvicorn does not.
+while their code is still in the processor's cache. It also does two things that uvicorn does not: it limits a
+request's head and trailers, and it keeps the body of a request that offers to upgrade.
 """
 
 import asyncio
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from app.errors import Problem
@@ -23,25 +25,59 @@ class GatheringProtocol(HttpToolsProtocol):
         super().connection_made(cast(asyncio.Transport, self._writes))
 
     def data_received(self, data: bytes) -> None:
-        HttpToolsProtocol.data_received(self, data)
-        if self.cycle is None or self.cycle.scope is not self.scope:
-            self._count_unfinished_head(len(data))
+        self._unset_keepalive_if_required()
+        size = len(data)
+        while data and not self._writes.is_closing():
+            try:
+                self.parser.feed_data(data)
+                data = b""
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._decline_upgrade() + data[upgrade.args[0] :]
+            except httptools.HttpParserError:
+                return self.send_400_response("Invalid HTTP request received.")
+        if self.cycle is None or self.cycle.scope is not self.scope or self.cycle.more_body:
+            self._count_outside_body(size)
+        return None
+
+    def on_body(self, body: bytes) -> None:
+        self._long_head = (None, 0)
+        HttpToolsProtocol.on_body(self, body)
 
     def eof_received(self) -> None:
         """A client may close its half and still read. The loop closes ours next, without asking."""
         self._writes.flush()
 
-    def _count_unfinished_head(self, size: int) -> None:
-        # The read in which a head begins is left out: most of it may be the body before.
+    def _should_upgrade(self) -> bool:
+        """Keeps uvicorn from starting the request, since the parser is about to skip its body."""
+        return True
+
+    def _decline_upgrade(self) -> bytes:
+        """The head again, without its offer, for a new parser. Java and `curl --http2` offer h2c unasked."""
+        if self.scope["method"] == "CONNECT":  # It would be taken for an upgrade again.
+            self.send_400_response("This is not a proxy.")
+            return b""
+        start = b"%b %b HTTP/%b\r\n" % (
+            self.parser.get_method(),
+            self.url,
+            self.scope["http_version"].encode(),
+        )
+        self.parser = httptools.HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+        return start + b"".join(b"%b: %b\r\n" % one for one in self.headers if one[0] != b"upgrade") + b"\r\n"
+
+    def _count_outside_body(self, size: int) -> None:
+        # The read in which a head or the trailers begin is left out: most of it may be the body before.
         scope, counted = self._long_head
         counted = counted + size if scope is self.scope else 0
         self._long_head = (self.scope, counted)
-        if counted > MOST_HEAD_BYTES:
-            detail = f"The URL and headers are longer than {MOST_HEAD_BYTES:,} bytes. Shorten them."
+        if counted <= MOST_HEAD_BYTES:
+            return
+        if self.cycle is None or self.cycle.scope is not self.scope or not self.cycle.response_started:
+            detail = f"The URL and headers, or the trailers, pass {MOST_HEAD_BYTES:,} bytes. Shorten them."
             refusal = Problem(431, "head_too_large", detail, headers={"Connection": "close"}).response("")
             head = b"".join(b"%b: %b\r\n" % header for header in refusal.raw_headers)
             self._writes.write(b"%b%b\r\n%b" % (STATUS_LINE[431], head, bytes(refusal.body)))
-            self._writes.close()
+        self._writes.close()
 
 
 class _GatheredWrites:

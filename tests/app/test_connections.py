@@ -1,15 +1,20 @@
 """Gathering writes must lose no byte, and change no order, however a connection is used or ended."""
 
 import json
+import os
 import re
+import shutil
 import socket
+import subprocess
 from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
+from pathlib import Path
 
 import pytest
 
 from app.connections import MOST_HEAD_BYTES
 from tests.support.lines import train_line
+from tests.support.service import unique_name
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 
@@ -72,6 +77,44 @@ def test_each_head_may_fill_the_limit_and_an_endless_one_is_refused(connection):
         connection.sendall(HEALTH + b"Padding: " + b"a" * 2**20)
     refusal = answer_on(connection)
     assert (refusal.status, json.load(refusal)["code"]) == (431, "head_too_large")
+
+
+def test_endless_trailers_are_refused_and_short_ones_pass(connection):
+    start = b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+    start += b"8\r\nx\n1\n2\n3\n\r\n0\r\n"
+    connection.sendall(start + b"Checksum: 1\r\n\r\n")
+    assert json.load(answer_on(connection))["rows"] == 3
+    with suppress(ConnectionError):
+        connection.sendall(start + b"Padding: a\r\n" * 2**17)
+    refusal = answer_on(connection)
+    assert (refusal.status, json.load(refusal)["code"]) == (431, "head_too_large")
+
+
+@pytest.mark.parametrize("piece", [1, 7, 10_000])
+def test_an_offer_to_upgrade_is_ignored_however_the_request_is_cut(api, connection, piece):
+    name, rows = train_line(api, 2), b'{"rows": [{"x": 1}]}'
+    offer = b"POST /v1/models/%b/predict HTTP/1.1\r\nHost: localhost\r\nUpgrade: h2c\r\n" % name.encode()
+    sized = offer + b"Connection: Upgrade\r\nContent-Length: 20\r\n\r\n" + rows
+    chunked = offer + b"Connection: Upgrade, close\r\nTransfer-Encoding: chunked\r\n\r\n"
+    sent = sized * 2 + chunked + b"14\r\n%b\r\n0\r\n\r\n" % rows
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for start in range(0, len(sent), piece):
+        connection.sendall(sent[start : start + piece])
+    _, *bodies = re.split(rb"HTTP/1.1 200 OK\r\n.*?\r\n\r\n", connection.makefile("rb").read(), flags=re.S)
+    assert [json.loads(body)["predictions"] for body in bodies] == [api.predict(name, [{"x": 1}])] * 3
+
+
+def test_a_tunnel_is_refused(connection):
+    connection.sendall(b"CONNECT localhost:1 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert answer_on(connection).status == 400
+
+
+@pytest.mark.skipif(not (shutil.which("javac") or os.environ.get("REQUIRE_JAVA")), reason="needs a JDK")
+@pytest.mark.parametrize("api", ["sqlite"], indirect=True)
+def test_javas_default_client_uploads_trains_and_predicts(api):
+    program = Path(__file__).with_name("Caller.java")
+    printed = subprocess.check_output(["java", program, api.url, unique_name()], text=True, timeout=120)
+    assert json.loads(printed)["predictions"][0]["prediction"] == pytest.approx(8)
 
 
 def test_after_sigterm_a_slow_reader_gets_every_byte(serve):
