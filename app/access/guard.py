@@ -1,7 +1,9 @@
 """Who is calling. Keys are held in memory, so that a request costs no database call."""
 
 import ipaddress
+import math
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -18,6 +20,7 @@ from app.runtime import Runtime
 
 LOCAL_USER = Principal("local", "admin")
 _CONFIGURED_KEY = Principal("configured", "admin")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 class Guard:
@@ -41,6 +44,9 @@ class Guard:
             found = principals.get(digest_of(secret.strip()))
             if found is None or scheme.lower() != b"bearer":
                 found = _signed_in(headers, principals, sent=scheme.lower() == b"bearer")
+            if found.expires_at <= time.time():
+                detail = "This key has expired. Ask an admin for a new one."
+                raise Problem(401, "key_expired", detail, headers=_CHALLENGE)
             principal = found
         if self._rate:
             self._rate.spend(principal.key_id)
@@ -62,14 +68,15 @@ class Guard:
             self._principals = self._by_digest(session.scalars(sa.select(Key)).all())
 
     def _by_digest(self, keys: Sequence[Key]) -> dict[str, Principal] | None:
-        principals = {
-            key.digest: Principal(key.id, key.scope, None if key.models is None else frozenset(key.models))
-            for key in keys
-            if key.revoked_at is None
-        }
+        principals = {key.digest: _principal_of(key) for key in keys if key.revoked_at is None}
         if configured := self._settings.api_key:
             principals[digest_of(configured.get_secret_value().encode())] = _CONFIGURED_KEY
         return principals if keys or configured else None
+
+
+def _principal_of(key: Key) -> Principal:
+    models = None if key.models is None else frozenset(key.models)
+    return Principal(key.id, key.scope, models, key.expires_at.timestamp() if key.expires_at else math.inf)
 
 
 def is_loopback(host: str) -> bool:
@@ -101,4 +108,4 @@ def _unauthenticated(sent: bool) -> Problem:
         if sent
         else ("key_required", 'This service needs a key. Send it as "Authorization: Bearer KEY".')
     )
-    return Problem(401, code, detail, headers={"WWW-Authenticate": "Bearer"})
+    return Problem(401, code, detail, headers=_CHALLENGE)

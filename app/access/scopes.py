@@ -1,5 +1,7 @@
 """What a caller may do. The gateway has already found out who it is."""
 
+import math
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, cast
 
@@ -8,8 +10,18 @@ from fastapi.security import HTTPBearer
 
 from app.errors import Problem
 
-KeyScope = Literal["predict", "train", "admin"]
-_RANKS: dict[KeyScope, int] = {"predict": 0, "train": 1, "admin": 2}
+KeyScope = Literal["read", "predict", "feedback", "train", "admin"]
+CONFINABLE: tuple[KeyScope, ...] = ("predict", "feedback")
+_INCLUDED: dict[KeyScope, set[KeyScope]] = {
+    "read": {"read"},
+    "predict": {"predict"},
+    "feedback": {"predict", "feedback"},
+    "train": {"read", "predict", "feedback", "train"},
+    "admin": {"read", "predict", "feedback", "train", "admin"},
+}
+# These are matched against a route's template, so no name that a caller chooses can pass for one.
+_gives_rows = re.compile(r"/(rows|download|export)$").search
+_is_feedback = re.compile(r"/(learn|forget)$").search
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,13 +29,18 @@ class Principal:
     key_id: str
     scope: KeyScope
     models: frozenset[str] | None = None
+    # In seconds since 1970.
+    expires_at: float = math.inf
 
     def require(self, scope: KeyScope) -> None:
-        if _RANKS[self.scope] < _RANKS[scope]:
+        if scope not in _INCLUDED[self.scope]:
             detail = f'This key has the scope "{self.scope}". Use one with the scope "{scope}".'
             raise Problem(403, "scope_too_narrow", detail)
 
     def require_model(self, name: str) -> None:
+        """That the caller may predict with it."""
+        if self.scope == "read":
+            self.require("predict")
         if self.models is not None and name not in self.models:
             detail = f'This key is confined to other models. Use one that lists "{name}".'
             raise Problem(403, "model_not_allowed", detail)
@@ -40,12 +57,20 @@ PrincipalDep = Annotated[Principal, Depends(_principal)]
 
 
 async def _can_predict(request: Request, principal: PrincipalDep) -> None:
+    if principal.scope == "read" and request.method == "GET":
+        return
     if ref := request.path_params.get("ref") or request.path_params.get("name"):
         principal.require_model(ref.partition("@")[0])
 
 
-async def _can_train(principal: PrincipalDep) -> None:
-    principal.require("train")
+async def _can_train(request: Request, principal: PrincipalDep) -> None:
+    """Or has the narrower scope that is enough for this route."""
+    template = request.scope["route"].path
+    if _is_feedback(template):
+        principal.require("feedback")
+        await _can_predict(request, principal)
+    else:
+        principal.require("read" if request.method == "GET" and not _gives_rows(template) else "train")
 
 
 async def _can_admin(principal: PrincipalDep) -> None:

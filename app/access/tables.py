@@ -11,7 +11,9 @@ class Key(Base):
     """A revoked key keeps its row, so that revoking the last one does not open the service."""
 
     __tablename__ = "api_keys"
-    __table_args__ = (sa.CheckConstraint("scope IN ('predict', 'train', 'admin')", name="scope"),)
+    __table_args__ = (
+        sa.CheckConstraint("scope IN ('read', 'predict', 'feedback', 'train', 'admin')", name="scope"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
@@ -20,3 +22,4 @@ class Key(Base):
     models: Mapped[list[str] | None] = mapped_column(sa.JSON(none_as_null=True))
     created_at: Mapped[datetime] = mapped_column(default=now)
     revoked_at: Mapped[datetime | None]
+    expires_at: Mapped[datetime | None]

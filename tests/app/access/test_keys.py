@@ -1,10 +1,12 @@
 import re
+from datetime import UTC, datetime
 
 import pytest
 from fastapi.routing import iter_route_contexts
 
 from app.access.guard import Guard
-from app.access.keys import ACTIVE_KEYS, revoke_key
+from app.access.keys import ACTIVE_KEYS, create_key, revoke_key
+from app.access.schemas import KeyRequest
 from app.errors import Problem
 from app.main import create_api
 from app.server import require_key_beyond_loopback
@@ -15,6 +17,9 @@ ADMIN = "an-admin-key-for-these-tests"
 PUBLIC = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 PUBLIC |= {"/docs", "/docs/oauth2-redirect", "/docs/assets", "/openapi.json", "/", "/console/assets"}
 FOR_PREDICT_KEYS = re.compile(r"/v2.*|/v1/models/\{ref\}/(predict|invocations|openapi\.json|docs)")
+FOR_FEEDBACK_KEYS = {"/v1/models/{ref}/learn", "/v1/models/{ref}/forget"}
+NOT_FOR_READ_KEYS = {"/v1/keys", "/v1/datasets/{dataset}/rows", "/v1/datasets/{dataset}/download"}
+NOT_FOR_READ_KEYS |= {"/v1/models/{ref}/export"}
 
 
 def make_key(api, scope, **fields):
@@ -29,6 +34,9 @@ def test_no_route_lacks_its_guard(serve, open_runtime):
         "confined": api.client(make_key(api, "predict", models=["other"])["key"]),
         "predict": api.client(make_key(api, "predict")["key"]),
         "train": api.client(make_key(api, "train")["key"]),
+        "read": api.client(make_key(api, "read")["key"]),
+        "feedback": api.client(make_key(api, "feedback", models=["1"])["key"]),
+        "confined feedback": api.client(make_key(api, "feedback", models=["other"])["key"]),
     }
     routes = [
         route for route in iter_route_contexts(create_api(open_runtime()).routes) if route.path not in PUBLIC
@@ -38,9 +46,10 @@ def test_no_route_lacks_its_guard(serve, open_runtime):
         predicts = FOR_PREDICT_KEYS.fullmatch(route.path)
         expected = {"nobody": 401, "stranger": 401}
         if not predicts:
-            expected |= {"predict": 403, "confined": 403}
+            expected |= {"predict": 403, "confined": 403, "confined feedback": 403}
+            expected |= {} if route.path in FOR_FEEDBACK_KEYS else {"feedback": 403}
         elif "{" in route.path:
-            expected |= {"confined": 403}
+            expected |= {"confined": 403, "confined feedback": 403}
         if route.path.startswith("/v1/keys"):
             expected |= {"train": 403}
         for method in route.methods:
@@ -49,9 +58,32 @@ def test_no_route_lacks_its_guard(serve, open_runtime):
                 who: client.request(method, path, json={}).status_code for who, client in callers.items()
             }
             refused = {who: status for who, status in statuses.items() if status in (401, 403)}
-            assert refused == expected, f"{method} {route.path}"
+            reads = method == "GET" and route.path not in NOT_FOR_READ_KEYS
+            assert refused == expected | ({} if reads else {"read": 403}), f"{method} {route.path}"
     for path in PUBLIC - {"/docs/assets", "/console/assets"}:
         assert callers["nobody"].get(path).status_code == 200, path
+
+
+def test_a_key_stops_at_its_expiry_and_opens_nothing(runtime):
+    with runtime.database.write() as session:
+        made = create_key(session, KeyRequest(name="n", scope="read", expires_at="2099-01-01T09:00+09:00"))
+    headers = {b"authorization": b"Bearer " + made.key.encode()}
+    assert Guard(runtime).authenticate(headers).expires_at == datetime(2099, 1, 1, tzinfo=UTC).timestamp()
+    with runtime.database.write() as session:
+        session.scalars(ACTIVE_KEYS).one().expires_at = datetime.now(UTC)
+    with pytest.raises(Problem, match="has expired"):
+        Guard(runtime).authenticate(headers)
+    with pytest.raises(Problem, match="needs a key"):
+        Guard(runtime).authenticate({b"host": b"localhost"})
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"expires_at": "2020-01-01"}, "has passed"), ({"scope": "read", "models": ["a"]}, "can be confined")],
+)
+def test_a_key_that_could_not_work_as_meant_is_refused(api, fields, cause):
+    refused = api.http.post("/v1/keys", json={"name": "test", "scope": "admin"} | fields)
+    assert cause in problem_of(refused, 422)["detail"]
 
 
 def test_a_key_is_shown_once_and_revoked_everywhere(serve, database_url, tmp_path):

@@ -8,9 +8,12 @@ import { moment } from "../words.js";
 
 const SCOPES = [
   ["predict", "Predict only"],
+  ["feedback", "Predict, learn and forget"],
+  ["read", "Read, but no rows, files or keys"],
   ["train", "Everything but keys"],
   ["admin", "Everything"],
 ];
+const CONFINABLE = ["predict", "feedback"];
 const session = document.body.dataset;
 
 export function keysPage() {
@@ -56,16 +59,32 @@ function keyForm(show) {
   const scope = select(first ? SCOPES.slice(-1) : SCOPES);
   const models = h("input", { placeholder: "All models" });
   const confinement = Object.assign(field("Only these models, with commas", models), { hidden: first });
-  scope.addEventListener("change", () => (confinement.hidden = scope.value !== "predict"));
+  scope.addEventListener("change", () => (confinement.hidden = !CONFINABLE.includes(scope.value)));
+  const expiry = h("input", { type: "datetime-local" });
   async function make() {
     const listed = confinement.hidden ? null : models.value.match(/[^\s,]+/g);
-    await show(await call("POST", v1`keys`, { name: name.value, scope: scope.value, models: listed }));
+    const expires_at = expiry.value ? new Date(expiry.value).toISOString() : null;
+    await show(
+      await call("POST", v1`keys`, { name: name.value, scope: scope.value, models: listed, expires_at }),
+    );
   }
   return form(
     make,
-    h("div", { class: "fields" }, field("Who it is for", name), field("May do", scope), confinement),
+    h(
+      "div",
+      { class: "fields" },
+      field("Who it is for", name),
+      field("May do", scope),
+      confinement,
+      field("Expires, if ever", expiry),
+    ),
     submit("Make key"),
   );
+}
+
+function expiryOf({ expires_at }) {
+  if (!expires_at) return "Never";
+  return new Date(expires_at) > new Date() ? moment(expires_at) : `Expired ${moment(expires_at)}`;
 }
 
 function keyList(redraw) {
@@ -77,12 +96,13 @@ function keyList(redraw) {
   return listing({
     url: v1`keys`,
     label: "Keys",
-    titles: ["For", "Scope", "Models", "Made", "Action"],
+    titles: ["For", "Scope", "Models", "Made", "Expires", "Action"],
     cells: (key) => [
       key.name,
       key.scope,
       key.models?.join(", ") ?? "All",
       moment(key.created_at),
+      expiryOf(key),
       button("Revoke", () => revoke(key), "danger"),
     ],
     whenEmpty: "No keys have been made. One set in PLAINFIT_API_KEY is not listed.",
