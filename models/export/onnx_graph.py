@@ -1,5 +1,6 @@
 """A model as an ONNX graph, in double precision."""
 
+import json
 from collections.abc import Mapping, Sequence
 from itertools import count, product
 from typing import Any
@@ -12,16 +13,25 @@ from models.cells.column import Column, Label
 from models.cells.values import marked_numbers
 from models.export.algebra import Operator
 from models.export.formula import Formula
-from models.export.spellings import slots_by_spelling, slots_by_value
+from models.export.spellings import slots_by_spelling, slots_by_value, trained_spellings
 from models.model import Model
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 4))
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 _OUTPUTS = ("prediction", "probabilities")
+_PADDINGS = [*product(("", " "), repeat=2), ("", "\t"), ("", "\r"), ("", "\xa0")]
+_EXPECTS = (
+    "Each input is [n, 1]. Numbers, and categories coded as numbers, are doubles with NaN for missing: give"
+    " false and true as 0 and 1, and a code such as 0.1 in double precision. Other categories are strings"
+    ' with "" for missing: give a whole number as "2", not "2.0". A level matches as it was spelled in'
+    " training, in lower case, in upper case or capitalised, with up to one space on each side or one tab,"
+    " CR or no-break space after it. Any other spelling, such as another width, counts as unseen. The"
+    ' columns of "probabilities" follow "classes" in the metadata.'
+)
 
 
 def export_onnx(model: Model[Any], name: str) -> bytes:
-    graph = _Graph(model.features)
+    graph = _Graph(model.features, trained_spellings(model))
     answer = Formula(model, graph).answer()
     if answer.labels:
         labels = _label_array(answer.labels)
@@ -43,7 +53,9 @@ def export_onnx(model: Model[Any], name: str) -> bytes:
         helper.make_graph(graph.nodes, name, inputs, outputs, graph.tensors),
         opset_imports=_OPSETS,
         producer_name="plainfit",
+        doc_string=_EXPECTS,
     )
+    helper.set_model_props(whole, {"classes": json.dumps(model.target.labels)})
     serialized: bytes = whole.SerializeToString()
     return serialized
 
@@ -57,7 +69,8 @@ def _label_array(labels: Sequence[Label]) -> np.ndarray[Any, Any]:
 class _Graph:
     """A vector is the name of an [n, width] tensor; a constant has n = 1."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], trained: Mapping[str, Sequence[str]]) -> None:
+        self._trained = trained
         self.nodes: list[NodeProto] = []
         self.tensors: list[TensorProto] = []
         taken = {column.name for column in columns} | set(_OUTPUTS)
@@ -115,8 +128,8 @@ class _Graph:
             known = self._double(self._encode(cell, by_value, unseen, float))
             return self.node("Where", self._is_missing(column), self.constant([missing]), known)
         # ONNX cannot trim, and lowers case only with a locale installed: the spellings are listed instead.
-        spellings = slots_by_spelling(column, levels, missing).items()
-        padded = {a + text + b: slot for text, slot in spellings for a, b in product(("", " "), repeat=2)}
+        spellings = slots_by_spelling(column, levels, missing, self._trained[column.name]).items()
+        padded = {a + text + b: slot for text, slot in spellings for a, b in _PADDINGS}
         return self._double(self._encode(cell, padded, unseen, object))
 
     def lookup(self, key: str, table: Mapping[int, Floats], default: Floats) -> str:

@@ -1,18 +1,21 @@
 """A model as one SELECT."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from models.arrays import Floats
 from models.cells.column import Column, Label
-from models.cells.values import marked_numbers
+from models.cells.numbers import read_number
+from models.cells.values import MARKERS, SPACES, TRUTHS, marked_numbers
 from models.export.algebra import Operator
 from models.export.formula import Formula
-from models.export.spellings import slots_by_spelling, slots_by_value
-from models.export.sql_steps import Expression, Steps
+from models.export.spellings import fold_spellings, slots_by_spelling, slots_by_value, trained_spellings
+from models.export.sql_steps import MOST_JOINS, Expression, Steps
 from models.model import Model
 from models.notices import Refusal, Unsupported
 
@@ -20,42 +23,109 @@ DialectName = Literal["sqlite", "postgres", "duckdb", "bigquery"]
 Expressions = Sequence[Expression]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Dialect:
+    """Templates, of which the first argument is a cell or an expression."""
+
+    # As text that compares byte by byte, whatever the column's collation.
     text: str
-    # A cell as a double, and NULL where it is missing.
+    # As text, with 2.0 as "2".
+    shortest: str
+    has_digit: str
+    is_ascii: str
+    double: str
+    # As a double. A single-precision 0.1 is read as it prints, and not as 0.10000000149.
     number: str
+    without_nan: str = "{0}"
+    trim: str = "TRIM({0}, {1})"
+    translate: str = "TRANSLATE({0}, {1}, {2})"
+    character: str = "CHR({0})"
     # Stops the planner from pasting a step's expressions into each of their uses.
     fence: str = ""
     constant: str = "{}"
     greatest: str = "GREATEST"
+    most_bytes: int = 64_000_000
 
 
 _DIALECTS: dict[DialectName, _Dialect] = {
-    # SQLite would cast "" and "NA" to 0.
     "sqlite": _Dialect(
-        "TEXT",
-        "CASE WHEN {0} GLOB '*[0-9]*' THEN CAST({0} AS REAL) END",
-        " LIMIT -1 OFFSET 0",
+        text="CAST({0} AS TEXT)",
+        shortest="CASE WHEN TYPEOF({0}) <> 'real' THEN CAST({0} AS TEXT)"
+        " WHEN {0} = ROUND({0}) AND ABS({0}) < 1e16 THEN CAST(CAST({0} AS INTEGER) AS TEXT)"
+        " ELSE REPLACE({0}, '.0e', 'e') END",
+        has_digit="{0} GLOB '*[0-9]*'",
+        is_ascii="LENGTH({0}) = LENGTH(CAST({0} AS BLOB))",
+        # SQLite would cast "1,200" to 1 and "$5" to 0. A bad JSON path is its one way to fail with a message.
+        double="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL)"
+        " ELSE JSON_EXTRACT('{{}}', 'not a plain number: ' || {0}) END",
+        number="CAST({0} AS REAL)",
+        # It has no TRANSLATE, so this goes letter by letter.
+        translate="(WITH RECURSIVE letters(done, rest) AS (SELECT '', {0} UNION ALL SELECT done ||"
+        " COALESCE(SUBSTR({2}, NULLIF(INSTR({1}, SUBSTR(rest, 1, 1)), 0), 1), SUBSTR(rest, 1, 1)),"
+        " SUBSTR(rest, 2) FROM letters WHERE rest <> '') SELECT done FROM letters WHERE rest = '')",
+        character="CHAR({0})",
+        fence=" LIMIT -1 OFFSET 0",
         greatest="MAX",
     ),
-    # Postgres takes a bare constant for an exact decimal, and would then compute in decimals.
-    "postgres": _Dialect("TEXT", "NULLIF(CAST({0} AS FLOAT8), 'NaN')", " OFFSET 0", constant="{}::FLOAT8"),
-    "duckdb": _Dialect("TEXT", "NULLIF(CAST({0} AS DOUBLE), 'NaN'::DOUBLE)"),
-    "bigquery": _Dialect("STRING", "IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))"),
+    "postgres": _Dialect(
+        text='CAST({0} AS TEXT) COLLATE "C"',
+        shortest="CASE WHEN PG_TYPEOF({0}) = 'numeric'::REGTYPE THEN TRIM_SCALE({0}::TEXT::NUMERIC)::TEXT"
+        " ELSE {0}::TEXT END",
+        has_digit="{0} ~ '[0-9]'",
+        is_ascii="LENGTH({0}) = OCTET_LENGTH({0})",
+        double="CAST({0} AS FLOAT8)",
+        number="CASE WHEN PG_TYPEOF({0}) = 'real'::REGTYPE THEN {0}::TEXT::FLOAT8 ELSE {0}::FLOAT8 END",
+        without_nan="NULLIF({0}, 'NaN')",
+        trim="BTRIM({0}, {1})",
+        fence=" OFFSET 0",
+        # Postgres takes a bare constant for an exact decimal, and would then compute in decimals.
+        constant="{}::FLOAT8",
+    ),
+    "duckdb": _Dialect(
+        text='CAST({0} AS TEXT) COLLATE "C"',
+        shortest="CASE WHEN TYPEOF({0}) SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*'"
+        " THEN REGEXP_REPLACE({0}::TEXT, '([.][0-9]*[1-9])0+$|[.]0+$', '\\1') ELSE {0}::TEXT END",
+        has_digit="REGEXP_MATCHES({0}, '[0-9]')",
+        is_ascii="LENGTH({0}) = STRLEN({0})",
+        double="CAST({0} AS DOUBLE)",
+        number="CASE WHEN TYPEOF({0}) = 'FLOAT' THEN {0}::TEXT::DOUBLE ELSE {0}::DOUBLE END",
+        without_nan="NULLIF({0}, 'NaN'::DOUBLE)",
+    ),
+    "bigquery": _Dialect(
+        text="CAST({0} AS STRING)",
+        shortest="{0}",
+        has_digit="REGEXP_CONTAINS({0}, '[0-9]')",
+        is_ascii="NOT REGEXP_CONTAINS({0}, '[^ -~]')",
+        double="CAST({0} AS FLOAT64)",
+        number="CAST({0} AS FLOAT64)",
+        without_nan="IF(IS_NAN({0}), NULL, {0})",
+        most_bytes=1_000_000,
+    ),
 }
 # Postgres raises an error where exp underflows.
 _LEAST_EXPONENT = -700.0
 # SQLite's functions take up to 127 arguments.
 _MOST_ARGUMENTS = 100
+# A CASE tries its branches in turn, and a long one is slow even to compile. Larger lookups are joins.
+_MOST_BRANCHES = 200
+# Control characters and unusual spaces, which an editor or a file opened as text may change.
+_INVISIBLE = re.compile(r"([\x01-\x1f]|[^\S ])")
+_DIGIT = re.compile("[0-9]")
+_EXPECTS = (
+    "Number columns must hold plain numbers, with a decimal point and no thousands marks or units.",
+    "A column that held only 0 and 1 may hold false and true.",
+    "A level matches in each spelling that the version keeps from training, whatever its case and outer",
+    "spaces. Another spelling is unseen if it has a letter that folds to several or none, as a ligature does.",
+)
 
 
 def export_sql(model: Model[Any], dialect: DialectName, table: str, keep: Sequence[str] = ()) -> str:
     """Selects `keep`, `prediction`, and `probability_1`, ... in the order of the model's classes."""
-    sql = _Sql(dialect)
+    sql = _Sql(dialect, trained_spellings(model))
     answer = Formula(model, sql).answer()
     results = {"prediction": sql.label(answer.scores, answer.labels) if answer.labels else answer.scores[0]}
-    results |= {f"probability_{n}": chance for n, chance in enumerate(answer.probabilities or (), start=1)}
+    chances = {f"probability_{n}": chance for n, chance in enumerate(answer.probabilities or (), start=1)}
+    results |= chances
     for name in keep:
         if name.lower() in results:
             raise Refusal(
@@ -63,12 +133,35 @@ def export_sql(model: Model[Any], dialect: DialectName, table: str, keep: Sequen
             )
     selected = {sql.identifier(name): sql.steps.bind(sql.cell(name)) for name in keep} | results
     source = ".".join(sql.identifier(part) for part in table.split("."))
-    return sql.steps.query(selected, source, _DIALECTS[dialect].fence)
+    classes = zip(chances, model.target.labels, strict=False)
+    lines = [*(f"{name} is that of the class {_in_comment(label)}" for name, label in classes), *_EXPECTS]
+    comment = "/*\n" + "".join(f"  {line}\n" for line in lines) + "*/\n"
+    query = sql.steps.query(selected, source, _DIALECTS[dialect].fence, comment)
+    _require_room(len(query.encode()), dialect)
+    return query
+
+
+def _in_comment(label: Label) -> str:
+    """As JSON, with no star to open or close a comment."""
+    written = json.dumps(label, ensure_ascii=False)
+    return "".join(c if c.isprintable() and c != "*" else f"\\u{ord(c):04x}" for c in written)
+
+
+def _require_room(size: int, dialect: DialectName) -> None:
+    if size > (most := _DIALECTS[dialect].most_bytes):
+        message = (
+            f"The query would be over {most // 10**6} MB, the limit for {dialect}: it holds a number for each"
+            " class and each level or term. Train with fewer of them, use format=onnx, or score a dataset"
+            " with POST .../score."
+        )
+        raise Unsupported("cannot_export", message)
 
 
 class _Sql:
-    def __init__(self, dialect: DialectName) -> None:
+    def __init__(self, dialect: DialectName, trained: Mapping[str, Sequence[str]]) -> None:
         self._name, self._dialect, self.steps = dialect, _DIALECTS[dialect], Steps()
+        self._trained, self._table_bytes = trained, 0
+        self._generator = Dialect.get_or_raise(dialect).generator()
 
     def identifier(self, name: str) -> str:
         # BigQuery reads escapes inside its quotes, and allows no backslash or backtick in a name.
@@ -77,25 +170,61 @@ class _Sql:
         return exp.to_identifier(name, quoted=True).sql(self._name)
 
     def _literal(self, value: Label) -> str:
-        if isinstance(value, str) and "\0" in value:
+        if not isinstance(value, str):
+            return exp.convert(value).sql(self._name)
+        if "\0" in value:
             raise Unsupported("cannot_export", f"SQL text cannot hold {value!r}. Use format=json.")
-        return exp.convert(value).sql(self._name)
+        pieces = [
+            self._dialect.character.format(ord(piece))
+            if at % 2
+            else self._generator.generate(exp.convert(piece))
+            for at, piece in enumerate(_INVISIBLE.split(value))
+            if piece
+        ]
+        return " || ".join(pieces) or "''"
 
     def _float(self, value: float) -> str:
-        # With an exponent, every dialect reads a double and divides it as one.
-        digits = repr(abs(float(value)))
-        written = self._dialect.constant.format(digits if "e" in digits else f"{digits}e0")
+        written = self._dialect.constant.format(_digits(abs(value)))
         return f"(-{written})" if value < 0 else written
 
     def cell(self, name: str) -> Expression:
         # SQLite reads an unknown bare name as a string; a qualified one is an error.
         return Expression(f"source.{self.identifier(name)}")
 
+    def _trimmed(self, text: str) -> str:
+        return self._dialect.trim.format(self._dialect.text.format(text), self._literal(SPACES))
+
     def _number(self, column: Column) -> Expression:
-        number = self._dialect.number.format(self.cell(column.name).sql)
-        for marker in sorted(marked_numbers(column)):
+        """NULL where the cell is missing or, in a category coded as numbers, a word."""
+        dialect, cell = self._dialect, self.cell(column.name).sql
+        number = dialect.number.format(cell)
+        if self._name == "sqlite":
+            number = f"CASE WHEN TYPEOF({cell}) <> 'text' THEN {number} ELSE {self._parsed(column)} END"
+        elif column.zero_one or column.type == "category":
+            number = self._parsed(column)
+        number = dialect.without_nan.format(number)
+        for marker in sorted(marked_numbers(column)) if column.type == "number" else ():
             number = f"NULLIF({number}, {self._float(marker)})"
         return Expression(number)
+
+    def _parsed(self, column: Column) -> str:
+        """The cell's text as a number. The query fails on text that has a digit and no known meaning."""
+        dialect, cell = self._dialect, self.cell(column.name).sql
+        text = self._trimmed(cell) if column.type == "category" else f"TRIM({dialect.text.format(cell)})"
+        meanings = {
+            self._literal(word.lower()): "NULL"
+            for word in (*sorted(MARKERS), *column.missing, *self._trained[column.name])
+            if _DIGIT.search(word) and read_number(word, column.decimal, column.units) is None
+        }
+        if column.zero_one:
+            meanings |= {f"'{word}'": str(int(truth)) for word, truth in TRUTHS.items()}
+        bare = text
+        for unit in column.units:
+            bare = f"REPLACE({bare}, {self._literal(unit)}, '')"
+        number = dialect.double.format(bare)
+        if column.type == "category" or self._name == "sqlite":
+            number = f"CASE WHEN {dialect.has_digit.format(dialect.text.format(cell))} THEN {number} END"
+        return _case(f"LOWER({text})", meanings, number)
 
     def constant(self, values: Sequence[float] | Floats) -> Expressions:
         return [Expression(self._float(value)) for value in values]
@@ -104,37 +233,78 @@ class _Sql:
         return self.keep([Expression(f"COALESCE({self._number(column).sql}, {self._float(fill)})")])
 
     def gap(self, column: Column) -> Expressions:
-        if column.holds != "number":
+        if column.type != "number":
             return self.slot(column, (), missing=1, unseen=0)
         return self.keep([Expression(f"CASE WHEN {self._number(column).sql} IS NULL THEN 1 ELSE 0 END")])
 
     def slot(self, column: Column, levels: Sequence[str], *, missing: int, unseen: int) -> Expressions:
-        if column.holds == "number":
-            cell = self._number(column).sql
-            cases = {self._float(value): slot for value, slot in slots_by_value(column, levels).items()}
-        else:
-            cell = f"LOWER(TRIM(CAST({self.cell(column.name).sql} AS {self._dialect.text})))"
-            # Some databases lower only ASCII, so other spellings are lowered by the same function.
-            cases = {
-                self._literal(written.lower())
-                if written.isascii()
-                else f"LOWER({self._literal(written)})": slot
-                for written, slot in slots_by_spelling(column, levels, missing).items()
-            }
-        known = _case(cell, {value: str(slot) for value, slot in cases.items()}, str(unseen))
-        return self.keep([Expression(f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {known} END")])
+        spellings = slots_by_spelling(column, levels, missing, self._trained[column.name])
+        if column.holds != "number":
+            return self.keep([self._slot_of_text(column, spellings, unseen)])
+        number = self.steps.bind(self._number(column))
+        values = slots_by_value(column, levels) | dict.fromkeys(sorted(marked_numbers(column)), missing)
+        coded = self._slot_of(number, {self._float(value): slot for value, slot in values.items()}, unseen)
+        words = {text: slot for text, slot in spellings.items() if read_number(text, ".") is None}
+        worded = self._slot_of_text(column, words, unseen)
+        either = f"CASE WHEN {number.sql} IS NULL THEN {worded.sql} ELSE {coded.sql} END"
+        return self.keep([Expression.of(either, number, worded, coded)])
+
+    def _slot_of_text(self, column: Column, spellings: Mapping[str, int], unseen: int) -> Expression:
+        """LOWER sees only ASCII: what it does to other letters depends on the database and its locale."""
+        dialect, cell = self._dialect, self.cell(column.name).sql
+        if any(read_number(spelling, ".") is not None for spelling in spellings):
+            cell = dialect.shortest.format(cell)
+        text = self.steps.bind(Expression(f"COALESCE({self._trimmed(cell)}, '')"))
+        letters, slots = fold_spellings(spellings, column.folding)
+        before, after = (self._literal("".join(side)) for side in (letters, letters.values()))
+        is_ascii = dialect.is_ascii.format(text.sql)
+        translated = dialect.translate.format(text.sql, before, after)
+        key = Expression.of(f"CASE WHEN {is_ascii} THEN LOWER({text.sql}) ELSE {translated} END", text)
+        return self._slot_of(key, {self._literal(folded): slot for folded, slot in slots.items()}, unseen)
+
+    def _slot_of(self, key: Expression, slots: Mapping[str, int], unseen: int) -> Expression:
+        if len(slots) > _MOST_BRANCHES:
+            return self._joined(key, ((level, str(slot)) for level, slot in slots.items()), [str(unseen)])[0]
+        cases = {level: str(slot) for level, slot in slots.items()}
+        return Expression.of(_case(key.sql, cases, str(unseen)), key)
 
     def lookup(self, key: Expressions, table: Mapping[int, Floats], default: Floats) -> Expressions:
+        if len(table) > _MOST_BRANCHES:
+            rows = ((str(k), *map(_digits, row.tolist())) for k, row in table.items())
+            return self._joined(key[0], rows, [self._float(value) for value in default])
+
         def output(at: int, otherwise: float) -> Expression:
             cases = {str(k): self._float(row[at]) for k, row in table.items() if row[at] != otherwise}
             return Expression.of(_case(key[0].sql, cases, self._float(otherwise)), *key)
 
         return [output(at, otherwise) for at, otherwise in enumerate(default.tolist())]
 
+    def _joined(self, key: Expression, rows: Iterable[Sequence[str]], defaults: Sequence[str]) -> Expressions:
+        """The other cells of the row that starts with the key, or else `defaults`."""
+        names, lines = ["k", *(f"c{at}" for at in range(len(defaults)))], []
+        for row in rows:
+            if self._name == "bigquery" and not lines:
+                lines.append(f"STRUCT({','.join(map('{} AS {}'.format, row, names))})")
+            else:
+                lines.append(f"({','.join(row)})")
+            self._table_bytes += len(lines[-1])
+            _require_room(self._table_bytes, self._name)
+        values = ",\n".join(lines)
+        if self._name == "bigquery":
+            found = self.steps.join(key, f" AS (SELECT {', '.join(names)} FROM UNNEST([\n{values}\n]))")
+        else:
+            found = self.steps.join(key, f"({', '.join(names)}) AS (VALUES\n{values}\n)")
+        return [
+            Expression.of(f"COALESCE({found.sql}.{name}, {default})", found)
+            for name, default in zip(names[1:], defaults, strict=True)
+        ]
+
     def join(self, vectors: Sequence[Expressions]) -> Expressions:
         return [expression for vector in vectors for expression in vector]
 
     def combine(self, left: Expressions, operator: Operator, right: Expressions) -> Expressions:
+        if len(Expression.of("", *left, *right).joins) > MOST_JOINS // 2:
+            left, right = self.keep(left), self.keep(right)
         return [Expression.of(f"({a.sql} {operator} {b.sql})", a, b) for a, b in _side_by_side(left, right)]
 
     def transform(self, vector: Expressions, matrix: Floats) -> Expressions:
@@ -184,6 +354,12 @@ class _Sql:
             for score, label in zip(scores, labels, strict=True)
         )
         return Expression.of(f"CASE {best.sql} {cases} END", best, *scores)
+
+
+def _digits(value: float) -> str:
+    """With an exponent, every dialect reads a double and divides it as one."""
+    digits = repr(float(value))
+    return digits if "e" in digits else f"{digits}e0"
 
 
 def _case(subject: str, cases: Mapping[str, str], otherwise: str) -> str:

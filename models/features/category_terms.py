@@ -29,6 +29,8 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
     drop_first: bool = False
     calendar: CalendarUnit | None = None
     folding: Folding = 1
+    # How else the levels were spelled in training. SQL and ONNX cannot fold them all, and so list them.
+    other_spellings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_shape("typical", self.typical, self.width)

@@ -50,7 +50,14 @@ def _grow_levels(part: CategoryTerms, column: Column, survey: Survey) -> Categor
     slots = [*first, *rest, *[""] * missing_is_level][part.drop_first :]
     spelled = [f"{part.calendar}={level}" for level in slots] if part.calendar else slots
     typical = np.array([shares.get(level, 0.0) for level in spelled])
-    return replace(part, levels=(*first, *rest), typical=typical, missing_is_level=missing_is_level)
+    others = tuple(sorted({*part.other_spellings, *tally.weights} - {*first, *rest}))
+    return replace(
+        part,
+        levels=(*first, *rest),
+        typical=typical,
+        missing_is_level=missing_is_level,
+        other_spellings=others,
+    )
 
 
 def _grow_words(part: WordTerms, tally: Tally, weight: float) -> WordTerms:

@@ -94,8 +94,9 @@ def category_terms(column: Column, tally: Tally, *, drop_first: bool) -> Categor
     levels = merge_spellings(column, tally.weights)
     weights = np.array([*levels.values(), *([tally.missing] if tally.missing else [])])
     shares = (weights / weights.sum())[drop_first:]
+    others = tuple(sorted(tally.weights.keys() - levels.keys()))
     return CategoryTerms(
-        column.name, tuple(levels), shares, tally.missing > 0, drop_first, folding=column.folding
+        column.name, tuple(levels), shares, tally.missing > 0, drop_first, None, column.folding, others
     )
 
 

@@ -65,7 +65,8 @@ def _too_wide() -> Unsupported:
 def _grown(ledger: Ledger, model: Model[LinearRegressionState], feedback: Feedback) -> Ledger:
     encoder = grow_encoder(ledger.encoder, model.features, feedback.examples, ledger.gram.weight)
     if encoder.width == ledger.encoder.width:
-        return ledger
+        # Rows that bring no term may still bring a spelling.
+        return ledger if feedback.forget else replace(ledger, encoder=encoder)
     if feedback.forget:
         known = set(ledger.encoder.terms())
         term = next(term for term in encoder.terms() if term not in known)

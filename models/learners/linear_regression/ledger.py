@@ -129,7 +129,9 @@ def _keeping(part: Part, kept: Bools) -> Part:
         return replace(part, words=among(part.words), idf=None if part.idf is None else part.idf[kept])
     if isinstance(part, CategoryTerms):
         missing = part.missing_is_level and bool(kept[-1])
-        return replace(part, levels=among(part.levels), typical=part.typical[kept], missing_is_level=missing)
+        left = replace(part, levels=among(part.levels), typical=part.typical[kept], missing_is_level=missing)
+        others = (spelling for spelling in part.other_spellings if left.index.find(spelling) is not None)
+        return replace(left, other_spellings=tuple(others))
     return part
 
 
