@@ -79,7 +79,7 @@ class Evaluator:
         columns = {
             column.name: column for column in (*model.features, model.target.column, self.weight) if column
         }
-        batch = Batch.read(*chunk, list(columns.values()), self.sources, model.encoding.ngrams)
+        batch = Batch.read(*chunk, list(columns.values()), self.sources, model.encoding.ngrams, model.extents)
         with np.errstate(all="ignore"):
             scores = model.fit.score.scores(batch.rows)
         batch.mark_overflows(np.asarray(np.isfinite(scores).all(axis=1)))

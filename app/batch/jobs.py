@@ -11,6 +11,7 @@ from app.batch.matching import Matching, kept_columns, match_columns
 from app.batch.reading import Troubles
 from app.batch.schemas import BatchResult, Evaluated, Scored, ScoreRequest
 from app.batch.scoring import Scorer
+from app.batch.sources import feature_sources, kept_sources
 from app.datasets.records import Dataset, find_dataset, register
 from app.datasets.writer import DatasetWriter
 from app.jobs.context import JobContext, Outcome, Publish
@@ -18,7 +19,7 @@ from app.registry import lookup
 from app.registry.refs import parse_ref
 from app.registry.schemas import ModelWarning
 from app.training.chunks import Frame, frames_of
-from models.cells.column import Column
+from models.cells.column import Column, frame_name
 from models.chunks import Chunks, merge_pairwise
 from models.model import Model
 from models.notices import Notice
@@ -35,15 +36,16 @@ class _Work:
     matching: Matching
 
     @classmethod
-    def of(cls, context: JobContext) -> Self:
+    def of(cls, context: JobContext, *, with_target: bool) -> Self:
         with context.database.read() as session:
             _, model = lookup.load(session, parse_ref(context.request["model"]))
             dataset = find_dataset(session, context.request["body"]["dataset"])
-        return cls(context, model, dataset, match_columns(model, dataset))
+        read = [*model.features, *(filter(None, (model.target.column, model.weight)) if with_target else ())]
+        return cls(context, model, dataset, feature_sources(read, dataset, match_columns(model, dataset)))
 
     def frames(self, columns: Iterable[Column], width: int = 0) -> Chunks[Frame]:
         # A frame of no columns would have no height.
-        names = list(dict.fromkeys(column.name for column in columns)) or [self.dataset.facts[0].column.name]
+        names = list(dict.fromkeys(map(frame_name, columns))) or [self.dataset.facts[0].column.name]
         width += 4 * self.model.target.outputs
         return frames_of(self.context.settings, self.dataset, names, width, spread=True)
 
@@ -61,11 +63,12 @@ class _Work:
 
 
 def score(context: JobContext) -> Publish:
-    work, request = _Work.of(context), ScoreRequest(**context.request["body"])
-    model, kept = work.model, kept_columns(request.keep, work.dataset)
-    sources = work.matching.sources
+    work, request = _Work.of(context, with_target=False), ScoreRequest(**context.request["body"])
+    model, sources = work.model, work.matching.sources
+    stored = kept_columns(request.keep, work.dataset)
+    kept, notices = kept_sources(context.settings, work.dataset, stored, as_typed=request.as_typed)
     scorer = Scorer(model, sources, kept, request.explain)
-    read = [*kept, *(sources[column.name] for column in model.features if column.name in sources)]
+    read = [*kept, *sources.values()]
     reasons = _CELLS_A_REASON * sum(16 if column.type == "text" else 1 for column in model.features)
     troubles, done = Troubles(), 0
     with DatasetWriter(context.settings, scorer.columns()) as writer:
@@ -74,7 +77,7 @@ def score(context: JobContext) -> Publish:
             troubles, done = troubles.merge(found), done + len(values[0])
             work.report(done, "scoring")
         scored = writer.finish(f"{work.dataset.name}-scored")
-    result = Scored(**dict(work.result(troubles)), dataset=scored.id, renamed=scorer.renamed())
+    result = Scored(**dict(work.result(troubles, notices)), dataset=scored.id, renamed=scorer.renamed())
 
     def publish(session: Session) -> Outcome:
         register(session, scored)
@@ -84,7 +87,7 @@ def score(context: JobContext) -> Publish:
 
 
 def evaluate(context: JobContext) -> Publish:
-    work = _Work.of(context)
+    work = _Work.of(context, with_target=True)
     model, sources = work.model, work.matching.sources
 
     def each_chunk() -> Iterator[Findings]:

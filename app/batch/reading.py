@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,18 @@ import polars as pl
 
 from app.errors import Fault
 from models.arrays import Bools
-from models.cells.column import Cell, Column
-from models.cells.series import convert, seconds_of
+from models.cells.column import AsSent, Cell, Column
+from models.cells.series import cells_in, convert, read_sent, seconds_of
 from models.cells.values import CellError, cell_reader, json_value
+from models.features.encoder import RowNotice
+from models.features.extents import Extent
 from models.features.frames import rows_of_frame
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Notice
 from models.prediction.doubts import doubts_of
 from models.prediction.predictions import OVERFLOW
+from models.prediction.reading import largest_fractions, may_be_fractions, percent_unclear
 
 _FAULTS_LISTED = 10
 # Of a notice: its code and its column.
@@ -35,6 +39,8 @@ class Batch:
     start: int
     rows: Rows
     faults: dict[int, Fault]
+    # Of cells whose spelling leaves doubt.
+    notices: list[RowNotice] = field(default_factory=list)
 
     @classmethod
     def read(
@@ -44,20 +50,28 @@ class Batch:
         columns: Sequence[Column],
         sources: Mapping[str, Column],
         ngrams: int,
+        extents: Mapping[str, Extent] | None = None,
     ) -> Batch:
-        values, problems = [], []
+        values, problems, notices = [], [], list[RowNotice]()
+        fractions = largest_fractions(columns, extents or {})
         for column in columns:
             if (source := sources.get(column.name)) is None:
                 values.append(pl.repeat(None, frame.height, dtype=pl.String, eager=True).alias(column.name))
                 continue
-            stored = frame.get_column(source.name)
+            stored = cells_in(frame, source)
             converted = convert(stored, source, column)
+            if isinstance(source, AsSent) and source.overrules:
+                notices += _overruled(stored, converted.values, source, column)
+            if column.name in fractions:
+                small = may_be_fractions(converted.values.to_numpy(), fractions[column.name])
+                places = np.flatnonzero(small & ~_has_percent_sign(stored, source)).tolist()
+                notices += zip(places, repeat(percent_unclear(column.name)))
             values.append(converted.values.alias(column.name))
             problems.append(
                 (column.name, converted.unread, _problems(stored, converted.unread, source, column))
             )
         rows = rows_of_frame(pl.DataFrame(values) if values else frame, columns, ngrams)
-        batch = cls(start, rows, {})
+        batch = cls(start, rows, {}, notices)
         for name, places, messages in problems:
             for place, message in zip(places, messages, strict=True):
                 batch.mark(place, message, name)
@@ -80,14 +94,34 @@ class Batch:
         return sound
 
 
+def _overruled(cells: pl.Series, values: pl.Series, source: AsSent, column: Column) -> Iterator[RowNotice]:
+    """The cells that the model's own rules read as another value."""
+    if column.holds == "date":
+        rule, option = f"the {'day' if source.day_first else 'month'} comes first", "day_first"
+    else:
+        rule, option = f'"{source.decimal}" is the decimal mark', "decimal"
+    message = (
+        f'Other cells of the file show that {rule}, so column "{column.name}" is read that way, and not as '
+        f"/predict reads it. To settle it, read the dataset again with the option {option}."
+    )
+    places = (values != read_sent(cells, column).values).arg_true().to_list()
+    return zip(places, repeat(Notice("read_as_proved", message, column.name)))
+
+
+def _has_percent_sign(cells: pl.Series, source: Column) -> Bools:
+    if cells.dtype == pl.String:
+        return cells.str.contains("[%％]").fill_null(False).to_numpy()
+    return np.full(len(cells), "%" in source.units and not isinstance(source, AsSent))
+
+
 def _problems(stored: pl.Series, places: list[int], source: Column, column: Column) -> Iterator[str]:
     """`convert` words only the first."""
-    read = cell_reader(column)
+    read = cell_reader(source.rules_for(column) if isinstance(source, AsSent) else column)
 
     @cache
     def problem(cell: Cell) -> str:
         try:
-            read(json_value(source, cell))
+            read(cell if isinstance(source, AsSent) else json_value(source, cell))
         except CellError as error:
             return str(error)
         return f"The value is not a {column.type}."
@@ -110,7 +144,7 @@ class Troubles:
         counts: Counter[Kind] = Counter()
         first: dict[Kind, tuple[int, Notice]] = {}
         with np.errstate(all="ignore"):
-            for place, notice in doubts_of(model, batch.rows):
+            for place, notice in chain(batch.notices, doubts_of(model, batch.rows)):
                 if place in batch.faults:
                     continue
                 counts[notice.code, notice.column] += 1

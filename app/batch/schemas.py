@@ -19,6 +19,11 @@ class ScoreRequest(EvaluateRequest):
 
     keep: list[str] = Field([], description="Columns to copy beside the predictions, such as an id.")
     explain: bool = Field(False, description="Add a column `explanation`: that of `/predict`, as JSON text.")
+    as_typed: bool = Field(
+        False,
+        description="Give every kept column as the text that was typed. Without it, only those are text in "
+        "which reading merged two cells or blanked one.",
+    )
 
 
 class BatchResult(BaseModel):

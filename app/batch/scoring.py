@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from app.batch.reading import Batch, Troubles
 from app.training.chunks import Frame
-from models.cells.column import Column
+from models.cells.column import AsSent, Column
 from models.cells.names import name_key
-from models.cells.series import convert
+from models.cells.series import as_text, cells_in, convert
 from models.model import Model
 from models.prediction.decisions import has_margins, log_odds_factor
 from models.prediction.predictions import Options, Predictions, predict
@@ -57,20 +57,21 @@ class Scorer:
 
     def columns(self) -> list[Column]:
         renamed = self.renamed()
-        kept = [replace(column, name=renamed.get(column.name, column.name)) for column in self.kept]
+        kept = [replace(_as_written(kept), name=renamed.get(kept.name, kept.name)) for kept in self.kept]
         return [*kept, *self.own_columns()]
 
     def __call__(self, chunk: Frame) -> tuple[list[pl.Series], Troubles]:
         start, frame = chunk
-        batch = Batch.read(start, frame, self.model.features, self.sources, self.model.encoding.ngrams)
-        predictions = predict(self.model, batch.rows, Options(explain=self.explain))
+        model = self.model
+        batch = Batch.read(start, frame, model.features, self.sources, model.encoding.ngrams, model.extents)
+        predictions = predict(model, batch.rows, Options(explain=self.explain))
         batch.mark_overflows(predictions.finite)
         failed = pl.Series(~batch.sound)
         errors: list[str | None] = [None] * frame.height
         for place, fault in batch.faults.items():
             errors[place] = fault.message
         values = [
-            *(convert(frame.get_column(column.name), column, column).values for column in self.kept),
+            *(_kept_cells(frame, column) for column in self.kept),
             *(series.set(failed, None) for series in self._own_values(predictions)),
             pl.Series(errors, dtype=pl.String),
         ]
@@ -90,3 +91,14 @@ class Scorer:
             with np.errstate(all="ignore"):
                 reasons = list_reasons(predictions.explanation, predictions.score)
             yield pl.Series([msgspec.json.encode(row).decode() for row in reasons], dtype=pl.String)
+
+
+def _as_written(kept: Column) -> Column:
+    if isinstance(kept, AsSent):
+        return Column(name=kept.name, type="text" if kept.type == "text" else "category")
+    return kept
+
+
+def _kept_cells(frame: pl.DataFrame, kept: Column) -> pl.Series:
+    cells = cells_in(frame, kept)
+    return as_text(cells) if isinstance(kept, AsSent) else convert(cells, kept, kept).values

@@ -65,9 +65,11 @@ def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) ->
         )
         raise Problem(409, "dataset_deleted", detail)
     from app.training.chunks import frames_of
-    from models.training.reading import columns_read, training_examples
+    from app.training.originals import training_sources
+    from models.training.reading import layout_of, training_examples
 
-    return training_examples(model, dataset.facts, frames_of(settings, dataset, columns_read(model)))
+    layout = layout_of(model, training_sources(settings, dataset, layout_of(model, {}).used))
+    return training_examples(model, dataset.facts, frames_of(settings, dataset, layout.columns), layout)
 
 
 def _records(settings: Settings, dataset: Dataset, places: list[int]) -> dict[int, Record]:

@@ -9,6 +9,7 @@ from app.datasets.records import Dataset
 from app.datasets.stored import StoredTable
 from app.settings import MEGABYTE, Settings
 from app.training.spill import Spill
+from models.cells.column import AS_SENT
 from models.chunks import CHUNK_ROWS, Allowance, Chunks, LocalChunks
 
 # The place of a frame's first row in its dataset, from 0, and the frame as it is stored.
@@ -20,8 +21,8 @@ _MOST_CELLS = 2**23
 def frames_of(
     settings: Settings, dataset: Dataset, columns: Sequence[str], width: int = 0, *, spread: bool = False
 ) -> Chunks[Frame]:
-    """These columns of a dataset. `width` is the cells that the work adds to each row. With `spread`,
-    the work goes to the Dask cluster, if there is one."""
+    """These columns of a dataset, by `frame_name`. `width` is the cells that the work adds to each row.
+    With `spread`, the work goes to the Dask cluster, if there is one."""
     table, step = StoredTable.of(settings, dataset), _chunk_rows(len(columns) + width)
     loaders = [
         partial(_read, table, list(columns), start, min(start + step, table.rows))
@@ -44,4 +45,8 @@ def _chunk_rows(width: int) -> int:
 
 
 def _read(table: StoredTable, columns: list[str], start: int, stop: int) -> Frame:
-    return start, table.read(columns, start, stop)
+    frame = table.read([name for name in columns if name in table.fields], start, stop)
+    if sent := [name.removeprefix(AS_SENT) for name in columns if name not in table.fields]:
+        originals = table.read_as_sent(sent, start, stop)
+        frame = pl.DataFrame([*frame, *(cells.alias(AS_SENT + cells.name) for cells in originals)])
+    return start, frame

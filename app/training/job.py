@@ -6,11 +6,10 @@ from app.datasets.records import find_dataset
 from app.jobs.context import JobContext, Outcome, Publish
 from app.registry.publishing import draft, publish
 from app.registry.refs import LIVE, Ref
-from app.settings import MEGABYTE
 from app.training.chunks import frames_of
+from app.training.originals import plan_training
 from app.training.placement import placement, runs_on_cluster
 from app.training.schemas import TrainRequest
-from models.training.plan import plan
 from models.training.train import train
 
 
@@ -19,7 +18,7 @@ def run(context: JobContext) -> Publish:
     request = TrainRequest.model_validate(body)
     with context.database.read() as session:
         dataset = find_dataset(session, request.dataset)
-    planned = plan(request, dataset.facts, context.settings.job_memory_mb * MEGABYTE)
+    planned = plan_training(context.settings, dataset, request)
     frames = frames_of(context.settings, dataset, planned.columns, spread=runs_on_cluster(request))
     model = train(planned, frames, context.progress)
     version = draft(model, "train", dataset.id, body)

@@ -1,8 +1,9 @@
 """A column's type, the rules by which its cells are read, and what is known of its values."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 ColumnType = Literal["number", "category", "text", "date"]
 LevelKind = Literal["text", "number", "boolean", "date"]
@@ -12,6 +13,8 @@ Folding = Literal[1, 2]
 LATEST_FOLDING: Folding = 2
 Cell = float | str | None
 Label = str | int | float | bool
+# In front of a column's name, where a frame holds its cells as they were sent.
+AS_SENT = "\x1fas sent\x1f"
 
 
 class Column(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,11 +40,36 @@ class Column(Struct, frozen=True, kw_only=True, omit_defaults=True):
     local_clock: bool = False
     # Its numbers are only 0 and 1, so false and true stand for them.
     zero_one: bool = False
+    # None of its levels is written like "2.0", so that stands for the level "2".
+    whole_levels: bool = False
 
     @property
     def holds(self) -> LevelKind:
         """What a cell is read as, whichever way a model then uses it."""
         return self.type if self.type == "number" or self.type == "date" else self.level_kind
+
+
+class AsSent(Column, frozen=True, kw_only=True, omit_defaults=True):
+    """A dataset's column whose cells are read as they were sent, not as they are stored.
+
+    Its `decimal`, `day_first` and `missing` hold in place of those of the column that it is read as.
+    """
+
+    # Someone chose its type, so a cell that is not of that type is missing, and no fault.
+    type_chosen: bool = False
+    # The file's cells prove another decimal mark or order of day and month than the model's.
+    overrules: bool = False
+
+    @classmethod
+    def of(cls, column: Column, *, type_chosen: bool = False, overrules: bool = False) -> Self:
+        return cls(**asdict(column), type_chosen=type_chosen, overrules=overrules)
+
+    def rules_for(self, column: Column) -> Column:
+        return replace(column, decimal=self.decimal, day_first=self.day_first, missing=self.missing)
+
+
+def frame_name(source: Column) -> str:
+    return AS_SENT + source.name if isinstance(source, AsSent) else source.name
 
 
 class ColumnFacts(Struct, frozen=True, kw_only=True):

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from models.cells.column import Cell, Column
+from models.cells.column import AsSent, Cell, Column, frame_name
 from models.cells.numbers import GAPS, digits_pattern
 from models.cells.values import CellError, cell_reader, json_value, marked_numbers
 
@@ -24,6 +25,14 @@ class Converted:
     # What is wrong with the first of them.
     problem: str | None = None
 
+    def named(self, name: str) -> Self:
+        return type(self)(self.values.alias(name), self.unread, self.problem)
+
+
+def cells_in(frame: pl.DataFrame, source: Column) -> pl.Series:
+    """Without a name, since a series' own methods take one like `^GSPC $` for a pattern."""
+    return frame.get_column(frame_name(source)).alias("")
+
 
 def dtype_of(column: Column) -> type[pl.DataType]:
     return pl.Float64 if column.type in ("number", "date") else pl.String
@@ -31,15 +40,39 @@ def dtype_of(column: Column) -> type[pl.DataType]:
 
 def spell_numbers(numbers: pl.Series) -> pl.Series:
     """Whole numbers lose their ".0"."""
-    return numbers.cast(pl.String).str.strip_suffix(".0")
+    return numbers.alias("").cast(pl.String).str.strip_suffix(".0").alias(numbers.name)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells as they were typed. One of spaces alone is empty."""
+    if cells.dtype == pl.Float64:
+        return spell_numbers(cells)
+    return cells.set((cells.str.strip_chars() == "").fill_null(False), None)
 
 
 def convert(series: pl.Series, source: Column, target: Column) -> Converted:
     """A column stored as `source`, read as `target`."""
+    cells = series.alias("")
+    converted = (
+        _reread(cells, source, target) if isinstance(source, AsSent) else _convert(cells, source, target)
+    )
+    return converted.named(series.name)
+
+
+def _reread(cells: pl.Series, source: AsSent, target: Column) -> Converted:
+    converted = read_sent(cells, rules := source.rules_for(target))
+    if not (source.type_chosen and converted.unread):
+        return converted
+    places = np.delete(converted.unread, read_sent(cells.gather(converted.unread), source).unread).tolist()
+    return Converted(converted.values, places, read_sent(cells.gather(places[:1]), rules).problem)
+
+
+def _convert(series: pl.Series, source: Column, target: Column) -> Converted:
     if source.type == "date":
         series = seconds_of(series)
-    # Neither rule changes a cell that has been read.
-    if replace(source, folding=target.folding, zero_one=target.zero_one) == target:
+    # None of these rules changes a cell that has been read.
+    rules = {name: getattr(target, name) for name in ("folding", "zero_one", "local_clock")}
+    if replace(source, **rules) == target:
         return Converted(series, [])
     if source.type == "number":
         return read_numbers(series, target)
@@ -54,19 +87,28 @@ def seconds_of(series: pl.Series) -> pl.Series:
     if not series.dtype.is_temporal():
         return series
     # In NumPy, because polars divides by multiplying with the inverse, which rounds differently.
-    micros = series.dt.epoch("us").cast(pl.Float64).to_numpy()
+    micros = series.alias("").dt.epoch("us").cast(pl.Float64).to_numpy()
     return pl.Series(series.name, micros / 1e6, nan_to_null=True)
 
 
 def moments_of(seconds: pl.Series) -> pl.Series:
     """Dates as they are stored."""
-    whole = seconds.floor()
-    micros = whole.cast(pl.Int64) * 10**6 + ((seconds - whole) * 1e6).round().cast(pl.Int64)
-    return micros.cast(pl.Datetime("us"))
+    whole = (exact := seconds.alias("")).floor()
+    micros = whole.cast(pl.Int64) * 10**6 + ((exact - whole) * 1e6).round().cast(pl.Int64)
+    return micros.cast(pl.Datetime("us")).alias(seconds.name)
+
+
+def read_sent(cells: pl.Series, column: Column) -> Converted:
+    """Cells as a file holds them: text, or numbers where its format has those."""
+    return read_numbers(cells, column) if cells.dtype == pl.Float64 else read_text(cells, column)
 
 
 def read_numbers(numbers: pl.Series, column: Column) -> Converted:
     """Cells that are numbers already."""
+    return _read_numbers(numbers.alias(""), column).named(numbers.name)
+
+
+def _read_numbers(numbers: pl.Series, column: Column) -> Converted:
     if column.type != "number":
         return _read_each(numbers, column)
     if numbers.is_finite().all():
@@ -76,11 +118,15 @@ def read_numbers(numbers: pl.Series, column: Column) -> Converted:
 
 def read_text(text: pl.Series, column: Column) -> Converted:
     """Cells as a file spells them."""
+    return _read_text(text.alias(""), column).named(text.name)
+
+
+def _read_text(text: pl.Series, column: Column) -> Converted:
     if column.type == "number":
         return _complete(text, _common_numbers(text, column), column)
     if column.type == "date":
         return _complete(text, _common_dates(text, column), column)
-    if column.level_kind != "text" or column.no_yes:
+    if column.level_kind != "text" or column.no_yes or column.whole_levels:
         return _read_each(text, column)
     text = text.str.strip_chars()
     empty = text.str.to_lowercase().is_in(["", *column.missing]) if column.missing else text == ""
@@ -115,7 +161,8 @@ def _common_dates(text: pl.Series, column: Column) -> pl.Series:
         iso = "${3}-${2}-${1}" if column.day_first else "${3}-${1}-${2}"
         text = text.str.replace(r"^([0-9]{2})/([0-9]{2})/([0-9]{4})", iso)
         text = text.str.replace(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{4})", iso)
-    text = text.str.replace(" ", "T", literal=True).str.replace(r"(:[0-9.]+)(Z|\+00:00)$", "${1}")
+    offset = "[-+][01][0-9]:[0-5][0-9]" if column.local_clock else r"\+00:00"
+    text = text.str.replace(" ", "T", literal=True).str.replace(f"(:[0-9.]+)(Z|{offset})$", "${1}")
     width = text.str.len_bytes().fill_null(0)
     text = (text + "T00:00:00").zip_with(width == 10, (text + ":00").zip_with(width == 16, text))
     text = text.set(~text.str.contains(_ISO).fill_null(False), None)

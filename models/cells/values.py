@@ -9,9 +9,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from models.cells.column import Cell, Column, ColumnType, Folding, Label
+from models.cells.column import Cell, Column, ColumnType, DecimalMark, Folding, Label
 from models.cells.dates import iso_date, read_date
-from models.cells.numbers import plain_number, read_number
+from models.cells.numbers import plain_number, read_number, unit_of
 
 # Unicode's white space, which is what polars trims.
 SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -23,6 +23,8 @@ MARKERS = frozenset(
 )
 NO_YES = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"))
 TRUTHS = {spelling: bool(truth) for pair in NO_YES for truth, spelling in enumerate(pair)}
+# How a whole number is saved from a column of floats.
+WHOLE_WITH_POINT = re.compile(r"^(-?(?:0|[1-9][0-9]*))\.0$")
 # Full-width, half-width and presentation forms. All of NFKC would also make "10²" the level "102".
 _DISPLAY_FORMS = re.compile("[\u3000\ufb00-\ufdff\ufe70-\ufefc\uff00-\uffef]+")
 # Turkish dotless i, Arabic kaf, yeh and alef maksura, both sets of Arabic digits, and the stretching tatweel.
@@ -117,7 +119,7 @@ def cell_reader(column: Column) -> Callable[[object], Cell]:
     elif column.holds == "date":
         read, spell = partial(_date, column.day_first, column.local_clock, markers | MARKERS), iso_date
     else:
-        return partial(_level, markers, _truth_levels(column))
+        return partial(_level, markers, _truth_levels(column), column.whole_levels)
     return read if column.type in ("number", "date") else partial(_coded_level, read, spell)
 
 
@@ -134,10 +136,19 @@ def _number_reader(column: Column, markers: frozenset[str]) -> Callable[[object]
         elif column.zero_one and text.lower() in TRUTHS:
             number = float(TRUTHS[text.lower()])
         elif (number := read_number(text, decimal if isinstance(value, str) else ".", units)) is None:
-            raise CellError(f"{quoted(value)} is not a number.")
+            raise CellError(f"{quoted(value)} is not a number{_percent_advice(text, decimal)}.")
         return None if number in marked else number
 
     return read
+
+
+def _percent_advice(text: str, decimal: DecimalMark) -> str:
+    if unit_of(text) != "%" or (percent := read_number(text, decimal, ("%",))) is None:
+        return ""
+    return (
+        " like this column's, which have no percent sign. "
+        f"Write {percent / 100:.15g} if they are fractions, or else {percent:.15g}"
+    )
 
 
 def _date(day_first: bool | None, local_clock: bool, markers: frozenset[str], value: object) -> float | None:
@@ -168,8 +179,10 @@ def _truth_levels(column: Column) -> dict[str, str]:
     return {spelling: levels[truth] for spelling, truth in TRUTHS.items()} if levels else {}
 
 
-def _level(markers: frozenset[str], truths: dict[str, str], value: object) -> str | None:
+def _level(markers: frozenset[str], truths: dict[str, str], whole: bool, value: object) -> str | None:
     text = _text(value, "text")
+    if whole:
+        text = WHOLE_WITH_POINT.sub(r"\1", text)
     if len(markers) == 1 and not truths:
         return text or None
     key = text.lower()

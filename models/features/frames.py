@@ -20,7 +20,9 @@ _LOOPS = "models.features.word_loops"
 def rows_of_frame(frame: pl.DataFrame, columns: Sequence[Column], ngrams: int) -> Rows:
     """The frame holds each column as `cells.series.convert` gives it."""
     names = number_names(columns)
-    numbers = pl.DataFrame([frame.get_column(name).cast(pl.Float64) for name in names])
+    numbers = pl.DataFrame(
+        [frame.get_column(name).alias(str(at)).cast(pl.Float64) for at, name in enumerate(names)]
+    )
     return Rows(
         numbers.to_numpy(order="c") if names else np.empty((frame.height, 0)),
         names,
@@ -31,7 +33,7 @@ def rows_of_frame(frame: pl.DataFrame, columns: Sequence[Column], ngrams: int) -
 
 def levels_of_series(series: pl.Series) -> Levels:
     # Categories of its own keep the codes dense, and are freed with the series.
-    coded = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+    coded = series.alias("").cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
     distinct = coded.drop_nulls().unique(maintain_order=True)
     physical = distinct.to_physical().to_numpy()
     # The codes that polars gives depend on its threads' timing; ours follow the order of appearance.
@@ -42,7 +44,7 @@ def levels_of_series(series: pl.Series) -> Levels:
 
 
 def _words(series: pl.Series, ngrams: int, folding: Folding) -> Words:
-    texts = series.cast(pl.String)
+    texts = series.alias("").cast(pl.String)
     lengths = texts.str.len_bytes().fill_null(0).to_numpy()
     size = int(lengths.sum(dtype=np.int64)) + _ROW_COST_IN_BYTES * len(texts)
     if not size or (size < _BYTES_WORTH_COMPILED_LOOPS and _LOOPS not in sys.modules):

@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Bools, Floats
 from models.cells.column import Column
 from models.cells.names import Names
+from models.cells.numbers import unit_of
 from models.cells.values import marked_numbers
+from models.features.extents import Extent
 from models.features.levels import Levels
 from models.features.rows import Rows, number_names
 from models.features.words import Words
@@ -30,7 +32,7 @@ Given = TypeVar("Given")
 class Reading:
     rows: Rows
     columns: Sequence[Column]
-    # For each row, a notice for each of its unknown keys. Empty where no row has any.
+    # For each row, the notices of its unknown keys and unclear cells. Empty where no row has any.
     unknown: Sequence[Sequence[Notice]] = ()
 
     @cached_property
@@ -60,18 +62,25 @@ class Reading:
 class RowReader:
     """`ignored` are the keys that a row may hold without a warning."""
 
-    def __init__(self, columns: Sequence[Column], ngrams: int, ignored: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        ngrams: int,
+        ignored: Iterable[str] = (),
+        extents: Mapping[str, Extent] | None = None,
+    ) -> None:
         self.columns, self.ngrams = tuple(columns), ngrams
         self.number_names = number_names(columns)
         # Numbers that mean a missing cell in one column or another.
         self.markers = frozenset().union(*(marked_numbers(c) for c in columns if c.type == "number"))
+        self.fractions = largest_fractions(columns, extents or {})
         self.all_numbers = all(column.type == "number" for column in columns)
         self.known = frozenset((*(column.name for column in columns), *ignored))
 
     @classmethod
     def of(cls, model: Model[Any]) -> RowReader:
         others = [column.name for column in (model.target.column, model.weight) if column]
-        return cls(model.features, model.encoding.ngrams, (*model.unused, *others))
+        return cls(model.features, model.encoding.ngrams, (*model.unused, *others), model.extents)
 
     @cached_property
     def _names(self) -> Names:
@@ -96,12 +105,12 @@ class RowReader:
         """From `count` cells under each name."""
         cells = self._respelled(cells)
         unknown = KeyCheck(self.columns, self.known).notices(cells, row=1) if count else []
-        return Reading(self._rows(cells, count), self.columns, [unknown] * count if unknown else ())
+        return self._reading(cells, count, [unknown] * count if unknown else ())
 
     def matrix(self, names: Sequence[str], values: Floats) -> Reading:
         """From rows × names, with NaN for a missing cell."""
         as_they_stand = self.all_numbers and not self.markers and tuple(names) == self.number_names
-        if as_they_stand and not np.isinf(values).any():
+        if as_they_stand and not self.fractions and not np.isinf(values).any():
             return Reading(Rows(values, self.number_names, {}, {}), self.columns)
         require_distinct(names)
         return self.by_column(dict(zip(names, values.T, strict=True)), len(values))
@@ -125,7 +134,7 @@ class RowReader:
                 unknown.append(checked[layout])
         names = [column.name for column in self.columns if column.name in keys]
         cells = {name: list(map(dict.get, records, repeat(name))) for name in names}
-        return Reading(self._rows(cells, len(records)), self.columns, unknown)
+        return self._reading(cells, len(records), unknown)
 
     def _respelled_records(self, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         names = {layout: list(self._respelled(dict.fromkeys(layout))) for layout in set(map(tuple, records))}
@@ -144,6 +153,17 @@ class RowReader:
                 )
                 raise Refusal("invalid_row", message, row=row)
         return self.by_column(dict(zip(names, zip(*rows, strict=True), strict=bool(rows))), len(rows))
+
+    def _reading(
+        self, cells: Mapping[str, Cells], count: int, notices: Sequence[Sequence[Notice]]
+    ) -> Reading:
+        rows = self._rows(cells, count)
+        for name, largest in self.fractions.items():
+            small = np.flatnonzero(may_be_fractions(rows.number(name), largest)).tolist()
+            if bare := {row for row in small if unit_of(str(cells[name][row]).strip()) != "%"}:
+                notice, so_far = percent_unclear(name), notices or [()] * count
+                notices = [[*own, notice] if row in bare else own for row, own in enumerate(so_far)]
+        return Reading(rows, self.columns, notices)
 
     def _rows(self, cells: Mapping[str, Cells], count: int) -> Rows:
         numbers = np.empty((len(self.number_names), count))
@@ -164,3 +184,26 @@ class RowReader:
 
 def missing_value(column: str) -> Notice:
     return Notice("missing_value", f'Column "{column}" has no value, so it counts as missing.', column)
+
+
+def largest_fractions(columns: Iterable[Column], extents: Mapping[str, Extent]) -> dict[str, float]:
+    """For each column of percentages, the largest number whose hundredfold would fit among them too."""
+    largest = {}
+    for column in columns:
+        if column.type == "number" and "%" in column.units:
+            span = extents.get(column.name, Extent()).span
+            top = max(abs(span.low), abs(span.high)) if span else 100
+            largest[column.name] = max(top, min(2 * top, 100)) / 100
+    return largest
+
+
+def may_be_fractions(numbers: Floats, largest: float) -> Bools:
+    return (numbers != 0) & (np.abs(numbers) <= largest)
+
+
+def percent_unclear(column: str) -> Notice:
+    message = (
+        f'Column "{column}" was trained on percentages, so a number without a percent sign is read as one: '
+        '0.05 is 0.05%, not 5%. Write it with its sign, like "5%".'
+    )
+    return Notice("percent_unclear", message, column)

@@ -140,6 +140,8 @@ class RowScorer:
         score = model.fit.score
         if not isinstance(score, LinearScore) or any(column.type == "date" for column in model.features):
             return None
+        if reader.fractions:  # Its warning depends on how a cell is spelled.
+            return None
         parts = score.encoder.parts
         scored = [name for part in parts if not isinstance(part, GapTerms) for name in part.columns]
         if sorted(scored) != sorted(column.name for column in model.features):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from models.cells.column import LATEST_FOLDING, Column, ColumnFacts, ColumnType
 from models.cells.names import Names
-from models.cells.values import quoted, retyped
+from models.cells.values import WHOLE_WITH_POINT, quoted, retyped
 from models.notices import Notice, Refusal, Remedy
 from models.training.request import TrainingRequest
 
@@ -51,7 +51,16 @@ class Catalog:
 def under_latest_rules(facts: ColumnFacts) -> ColumnFacts:
     """What a new version reads by, also where its dataset was stored before the rule was."""
     zero_one = facts.column.type == "number" and facts.whole and {facts.minimum, facts.maximum} <= {0, 1}
-    return replace(facts, column=replace(facts.column, folding=LATEST_FOLDING, zero_one=zero_one))
+    column = replace(facts.column, folding=LATEST_FOLDING, zero_one=zero_one, whole_levels=_has_whole(facts))
+    return replace(facts, column=column)
+
+
+def _has_whole(facts: ColumnFacts) -> bool:
+    """Whether a level may be sent as a whole number, and none is itself written with ".0"."""
+    column, levels = facts.column, facts.levels
+    is_whole = column.holds == "text" and any(WHOLE_WITH_POINT.match(f"{level}.0") for level in levels)
+    is_truth = column.holds == "boolean" or bool(column.no_yes)
+    return (is_whole or is_truth) and not any(map(WHOLE_WITH_POINT.match, levels))
 
 
 def as_type(facts: ColumnFacts, column_type: ColumnType) -> ColumnFacts:

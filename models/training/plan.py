@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from models.cells.column import Column, ColumnFacts
+from msgspec.structs import replace
+
+from models.cells.column import Column, ColumnFacts, frame_name
 from models.chunks import CHUNK_ROWS
 from models.evaluation.candidates import AutoParams, Candidate, check_metric, list_candidates
 from models.features.encoder import Encoding
@@ -29,7 +31,7 @@ MOST_POLYNOMIAL_TERMS = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """The job of each column that is read. `stored` has them all, as the dataset holds them."""
+    """The job of each column that is read. `stored` has them all, as the frames hold them."""
 
     stored: Mapping[str, Column]
     target: Column
@@ -41,9 +43,13 @@ class Layout:
     order_by: Column | None = None
 
     @property
+    def used(self) -> tuple[Column, ...]:
+        return tuple(filter(None, (self.target, *self.features, self.weight, self.group, self.order_by)))
+
+    @property
     def columns(self) -> tuple[str, ...]:
-        used = (self.target, *self.features, self.weight, self.group, self.order_by)
-        return tuple(dict.fromkeys(column.name for column in used if column))
+        """What a frame must hold."""
+        return tuple(dict.fromkeys(frame_name(self.stored.get(c.name, c)) for c in self.used))
 
 
 @dataclass(frozen=True)
@@ -156,7 +162,8 @@ def _separators(
         if column.holds not in ("number", "date"):
             message = f'"order_by" needs dates or numbers, and "{column.name}" holds neither. Name another.'
             raise Refusal("invalid_validation", message, column.name)
-        return None, as_type(catalog.columns[column.name], column.holds).column
+        # Rows are in the order of their instants, whatever clocks they were written by.
+        return None, replace(as_type(catalog.columns[column.name], column.holds).column, local_clock=False)
     return None, None
 
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from models.arrays import Floats, Ints
 from models.cells.column import LATEST_FOLDING, Column, ColumnFacts, Folding
-from models.cells.series import convert
+from models.cells.series import cells_in, convert
 from models.cells.values import level_key
 from models.chunks import Chunks
 from models.evaluation.problem import weighed
@@ -117,7 +117,8 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
 
 
 def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column) -> pl.Series:
-    converted = convert(frame.get_column(column.name), layout.stored[column.name], column)
+    source = layout.stored[column.name]
+    converted = convert(cells_in(frame, source), source, column)
     if converted.unread:
         row = first + converted.unread[0] + 1
         message = f'Row {row}, column "{column.name}": {converted.problem} Correct it, or change "types".'
@@ -153,14 +154,20 @@ def stable_keys(names: Sequence[str]) -> Keys:
 
 
 def columns_read(model: Model[Any]) -> tuple[str, ...]:
-    return _layout_of(model, ()).columns
+    return layout_of(model, {}).columns
 
 
-def training_examples(model: Model[Any], facts: Sequence[ColumnFacts], frames: Frames) -> Chunks[Examples]:
-    """The rows that a stored model was fitted on, weighed as they were then."""
+def training_examples(
+    model: Model[Any], facts: Sequence[ColumnFacts], frames: Frames, layout: Layout | None = None
+) -> Chunks[Examples]:
+    """The rows that a stored model was fitted on, weighed as they were then.
+
+    `layout` is for frames that hold some columns as they were sent.
+    """
+    layout = layout or layout_of(model, {known.column.name: known.column for known in facts})
     classes = model.target.classes
     class_weights = np.array([model.class_weights.get(level, 1.0) for level in classes]) if classes else None
-    reads = frames.map(partial(read_frame, _layout_of(model, facts)))
+    reads = frames.map(partial(read_frame, layout))
     return reads.map(partial(_examples, model.target.index, class_weights))
 
 
@@ -171,9 +178,9 @@ def _examples(classes: Mapping[str, int], class_weights: Floats | None, read: Re
     return Examples(examples.rows, weighed(examples.answers, class_weights))
 
 
-def _layout_of(model: Model[Any], facts: Sequence[ColumnFacts]) -> Layout:
+def layout_of(model: Model[Any], stored: Mapping[str, Column]) -> Layout:
     return Layout(
-        stored={known.column.name: known.column for known in facts},
+        stored=stored,
         target=model.target.column,
         features=model.features,
         weight=model.weight,

@@ -1,0 +1,119 @@
+"""Which of a dataset's columns a job reads as they were sent, and by whose rules."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from app.batch.matching import Matching
+from app.datasets.dataset import ColumnSummary, Dataset
+from app.settings import Settings
+from app.training.originals import Originals, has_times, not_reread, warned_of, was_blanked
+from models.cells.column import AsSent, Column, ColumnFacts
+from models.cells.values import marked_numbers
+from models.notices import Notice
+
+
+def feature_sources(columns: Sequence[Column], dataset: Dataset, matching: Matching) -> Matching:
+    """The sources of these columns of a model, and what there is to say about reading them."""
+    summaries = {summary.facts.column.name: summary for summary in dataset.columns}
+    sources, warnings = {}, list(matching.warnings)
+    for column in columns:
+        if (stored := matching.sources.get(column.name)) is None or column.name in sources:
+            continue
+        summary = summaries[stored.name]
+        sources[column.name] = _source(dataset, summary, column) if dataset.has_originals else stored
+        if dataset.has_originals and summary.told.type in ("number", "date"):
+            warnings += warned_of(dataset, stored.name, "unreadable_cells")
+        if not dataset.has_originals and _may_read_otherwise(dataset, summary.facts, column):
+            warnings.append(not_reread(stored.name, "a row may get another answer than /predict gives"))
+    return Matching(sources, warnings)
+
+
+def _source(dataset: Dataset, summary: ColumnSummary, column: Column) -> Column:
+    """By what the upload was told, then by what the file proves, then by the model's rules."""
+    stored, told, proved = summary.facts.column, summary.told, summary.proved
+    type_chosen = told.type in ("number", "date")
+    decimal = told.decimal or proved.decimal or column.decimal
+    day_first = next(
+        (said for said in (told.day_first, proved.day_first) if said is not None), column.day_first
+    )
+    missing = (*column.missing, *told.missing)
+    if decimal != column.decimal:
+        # Exponents have one reading under either mark.
+        missing += tuple(f"{number:.17e}" for number in marked_numbers(column))
+    overrules = (column.holds == "number" and not told.decimal and decimal != column.decimal) or (
+        column.holds == "date" and told.day_first is None and day_first != column.day_first
+    )
+    rules = replace(stored, decimal=decimal, day_first=day_first, missing=missing)
+    if type_chosen and column.holds == "text":
+        return stored
+    # An older version takes 1.0 for true only as a number.
+    is_truth = column.holds == "boolean" or column.no_yes
+    if (
+        is_truth
+        and not column.whole_levels
+        and stored.type == "number"
+        and not was_blanked(dataset, stored.name)
+    ):
+        return stored
+    if not overrules and _is_stored_alike(summary.facts, rules, column):
+        return stored
+    return AsSent.of(rules, type_chosen=type_chosen, overrules=overrules)
+
+
+def _is_stored_alike(facts: ColumnFacts, rules: Column, column: Column) -> bool:
+    """Where reading again cannot give another value, the stored cells are quicker."""
+    stored = facts.column
+    if stored.holds == column.holds == "text":
+        return set(stored.missing) <= set(rules.missing)
+    is_plain = not (facts.missing or stored.units or column.units)
+    return stored.type == column.type == "number" and is_plain and stored.decimal == rules.decimal
+
+
+def _may_read_otherwise(dataset: Dataset, facts: ColumnFacts, column: Column) -> bool:
+    stored = facts.column
+    if facts.distinct == 0:
+        return was_blanked(dataset, stored.name)
+    if was_blanked(dataset, stored.name) and not set(stored.missing) <= set(column.missing):
+        return True
+    if stored.holds == "text":
+        return False
+    if stored.holds != column.holds:
+        return not (stored.holds == "boolean" and column.no_yes)
+    is_guessed = bool(warned_of(dataset, stored.name, "ambiguous_number", "ambiguous_date"))
+    if column.holds == "date":
+        is_moved = column.local_clock and has_times(facts)
+        return is_moved or (is_guessed and stored.day_first != column.day_first)
+    has_other_mark = stored.decimal != column.decimal and (is_guessed or not facts.whole)
+    return has_other_mark or not set(stored.units) <= set(column.units)
+
+
+def kept_sources(
+    settings: Settings, dataset: Dataset, kept: Sequence[Column], *, as_typed: bool
+) -> tuple[list[Column], list[Notice]]:
+    """A column is kept as it is stored, unless storing it merged two cells or blanked one."""
+    summaries = {summary.facts.column.name: summary for summary in dataset.columns}
+    sources, notices = [], []
+    for column in kept:
+        summary = summaries[column.name]
+        if dataset.has_originals and (as_typed or _is_spoiled(Originals(settings, dataset, summary))):
+            sources.append(AsSent.of(column))
+            continue
+        sources.append(column)
+        if not dataset.has_originals and _may_be_spoiled(dataset, summary.facts, as_typed=as_typed):
+            notices.append(
+                not_reread(column.name, "they are kept as the values that the upload made of them")
+            )
+    return sources, notices
+
+
+def _is_spoiled(originals: Originals) -> bool:
+    _, has_words = originals.blanked()
+    return has_words or originals.merges()
+
+
+def _may_be_spoiled(dataset: Dataset, facts: ColumnFacts, *, as_typed: bool) -> bool:
+    """Numbers that nearly all differ may be ids, of which two were merged."""
+    present = facts.rows - facts.missing
+    may_merge = facts.column.holds == "number" and 0.5 * present < facts.distinct < present
+    return may_merge or (as_typed and facts.column.holds != "text") or was_blanked(dataset, facts.column.name)
