@@ -63,7 +63,8 @@ async def _submission(
     once: IdempotencyDep,
     response: Response,
     wait: Annotated[
-        float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end.")
+        float,
+        Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end.", examples=[60]),
     ] = 0,
 ) -> Submission:
     return Submission(runtime, once, response, wait)

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from app.errors import PROBLEM_JSON, ProblemDetails
+from app.openapi import word_defaults
 from app.serving.schemas import PredictOptions, PredictResponse
 from app.serving.served import Served
 from models.cells.column import Column
@@ -39,7 +40,7 @@ def describe_model(served: Served, ref: str, url_prefix: str) -> Schema:
         },
         "security": [{"key": []}],
     }
-    return {
+    document = {
         "openapi": "3.1.0",
         "info": {
             "title": served.name,
@@ -53,6 +54,8 @@ def describe_model(served: Served, ref: str, url_prefix: str) -> Schema:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+    word_defaults(document)
+    return document
 
 
 def _link(name: str) -> Schema:

@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from tests.support.lines import train_line
 from tests.support.service import bearer
 
 FIRST = ["upload_dataset", "train", "import_model", "learn"]
@@ -29,7 +32,7 @@ def test_each_example_succeeds(serve):
                 method, url, params=parameters(operation, "query"), headers=headers, content=content
             )
             assert response.is_success, f"{method} {url}: {response.text}"
-            if response.status_code == 202:
+            if "/jobs/" in response.headers.get("location", ""):
                 job = api.finish(response)
                 assert job["status"] == "succeeded", job
                 pasted_id = job["id"]
@@ -38,16 +41,26 @@ def test_each_example_succeeds(serve):
             api.http.headers.update(bearer(response.json()["key"]))
 
 
+@pytest.mark.parametrize("api", ["sqlite"], indirect=True)
+def test_no_optional_field_of_a_request_has_a_default_for_a_generator_to_trip_on(api):
+    schemas = api.get("/openapi.json")["components"]["schemas"]
+    own = api.get(f"/v1/models/{train_line(api, 2)}/openapi.json")["components"]["schemas"]
+    requests = [schema for name, schema in schemas.items() if name.endswith(("Request", "Params"))]
+    for schema in [*requests, schemas["Validation"], own["PredictRequest"]]:
+        assert not [name for name, field in schema["properties"].items() if "default" in field]
+    assert schemas["TrainRequest"]["properties"]["promote"]["description"].endswith("By default `true`.")
+
+
 def examples(described, schema):
     named = [example["value"] for example in described.get("examples", {}).values()]
     return named or ([described["example"]] if "example" in described else schema.get("examples", []))
 
 
 def parameters(operation, place):
-    """The page fills in the first example, or else the default."""
+    """The page fills in the parameter's own example, or else the default."""
     filled = {}
     for one in operation.get("parameters", []):
-        value = next(iter(examples(one, one["schema"])), one["schema"].get("default"))
+        value = next(iter(examples(one, {})), one["schema"].get("default"))
         if one["in"] == place and value not in (None, []):
             filled[one["name"]] = value
     return filled
