@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from models.arrays import Floats, Ints
+from models.features.words import Words
 
 Keys = np.ndarray[Any, np.dtype[np.uint64]]
 
@@ -22,6 +25,17 @@ def scramble(values: Ints | Keys, seed: int) -> Keys:
         keys *= np.uint64(factor)
     keys ^= keys >> np.uint64(31)
     return keys
+
+
+def checksums(names: Iterable[str]) -> Ints:
+    """The same on every machine. Versions store them, so the rule must not change."""
+    return np.fromiter((zlib.crc32(name.encode(errors="replace")) for name in names), np.int64)
+
+
+def text_keys(words: Words) -> Keys:
+    """Equal for rows of the same words, in whichever chunks they are."""
+    entries = scramble(checksums(words.vocabulary), 2)[words.codes] * words.counts.astype(np.uint64)
+    return np.diff(np.append(np.uint64(0), entries.cumsum())[words.starts])
 
 
 def permute(places: Ints, strata: Ints, sizes: Ints, seed: int) -> Ints:

@@ -186,3 +186,37 @@ def test_a_stored_models_examples_can_be_rebuilt():
         kept.w * np.where(kept.y == "o", 10, 1)
     )
     assert model.unused == ("w", "note")
+
+
+@pytest.mark.parametrize("algorithm", ["svm", "naive_bayes"])
+@pytest.mark.parametrize("weight", [1 / 400, 500])
+def test_the_remedy_for_scaled_weights_gives_the_unweighted_fit(algorithm, weight):
+    frame, fields = TABLE.assign(w=weight), {"weight": "w", "validation": "none"}
+    remedy = warned(trained(frame, "y", algorithm, **fields))["weight_scale"].remedy
+    mended, plain = trained(frame, "y", algorithm, **fields, **remedy.set), trained(TABLE, "y", algorithm)
+    assert "weight_scale" not in warned(mended)
+    assert predictions(mended, TABLE).score == approx(predictions(plain, TABLE).score, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fields", "weight", "warns"),
+    [
+        (FIXED, 1 / 400, True),
+        (FIXED | {"class_weight": {"n": 0.01, "o": 0.02}}, 1, True),
+        (FIXED, 0.5, False),
+        (FIXED, 20, False),
+        ({"algorithm": "logistic_regression"}, 1 / 400, False),
+        ({"algorithm": "logistic_regression", "params": {"l2": 0}}, 5000, False),
+        ({"algorithm": "auto"}, 1 / 400, True),
+    ],
+)
+def test_which_scales_of_weights_warn(fields, weight, warns):
+    model = trained(TABLE.assign(w=weight), "y", weight="w", validation="none", **fields)
+    assert ("weight_scale" in warned(model)) == warns
+
+
+def test_the_remedy_for_a_leak_leaves_it_out():
+    frame = TABLE.assign(told=TABLE.y)
+    assert warned(trained(frame, "y", **FIXED))["leakage"].remedy.set == {"exclude": ["told"]}
+    named = trained(frame, "y", features=["a", "told"], **FIXED)
+    assert warned(named)["leakage"].remedy.set == {"features": ["a"]}
