@@ -20,6 +20,8 @@ _SAMPLE_RECORDS = 200
 # It stands above and below a table that was copied from Markdown.
 FENCE = "```"
 _HINT = re.compile(r'"?sep=([^\r\n"])"?[\r\n]', re.I)
+_R_CELL = r'(?:"(?:[^"\\]|\\.)*"|[^\s";|,]+(?:,\d+)?)'
+_QUOTED_AND_SPACED = re.compile(f"{_R_CELL}(?: +{_R_CELL})+")
 
 csv.field_size_limit(sys.maxsize)
 
@@ -32,7 +34,7 @@ class Dialect:
 
     def reader(self, lines: Iterator[str], escape: str | None = None) -> Iterator[list[str]]:
         return csv.reader(
-            (line.strip(" \t\r\n") + "\n" for line in lines) if self.delimiter == " " else lines,
+            map(self._with_spaces, lines) if self.delimiter == " " else lines,
             delimiter=self.delimiter or "\0",
             quotechar=self.quote,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
@@ -40,6 +42,18 @@ class Dialect:
             skipinitialspace=True,
             strict=True,
         )
+
+    def _with_spaces(self, line: str) -> str:
+        """Between aligned cells a tab is a space too, but the words after the last tab are one cell."""
+        line, quote = line.strip(" \t\r\n"), self.quote
+        if "\t" not in line:
+            return line + "\n"
+        before, _, last = line.rpartition("\t")
+        if quote and quote not in last and last.lstrip()[:1].isalpha() and not before.count(quote) % 2:
+            line = f"{before} {quote}{last.lstrip()}{quote}"
+        pieces = line.split(quote) if quote else [line]
+        pieces[::2] = [piece.replace("\t", " ") for piece in pieces[::2]]
+        return (quote or "").join(pieces) + "\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +130,8 @@ def _sample(lines: Sequence[str], dialect: Dialect) -> list[Record]:
 def _find_delimiter(lines: Sequence[str], quote: str | None) -> str | None:
     filled = [line.strip() for line in lines[:_SAMPLE_RECORDS] if line.strip()]
     present = [mark for mark in _DELIMITERS if any(mark in line for line in lines[:_SAMPLE_RECORDS])]
+    if _is_from_r(filled, quote) or ("\t" in present and _is_aligned(lines, quote)):
+        return " "
     if present == [","] and "," not in filled[0] and _is_one_column(filled):
         return None
     samples = {mark: _sample(lines, Dialect(mark, quote)) for mark in present}
@@ -123,7 +139,7 @@ def _find_delimiter(lines: Sequence[str], quote: str | None) -> str | None:
     best = max(fits, key=lambda mark: round(sum(fits[mark]), 6), default=None)
     if best and not _is_prose(samples[best]):
         return best
-    return " " if _is_spaced_numbers(filled) else None
+    return " " if _is_spaced_numbers(_spaced(filled, quote)) else None
 
 
 def _is_one_column(lines: Sequence[str]) -> bool:
@@ -148,8 +164,41 @@ def _fit(records: Sequence[Record], delimiter: str) -> tuple[float, float]:
     return max(widths.values(), default=0) / len(records), 0.5 * clean / len(cells)
 
 
-def _is_spaced_numbers(lines: Sequence[str]) -> bool:
-    rows = [line.split() for line in lines]
-    if len(rows) < 2 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
+def _spaced(lines: Sequence[str], quote: str | None) -> list[list[str]]:
+    return [record.cells for record in _sample(lines, Dialect(" ", quote))]
+
+
+def _is_spaced_numbers(rows: Sequence[list[str]]) -> bool:
+    if len(rows) < 2 or len({len(row) for row in rows[1:]}) > 1 or len(rows[0]) < 2:
         return False
-    return any(all(kind_of(row[at]) == "number" for row in rows[1:]) for at in range(len(rows[0])))
+    # R and pandas put no name over the rows' own names.
+    nameless = len(rows[1]) - len(rows[0])
+    if nameless and (nameless != 1 or len({row[0] for row in rows[1:]}) < max(len(rows) - 1, 2)):
+        return False
+    columns = ({kind_of(row[at]) for row in rows[1:]} for at in range(nameless, len(rows[1])))
+    return any(kinds - {"missing"} == {"number"} for kinds in columns)
+
+
+def _is_from_r(lines: Sequence[str], quote: str | None) -> bool:
+    """R's write.table puts spaces between quoted words, which may hold any other delimiter."""
+    if quote != '"' or len(lines) < 2 or not all(map(_QUOTED_AND_SPACED.fullmatch, lines[:2])):
+        return False
+    rows = _spaced(lines, quote)
+    widths = {len(row) for row in rows[1:]}
+    return '"' in lines[0] and len(widths) == 1 and widths.pop() - len(rows[0]) in (0, 1)
+
+
+def _is_aligned(lines: Sequence[str], quote: str | None) -> bool:
+    """Whether tabs only pad: they part the rows unevenly, or leave several numbers in one cell."""
+    rows, tabbed = _spaced(lines, quote), [record.cells for record in _sample(lines, Dialect("\t", quote))]
+    if not _is_spaced_numbers(rows) or len(rows[0]) != len(rows[1]) or len(tabbed) < 2:
+        return False
+    if all(any(map(_holds_numbers, row)) for row in tabbed[1:]):
+        return True
+    is_uneven = len({len(row) for row in tabbed}) > 1 and any("\t\t" in line.strip() for line in lines)
+    return is_uneven and all(kind_of(cell) == "number" for row in rows[1:] for cell in row)
+
+
+def _holds_numbers(cell: str) -> bool:
+    kinds = [kind_of(part) for part in cell.split()]
+    return kinds.count("number") > 1 and "word" not in kinds and kind_of(cell) == "word"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from app.datasets.options import spell_list, spell_types
 from app.datasets.profiling import Amounts, Profiler
 from app.datasets.reading.decisions import FEW_LEVELS, is_few, own_decimal
-from app.datasets.reading.evidence import Evidence, Example
+from app.datasets.reading.evidence import MOST_WORDS, Evidence, Example
 from app.datasets.reading.source import Reading
 from models.cells.column import Column, ColumnType
 from models.cells.values import CellError, cell_reader, json_value, quoted
@@ -21,6 +21,12 @@ _LIKE_AN_AMOUNT = re.compile(r"-?\d[\d.,]* ?([a-z°µμ][a-z²³/]{,7})")
 _IS_LIKE_A_MARKER = re.compile(r"(?!-?inf$)[^\r\n\0]{1,49}").fullmatch
 _MOST_UNITS = 3
 _MOST_MARKERS = 10
+_DOTTED_DATE = re.compile(r"([1-9]|[12]\d|3[01])\.(?:[1-9]|1[0-2])\.\d\d")
+_ABBREVIATED = re.compile(r"[-$€£]{,2}\d+([.,]\d+)? ?(?:k|m|b|bn|mn)")
+_NAME_OF_A_DATE = re.compile(
+    r"(?i:(?<![a-z])(?:dates?|datum|fecha|day|dob|time(?:stamp)?|born|created|joined|updated)(?![a-z]))"
+    r"|[a-z]Date|(?i:datum$|birth|[_ ](?:at|on)$)"
+)
 
 
 @dataclass
@@ -112,9 +118,22 @@ def warn_of_marker(reading: Reading, column: Column, profiler: Profiler) -> None
         reading.warn("possible_marker", message, column.name, _marking(reading, [f"{value:.0f}"]))
 
 
+def _warn_of_serials(reading: Reading, column: Column, evidence: Evidence) -> None:
+    """A spreadsheet's dates are counts of days, which show once their format is lost."""
+    numbers = evidence.some_numbers
+    are_days = numbers and all(isinstance(number, float) and 10_000 < number < 60_000 for number in numbers)
+    if are_days and not evidence.asked and _NAME_OF_A_DATE.search(column.name):
+        message = (
+            f"Column {quoted(column.name)} was read as numbers, but looks like a spreadsheet's dates without "
+            "their format (45335 is 2024-02-13). If so, format the cells as dates and save the file again."
+        )
+        reading.warn("possible_dates", message, column.name)
+
+
 def warn_of_guesses(reading: Reading, column: Column, evidence: Evidence) -> None:
     if column.type == "number":
         _warn_of_numbers(reading, column, evidence)
+        _warn_of_serials(reading, column, evidence)
     elif column.type == "date":
         _warn_of_dates(reading, column, evidence)
     elif not evidence.asked:
@@ -188,7 +207,7 @@ def _warn_of_levels(reading: Reading, column: Column, evidence: Evidence) -> Non
     kind: ColumnType = "number" if evidence.numbers >= evidence.dates else "date"
     if "code" in signs and evidence.numbers > evidence.words + evidence.dates:
         message = (
-            f"{_shown(column, signs['code'])} would lose digits as a number, so the column holds codes. "
+            f"{_shown(column, signs['code'])} would not be the same as a number, so the column holds codes. "
             f"Pass types={name}:number to read them as numbers."
         )
         reading.warn("codes_kept", message, name, _retyping(column, "number"))
@@ -204,15 +223,26 @@ def _warn_of_levels(reading: Reading, column: Column, evidence: Evidence) -> Non
     elif advice := _spelling_advice(list(evidence.vocabulary)):
         message = f"{_shown(column, signs['word'])} and the cells like it were kept as words. {advice}"
         reading.warn("unknown_spelling", message, name)
+    words = evidence.vocabulary
+    if len(words) <= MOST_WORDS and (level := next((word for word in words if f"{word}." in words), None)):
+        message = (
+            f"Column {quoted(name)} holds {quoted(level)} both with and without a final period, and those "
+            "are two levels. Write them alike if they are one."
+        )
+        reading.warn("similar_levels", message, name)
 
 
 def _spelling_advice(words: list[str]) -> str | None:
     """For words that are nearly all dates or amounts to a person, how to write them."""
     dates = sum(bool(_LIKE_A_DATE.fullmatch(word)) for word in words)
+    # Versions are written so too, but seldom start past 12.
+    if any((match := _DOTTED_DATE.fullmatch(word)) and int(match[1]) > 12 for word in words):
+        dates += sum(bool(_DOTTED_DATE.fullmatch(word)) for word in words)
     if is_few(len(words) - dates, dates):
         return "If they are dates, write them like 2024-02-13 or 2024-02-13 10:30+01:00."
     units = [match[1] for word in words if (match := _LIKE_AN_AMOUNT.fullmatch(word))]
-    if (
+    short = [match[1] for word in words if (match := _ABBREVIATED.fullmatch(word))]
+    if (any(short) and is_few(len(words) - len(short), len(short))) or (
         len(units) > FEW_LEVELS
         and is_few(len(words) - len(units), len(units))
         and len(set(units)) <= _MOST_UNITS

@@ -18,7 +18,7 @@ from models.cells.values import MARKERS
 # Single cells that settle a question, or show it to be open.
 Sign = Literal[
     "word",
-    "code",  # 007, or more digits than a float keeps
+    "code",  # 007, +4930123456, or more digits than a float keeps
     "padded",  # 1.10, which as a level is not 1.1
     "point",  # 1.5 or 1,234,567
     "comma",  # 1,5 or 1.234.567
@@ -44,6 +44,9 @@ _DATE_SIGNS: dict[Sign, str] = {
     "either_order": f"{_LOW}{_MARK}{_LOW}{_MARK}[0-9]{{2}}",
     "short_year": f"[0-9]{{1,2}}{_MARK}(?:[0-9]{{1,2}}|[A-Za-z]+){_MARK}[0-9]{{2}}(?: |$)",
 }
+# Phone numbers and IP addresses that spell a number.
+_OCTET = "(?:1[0-9]{2}|2[0-4][0-9]|25[0-5])"
+_ADDRESS = rf"^\s*(?:\+[1-9](?: ?[0-9]){{8,14}}|{_OCTET}(?:\.{_OCTET}){{3}})\s*$"
 _INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞"]
 _DATES_TRIED = 200
 _MOST_LEVELS = 5000
@@ -102,6 +105,8 @@ class Evidence:
         is_plain = np.isfinite(values)
         plain = int(np.count_nonzero(is_plain))
         look = _Look(self, cells.cast(pl.String) if plain < present else cells, first_row)
+        if first_row == 1 and cells.dtype == pl.String:
+            look.at_addresses()
         if plain:
             self.is_empty, self._levels = False, None
             self.numbers += plain
@@ -122,6 +127,12 @@ class _Look:
     evidence: Evidence
     cells: pl.Series
     first_row: int
+
+    def at_addresses(self) -> None:
+        """One such cell may be a number. A column of them is not."""
+        some = self.cells.head(200).drop_nulls()
+        if len(found := some.filter(some.str.contains(_ADDRESS))) > max(0.8 * len(some), 1):
+            self._note("code", found)
 
     def at_plain_numbers(self, values: Floats, is_plain: Bools) -> None:
         cells, evidence = self.cells, self.evidence

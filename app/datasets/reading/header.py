@@ -10,12 +10,15 @@ from app.datasets.reading.source import Reading
 from models.cells.dates import read_date
 from models.cells.numbers import read_number, unit_of
 from models.cells.values import MARKERS, quoted
+from models.notices import Remedy
 
 Kind = Literal["missing", "number", "date", "word"]
 Row = Sequence[str]
 
 _ROWS_COMPARED = 40
 _COLUMNS_COMPARED = 200
+# In a row of units, for a column that has none.
+_DASHES = {"-", "--", "---", "–", "—", "[-]", "(-)"}
 # These tell "message,spam" from a first row whose label is spam.
 _USUAL_NAMES = {"body", "comment", "content", "description", "email", "id", "label", "message", "name"}
 _USUAL_NAMES |= {"review", "sentence", "subject", "text", "title", "tweet"}
@@ -41,6 +44,8 @@ def _column(rows: Sequence[Row], at: int) -> Iterator[str]:
 
 def typed_votes(first: Row, body: Sequence[Row]) -> tuple[int, int]:
     """Over the columns of numbers or dates: how many are topped by a word, and how many by their own kind."""
+    if years := _years_as_names(first, body):
+        return years, 0
     for_header = for_data = 0
     for at, cell in enumerate(first[:_COLUMNS_COMPARED]):
         kinds = Counter(map(kind_of, islice(_column(body, at), _ROWS_COMPARED)))
@@ -49,6 +54,26 @@ def typed_votes(first: Row, body: Sequence[Row]) -> tuple[int, int]:
             for_data += kind != "word" and kinds[kind] > 0
             for_header += kind == "word" or not kinds[kind]
     return for_header, for_data
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isascii() and cell.isdigit() and "1800" <= cell <= "2100"
+
+
+def _years_as_names(first: Row, body: Sequence[Row]) -> int:
+    """How many columns are named by years: the row's only numbers, in order, and unlike those below."""
+    cells = {at: cell for at, cell in enumerate(first[:_COLUMNS_COMPARED]) if kind_of(cell) == "number"}
+    if not cells or not all(map(_is_year, cells.values())):
+        return 0
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(cells.values())}
+    columns = {at: list(islice(_column(body, at), _ROWS_COMPARED)) for at in cells}
+    below = list(chain.from_iterable(columns.values()))
+    if not below or 2 * sum(map(_is_year, below)) >= len(below) or min(steps, default=0) < 0 < max(steps):
+        return 0
+    if len(cells) > 2 and 0 not in steps:
+        return len(cells)
+    # One or two such numbers may be chance, unless no cell below has their shape.
+    return 0 if any(len(cell) == 4 and cell.isdigit() for cell in below) else len(cells)
 
 
 def _repeat_votes(first: Row, body: Sequence[Row]) -> tuple[int, int]:
@@ -89,15 +114,15 @@ def has_header(reading: Reading, first: Row, body: Sequence[Row]) -> bool:
     if not body and all(kind_of(cell) != "word" for cell in first):
         is_header = False
     shown = ", ".join(map(quoted, first[:3])) + (", …" if len(first) > 3 else "")
-    if is_header and for_data:
+    if is_header and (for_data or _years_as_names(first, body)):
         message = f"The first row ({shown}) was taken as the header. If it is data, pass header=false."
-        reading.warn("header_guessed", message)
+        reading.warn("header_guessed", message, remedy=Remedy("reread", {"header": False}))
     elif not is_header and not reading.options.columns:
         message = (
             f"The first row ({shown}) looks like data, so the columns are named column_1, column_2 and so "
             "on. Pass columns= to name them, or header=true if that row is the header."
         )
-        reading.warn("no_header", message)
+        reading.warn("no_header", message, remedy=Remedy("reread", {"header": True}))
     return is_header
 
 
@@ -113,10 +138,13 @@ def _is_numbered_header(first: Row, body: Sequence[Row]) -> bool:
 def are_units(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row under the header holds only what its columns are measured in."""
     over_numbers, of_their_kind = typed_votes(row, body)
-    words = [cell for cell in row if kind_of(cell) != "missing"]
-    if of_their_kind or not over_numbers:
+    words = [cell for cell in row if kind_of(cell) != "missing" and cell not in _DASHES]
+    has_dashes = len(row) > 1 and not _DASHES.isdisjoint(row)
+    if has_dashes and body and _DASHES.issuperset(filter(None, row)):
+        return True
+    if of_their_kind or not over_numbers or not words:
         return False
     if all(word[0] in "([" and word[-1] in ")]" for word in words):
         return True
-    are_apt = len(set(words)) > 1 or bool(unit_of(f"1{words[0]}"))
+    are_apt = has_dashes or len(set(words)) > 1 or bool(unit_of(f"1{words[0]}"))
     return over_numbers == len(words) and are_apt and not any(word[0] in "<>0123456789" for word in words)

@@ -34,7 +34,7 @@ from app.datasets.reading.doubts import (
 )
 from app.datasets.reading.evidence import Evidence, Seen
 from app.datasets.reading.formats import open_source
-from app.datasets.reading.naming import column_names, wrong_name_count
+from app.datasets.reading.naming import column_names, is_index, wrong_name_count
 from app.datasets.reading.rows import data_frames
 from app.datasets.reading.source import Reading, Source, no_rows
 from app.datasets.storage import dataset_folder, storage_of
@@ -245,4 +245,5 @@ class Table:
         if not is_named and reading.read_as.header:
             message = f"Column {at + 1} has values but no name, so it is called {quoted(column.name)}."
             reading.warn("column_renamed", message, column.name)
-        return summary
+        facts = replace(summary.facts, is_index=is_index(reading, self._source, at, summary.facts))
+        return replace(summary, facts=facts)

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -37,10 +38,11 @@ def open_json(reading: Reading, path: Path) -> Source:
         reading.read_as.format = "jsonl"
         return _source(reading, partial(_lines, reading, path))
     check_fits_in_memory(reading.settings, path.stat().st_size)
-    records = _records(reading, document := _parse(path.read_bytes(), 1))
+    records, index = _records(reading, document := _parse(path.read_bytes(), 1))
     if isinstance(document, dict) and len(records) == 1 and not _only_table(document):
         _refuse_address(dict(_flattened(document, "", reading.settings.max_request_depth)))
-    return _source(reading, lambda: records)
+    source = _source(reading, lambda: records)
+    return replace(source, index=[at for at, name in enumerate(source.header) if name in index])
 
 
 def _refuse_address(record: dict[str, Any]) -> None:
@@ -106,31 +108,61 @@ def _raw_lines(path: Path) -> Iterator[bytes]:
         yield from (line.encode("latin-1") for line in iter(partial(file.readline, _LONGEST_LINE), ""))
 
 
-def _records(reading: Reading, document: Any) -> list[Any]:
-    """The rows of a document, in any of the shapes in which APIs and pandas write a table."""
+def _records(reading: Reading, document: Any) -> tuple[list[Any], list[Any]]:
+    """The rows of a document, in any shape in which APIs and pandas write a table, and its index's names."""
     if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
+        return document if isinstance(document, list) else [document], []
     values = list(document.values())
     rows = document.get("data") or document.get("rows") or []
     if isinstance(document.get("columns"), list) and _all(rows, list):
         reading.options = reading.options.model_copy(update={"header": True})
         names = [name.get("name", name) if isinstance(name, dict) else name for name in document["columns"]]
-        return [names, *rows]
+        return [names, *rows], []
+    match document:
+        case {"schema": {"primaryKey": list(index)}, "data": list(table)} if len(document) == 2:
+            return table, index
     if found := _only_table(document):
         key, table, is_alone = found
         if not is_alone:
             reading.warn("other_keys", f"The rows were read from {quoted(key)}, and no other key was.")
-        return table
+        return table, []
     if _all(values, list) and len({len(column) for column in values}) == 1:
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if _all(values, dict):
-        if not all(key.isdigit() for key in values[0]):
-            return (
-                values if all(map(str.isdigit, document)) else [{"key": k} | v for k, v in document.items()]
-            )
-        index = dict.fromkeys(key for column in values for key in column)
-        return [{name: column.get(key) for name, column in document.items()} for key in index]
-    return [document]
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)], []
+    if not _all(values, dict):
+        return [document], []
+    if all(key.isdigit() for key in values[0]):
+        return list(_transposed(document).values()), []
+    if all(map(str.isdigit, document)):
+        return values, []
+    labelled = _transposed(document) if _are_columns(reading, document) else document
+    return [{"key": key} | row for key, row in labelled.items()], ["key"]
+
+
+def _transposed(columns: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    keys = dict.fromkeys(key for column in columns.values() for key in column)
+    return {key: {name: column.get(key) for name, column in columns.items()} for key in keys}
+
+
+def _are_columns(reading: Reading, document: dict[str, dict[str, Any]]) -> bool:
+    """Whether objects under names are columns rather than rows. A column's values are of one kind."""
+    first = next(iter(document.values()))
+    kinds = [
+        {float if type(value) is int else type(value) for value in inner.values() if value is not None}
+        for inner in document.values()
+    ]
+    if any(len(found) > 1 for found in kinds) or any(
+        inner.keys() != first.keys() for inner in document.values()
+    ):
+        return False
+    if len(set().union(*kinds)) > 1:
+        return True
+    are_columns = len(first) > len(document)
+    message = (
+        f"The outer keys, such as {quoted(next(iter(document)))}, were taken to name the "
+        f"{'columns' if are_columns else 'rows'}. If that is wrong, send a list with an object for each row."
+    )
+    reading.warn("orientation_guessed", message)
+    return are_columns
 
 
 def _only_table(document: dict[str, Any], depth: int = 3) -> tuple[str, list[Any], bool] | None:

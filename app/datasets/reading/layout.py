@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from app.datasets.reading.header import Row, are_units, has_header, kind_of, typed_votes
 from app.datasets.reading.source import Reading, no_rows
 from models.cells.values import quoted
+from models.notices import Remedy
 
 # How many of a file's first rows tell its layout.
 HEAD_ROWS = 1000
@@ -36,10 +37,11 @@ def find_layout(reading: Reading, rows: Sequence[Row]) -> Layout:
             f"{len(titles)} line(s) above the table were skipped as a title, starting with "
             f"{quoted(next(filter(None, titles[0])))}. Pass skip_rows= to say where the table starts."
         )
-        reading.warn("title_skipped", message)
+        reading.warn("title_skipped", message, remedy=Remedy("reread", {"skip_rows": 0}))
     first, *body = (row for at, row in filled.items() if at >= start)
     if body and reading.options.header is None and _is_rule(body[0]):
-        reading.warn("rule_skipped", "The line under the header was skipped. Pass header=true to keep it.")
+        message = "The line under the header was skipped. Pass header=true to keep it."
+        reading.warn("rule_skipped", message, remedy=Remedy("reread", {"header": True}))
         return Layout(start, _row_after(filled, start) + 1, first, _commonest_width(body[1:]))
     reading.read_as.header = has_header(reading, first, body)
     if not reading.read_as.header:
@@ -50,7 +52,7 @@ def find_layout(reading: Reading, rows: Sequence[Row]) -> Layout:
         f"The row under the header was skipped: it holds units such as {quoted(max(body[0], key=len))}, "
         "and no data. Pass header=true to keep it."
     )
-    reading.warn("units_skipped", message)
+    reading.warn("units_skipped", message, remedy=Remedy("reread", {"header": True}))
     return Layout(start, _row_after(filled, start) + 1, first, _commonest_width(body))
 
 

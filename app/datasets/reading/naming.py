@@ -1,12 +1,18 @@
-"""The names of a table's columns."""
+"""The names of a table's columns, and the columns that only name its rows."""
 
 import re
 from itertools import chain, count
 
 from app.datasets.limits import cell_too_long
 from app.datasets.reading.source import Reading, Source
+from models.cells.column import ColumnFacts
 from models.cells.values import quoted
 from models.notices import Refusal
+
+# What pandas, Arrow, Dask, R and Spark call an index that had no name of its own.
+_STAND_IN = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1|_c0|row\.?names")
+# R's read.csv calls it X, which says so only beside the row names of the next write.csv.
+_R_STAND_IN = re.compile(r"X(\.\d+)?")
 
 
 def column_names(reading: Reading, source: Source) -> list[str]:
@@ -35,3 +41,21 @@ def column_names(reading: Reading, source: Source) -> list[str]:
 def wrong_name_count(names: int, columns: int) -> Refusal:
     message = f"The option columns gives {names} name(s), but the table has {columns} columns. Name each one."
     return Refusal("invalid_option", message)
+
+
+def is_index(reading: Reading, source: Source, at: int, facts: ColumnFacts) -> bool:
+    """Whether a column is a dataframe's index that does no more than tell its rows apart."""
+    header, kind = source.header, facts.column.type
+    if facts.missing or kind == "date":
+        return False
+    is_unique = facts.distinct >= facts.rows
+    is_blank = any(header) and not any(header[: at + 1])
+    is_read_back = not header[0] and all(map(_R_STAND_IN.fullmatch, header[1 : at + 1]))
+    is_leading = is_blank or (at > 0 and is_read_back and is_unique and facts.whole)
+    # Spark names every column of a file without a header so.
+    is_stand_in = bool(_STAND_IN.fullmatch(header[at])) and "_c1" not in header
+    if (is_leading or is_stand_in) and not reading.options.columns:
+        # Frames that were joined end to end, or resampled, repeat their row numbers.
+        return facts.whole or (is_unique and kind != "number")
+    are_years = 1800 <= (facts.minimum or 0) <= (facts.maximum or 0) <= 2100
+    return at in source.index and is_unique and (kind != "number" or (facts.whole and not are_years))

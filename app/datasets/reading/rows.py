@@ -11,6 +11,10 @@ from app.datasets.reading.source import Reading, Source
 from models.cells.values import quoted
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}", re.I)
+_SUBTOTAL = (
+    r"^(?:(?i:total:?|summe|(?:sub-? ?total|zwischensumme|sous-total)\b.{0,30})|.{1,30} Total|Total \S+)$"
+)
+_ROWS_OF_A_REPORT = 5000
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
@@ -47,6 +51,8 @@ def data_frames(reading: Reading, source: Source, names: Sequence[str]) -> Itera
         frame = _without_headers(reading, source, _without(frame, blank), first_row)
         if len(frame):
             _check_lengths(reading, frame, names, first_row)
+            if first_row == 1:
+                _note_subtotals(reading, frame.head(min(len(frame) - 1, _ROWS_OF_A_REPORT)))
             yield first_row, frame
             first_row, last = first_row + len(frame), frame
     if last is not None:
@@ -76,6 +82,17 @@ def _check_lengths(reading: Reading, frame: pl.DataFrame, names: Sequence[str], 
         if len(found := (frame[field].str.len_chars() > limit).arg_true()):
             row, name = first_row + found[0], names[int(field)]
             raise cell_too_long(reading.settings, f"Row {row}, column {quoted(name)}", name, row)
+
+
+def _note_subtotals(reading: Reading, frame: pl.DataFrame) -> None:
+    labels = (cells for cells in frame[:, :2] if cells.dtype == pl.String and frame.width > 1)
+    for cells in labels:
+        if len(found := cells.str.strip_chars().str.contains(_SUBTOTAL).arg_true()):
+            message = (
+                f"Row {found[0] + 1} is labelled {quoted(cells[found[0]])}. It and any like it were kept as "
+                "data: remove them from the file if they are subtotals."
+            )
+            reading.warn("subtotals_kept", message)
 
 
 def _note_footer(reading: Reading, frame: pl.DataFrame, row: int) -> None:

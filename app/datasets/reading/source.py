@@ -36,6 +36,8 @@ class Source:
     header: Sequence[str]
     # One pass over the rows. A column is String, or Float64 where the format itself says "number".
     frames: Callable[[], Iterator[pl.DataFrame]]
+    # The positions of the columns that the format itself marks as a dataframe's index.
+    index: Sequence[int] = ()
 
 
 def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:
@@ -60,4 +62,6 @@ def no_rows() -> Refusal:
 
 def damaged(kind: str, error: BaseException) -> Refusal:
     cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+    if not isinstance(error, Exception):  # a panic's text is Rust's internals
+        cause = "it is damaged, or uses a feature that is not supported"
     return Refusal("unreadable_file", f"The file cannot be read as {kind} ({cause}). Save or send it again.")

@@ -31,6 +31,37 @@ LAYOUTS = [
     (",,y / 1,2,a", {"column_1": [1], "column_2": [2], "y": ["a"]}, ["column_renamed"] * 2),
     ("w,w_2,w / 1,2,3", {"w": [1], "w_2": [2], "w_3": [3]}, ["column_renamed"]),
     ('"x","y" / "1",1,2 / "2",3,4', {"row_id": [1, 2], **XY}, ["row_numbers"]),
+    ('"x" "y" / "1" 1 2 / "2" 3 4', {"row_id": [1, 2], **XY}, ["row_numbers"]),
+    ("x y / 7 1 2 / 9 3 4", {"row_id": [7, 9], **XY}, ["row_numbers"]),
+    ('"x"\t"y" / "7"\t1\t2 / "4"\t3\t4', {"row_id": [7, 4], **XY}, ["row_numbers"]),
+    (
+        '"note" "n" / "Old Town" "a, \\"b\\"" 1,5 / "Port" "c, d" NA',
+        {"row_id": ["Old Town", "Port"], "note": ['a, "b"', "c, d"], "n": [1.5, None]},
+        ["row_numbers"],
+    ),
+    ('"a" "b" / "u v" "w" / "x" "y"', {"a": ["u v", "x"], "b": ["w", "y"]}, []),
+    ('x y\tcar / 1   2.\t"a b" / 3   4.\t"c"', {**XY, "car": ["a b", "c"]}, []),
+    ("x y\tcar / 1   2\ta b / 3   4\tc d e", {**XY, "car": ["a b", "c d e"]}, []),
+    ("x\ty / 1\t\t2 / 3\t4", XY, []),
+    ("at\tn / 1.5 2.5\t1 / 3.5 4.5\t2", {"at": ["1.5 2.5", "3.5 4.5"], "n": [1, 2]}, []),
+    ("x,y / -,- / 1,2 / 3,4", XY, ["units_skipped"]),
+    ("x,y / [-],kg / 1,2 / 3,4", XY, ["units_skipped"]),
+    (
+        "Land,Code,2020,2010,1990 / A,a,5000,6,7 / B,b,8,9,1",
+        {"Land": ["A", "B"], "Code": ["a", "b"], "2020": [5000, 8], "2010": [6, 9], "1990": [7, 1]},
+        ["header_guessed"],
+    ),
+    (
+        "Census,, / k,j,2020 / a,c,0.5",
+        {"k": ["a"], "j": ["c"], "2020": [0.5]},
+        ["title_skipped", "header_guessed"],
+    ),
+    (
+        "Ann,1990,1995 / Bob,1985,1999",
+        {"column_1": ["Ann", "Bob"], "column_2": [1990, 1985], "column_3": [1995, 1999]},
+        ["no_header"],
+    ),
+    ("k,n / a,1 / a Total,1 / b,3", {"k": ["a", "a Total", "b"], "n": [1, 1, 3]}, ["subtotals_kept"]),
     ("x,y / 1,2 / 3", {"x": [1, 3], "y": [2, None]}, ["short_row"]),
     ("k,n / a,1 / Total,1", {"k": ["a", "Total"], "n": [1, 1]}, ["footer_kept"]),
     ("k,n / a,5 / b,2 / c,4 / ,11", {"k": ["a", "b", "c", None], "n": [5, 2, 4, 11]}, ["footer_kept"]),
@@ -79,6 +110,13 @@ CELLS = [
     ("d / 01.02.2024", {"d": ["2024-02-01"]}, ["ambiguous_date"]),
     ("d / 5-Jan-55", {"d": ["2055-01-05"]}, ["two_digit_year"]),
     ("v,t / 1.2.10,10:30", {"v": ["1.2.10"], "t": ["10:30"]}, []),
+    ("z / +4930123456 / +49 171 234 567", {"z": ["+4930123456", "+49 171 234 567"]}, ["codes_kept"]),
+    ("z / 192.168.100.200 / 172.116.254.101", {"z": ["192.168.100.200", "172.116.254.101"]}, ["codes_kept"]),
+    ("x / +4930123456 / -12 / +5", {"x": [4930123456, -12, 5]}, []),
+    ("d / 15.1.24 / 3.2.24", {"d": ["15.1.24", "3.2.24"]}, ["unknown_spelling"]),
+    ("n / 1.2k / 3M", {"n": ["1.2k", "3M"]}, ["unknown_spelling"]),
+    ("order_date,pay / 45335,45335", {"order_date": [45335], "pay": [45335]}, ["possible_dates"]),
+    ("c / >50K / >50K.", {"c": [">50K", ">50K."]}, ["similar_levels"]),
     ("z / 08123 / 12345", {"z": ["08123", "12345"]}, ["codes_kept"]),
     ("z / 9007199254740993 / 5", {"z": ["9007199254740993", "5"]}, ["codes_kept"]),
     ("x / 1e308 / -1e308 / 1e-320", {"x": [1e308, -1e308, 1e-320]}, []),
@@ -90,6 +128,7 @@ CELLS = [
     ("b,c / TRUE,Y / false,no / ,yes", {"b": [True, False, None], "c": [True, False, True]}, []),
     ("c / Yes /  no / No", {"c": ["Yes", "no", "No"]}, ["levels_merged"]),
 ]
+KEYED = {"key": ["a", "b"], "x": [1, 3], "t": ["u", "v"]}
 JSON = [
     ('{"x": [1, 3], "y": [2, 4]}', XY, []),
     ('{"x": {"0": 1, "1": 3}, "y": {"0": 2, "1": 4}}', XY, []),
@@ -97,6 +136,9 @@ JSON = [
     ('{"columns": [{"name": "x"}, {"name": "y"}], "rows": [[1, 2], [3, 4]]}', XY, []),
     ('{"result": {"items": [{"x": 1, "y": 2}, {"x": 3, "y": 4}]}}', XY, []),
     ('{"result": {"items": [{"x": 1, "y": 2}, {"x": 3, "y": 4}], "n": 2}}', XY, ["other_keys"]),
+    ('{"x": {"a": 1, "b": 3}, "t": {"a": "u", "b": "v"}}', KEYED, []),
+    ('{"a": {"x": 1, "t": "u"}, "b": {"x": 3, "t": "v"}}', KEYED, []),
+    ('{"x": {"a": 1, "b": 3}}', {"key": ["a", "b"], "x": [1, 3]}, ["orientation_guessed"]),
     ('[["x", "y"], [1, 2], [3, 4]]', XY, []),
     ('{"items": [{"x": 1, "y": 2}, {"y": 4, "x": 3}], "next": null}', XY, ["other_keys"]),
     ('{"a": {"b": 1}}\r{"c": [1, 2]}', {"a.b": [1, None], "c": [None, "[1, 2]"]}, []),
@@ -148,6 +190,11 @@ def test_an_option_settles_the_matter(files, text, options, cells):
         (b"", {}, ["empty"]),
         ("x,y", {}, ["no rows"]),
         (bytes(range(256)), {}, ["binary"]),
+        ("% " + "tea " * 2000 + " / @RELATION tea / @attribute a real / @data / 1", {}, ["ARFF", "loadarff"]),
+        ("+1 1:0.5 3:1 / -1 2:1e-3 # b / -1", {}, ["libsvm", "load_svmlight_file"]),
+        (b"$FL2@(#) IBM SPSS STATISTICS\0", {}, ["SPSS", "read_spss"]),
+        (bytes(12) + b"\xc2\xea\x81\x60\xb3\x14\x11\xcf", {}, ["SAS", "read_sas"]),
+        ("HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!", {}, ["SAS", "read_xport"]),
         ("<html><table>", {}, ["not a table"]),
         (b"\x1f\x8b\x08 cut short", {}, ["archive"]),
         ("p,q / 1,2 /  / 3,4 / 5,6,7", {}, ["Row 3 has 3 cells", "delimiter="]),
@@ -191,6 +238,12 @@ def test_a_few_words_among_numbers_are_named(files):
             "missing= to name markers of an empty cell, or types=x:category to keep the cells as they are.",
         }
     ]
+
+
+def test_a_table_under_long_prose_is_pointed_to(files):
+    text = "These are the readings that we took / " * 30 + "x y / 1 2 / 3 4 / 5 6"
+    (warning,) = (found for found in files.read(text)[0]["warnings"] if found["code"] == "one_column")
+    assert files.read(text, **warning["remedy"]["set"])[1] == {"x": [1, 3, 5], "y": [2, 4, 6]}
 
 
 def test_read_as_shows_each_decision(files):
