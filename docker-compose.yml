@@ -2,14 +2,12 @@
 #   docker compose up --detach && docker compose logs api
 # With Dask and an object store as well:
 #   COMPOSE_PROFILES=scaled docker compose up --detach
+# Settings go in .env, beside this file.
 name: plainfit
 
-x-object-store: &object-store
-  AWS_ENDPOINT: http://seaweedfs:8333
-  AWS_ALLOW_HTTP: "true"
-  AWS_REGION: us-east-1
-  AWS_ACCESS_KEY_ID: plainfit
-  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-plainfit}
+# Required, so that these services cannot start under profiles that leave Plainfit unaware of them.
+x-scaled-settings: &scaled-settings
+  - profiles/${COMPOSE_PROFILES:-scaled}.env
 
 x-dask: &dask
   profiles: [scaled]
@@ -17,7 +15,7 @@ x-dask: &dask
   init: true
   restart: unless-stopped
   entrypoint: [dask]
-  environment: *object-store
+  env_file: *scaled-settings
   healthcheck:
     test: [CMD, "true"]
 
@@ -26,14 +24,23 @@ x-plainfit: &plainfit
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # The later file wins.
+  env_file:
+    - path: .env
+      required: false
+    - path: profiles/${COMPOSE_PROFILES:-none}.env
+      required: false
   environment:
-    <<: *object-store
-    PLAINFIT_DASK_SCHEDULER: ${COMPOSE_PROFILES:+tcp://dask-scheduler:8786}
-    PLAINFIT_STORAGE_URL: ${COMPOSE_PROFILES:+s3://plainfit/datasets}
+    PLAINFIT_DATA_DIR: /data
     PLAINFIT_API_KEY: ${PLAINFIT_API_KEY:-}
     PLAINFIT_DATABASE_URL: postgresql://plainfit:${POSTGRES_PASSWORD:-plainfit}@postgres/plainfit
   volumes:
     - datasets:/data
+    - backups:/backups
   depends_on:
     postgres:
       condition: service_healthy
@@ -84,7 +91,7 @@ services:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     command: [server, -s3, -ip=seaweedfs, -ip.bind=0.0.0.0, -master.telemetry=false]
-    environment: *object-store
+    env_file: *scaled-settings
     volumes:
       - objects:/data
     # Writing to the bucket also creates it.
@@ -94,6 +101,7 @@ services:
       retries: 12
 
 volumes:
+  backups:
   objects:
   database:
   datasets:

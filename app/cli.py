@@ -56,6 +56,24 @@ def worker() -> None:
 
 
 @main.command()
+def health(
+    url: Annotated[str, typer.Option(help="Where the service listens.")] = "http://127.0.0.1:8000",
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds to wait for its answer.")] = 4,
+) -> None:
+    """Exit with 0 if the service is ready, and otherwise with 1 and the reason. It needs no key."""
+    import httpx
+
+    try:
+        # Not through a proxy that the environment names for the way out.
+        answer = httpx.get(f"{url.rstrip('/')}/readyz", timeout=timeout, trust_env=False)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        _fail(f"{url} does not answer: {error}")
+    if answer.status_code != 200:
+        _fail(f"{url} is not ready: {answer.status_code} {answer.text[:500]}")
+    typer.echo("ready")
+
+
+@main.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
     """Copy the database and the datasets. The service may go on running."""
     from app.backup.copying import back_up
@@ -105,7 +123,7 @@ def revoke_key(id: Annotated[str, typer.Argument(help="From `plainfit keys list`
     """Revoke a key, in every running process."""
     from app.access.keys import revoke_key
 
-    with _opened() as runtime, runtime.database.write() as session:
+    with _opened() as runtime, runtime.database.write(urgent=True) as session:
         revoke_key(session, id)
 
 

@@ -3,8 +3,9 @@
 import hashlib
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -13,10 +14,13 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from app.changes import Changes
 from app.errors import Problem
-from app.settings import Settings
+from app.reserve import Reserve
+from app.settings import MEGABYTE, Settings
 
 SQLITE_FILE = "plainfit.db"
 _SQLITE_BUSY_SECONDS = 30
+# Past the size at which SQLite starts its log over, so that only a large write's space is given back.
+_SQLITE_LOG_KEPT = 5 * MEGABYTE
 # Without these, a call to a server that vanished waits for many minutes.
 _POSTGRES_TIMEOUTS = {"connect_timeout": "3", "keepalives_idle": "5", "tcp_user_timeout": "10000"}
 _BUMP = sa.text(
@@ -68,7 +72,9 @@ class Topic(Base):
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self.engine = _create_engine(database_url(settings))
+        url = database_url(settings)
+        self.engine = _create_engine(url)
+        self._reserve = Reserve(Path(url.database or "")) if url.get_backend_name() == "sqlite" else None
         self._writer = self.engine.execution_options(writes=True)
         self.changes = Changes(self._read_counters)
 
@@ -76,17 +82,30 @@ class Database:
         return Session(self.engine)
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """A transaction that commits on leaving. On SQLite it holds the one write lock from its start."""
-        with Session(self._writer, expire_on_commit=False) as session, session.begin():
-            session.connection()
+    def write(self, urgent: bool = False) -> Iterator[Session]:
+        """A transaction that commits on leaving. On SQLite it holds the one write lock from its start.
+
+        An `urgent` one deletes, stops or revokes something, and so must succeed on a full disk too.
+        """
+        with (
+            self.room() if urgent else nullcontext(),
+            Session(self._writer, expire_on_commit=False) as session,
+            session.begin(),
+        ):
+            connection = session.connection()
             yield session
             session.flush()
             # Last and in order, so that writers hold a counter briefly and cannot deadlock on two.
             topics = sorted(session.info.get("topics", ()))
             counters = {name: session.scalar(_BUMP, {"name": name}) for name in topics}
+            if self._reserve and not urgent:
+                self._reserve.keep(connection)
         if counters:
             self.changes.deliver(counters)
+
+    def room(self) -> AbstractContextManager[None]:
+        """Frees the reserve for the length of the block if SQLite's disk is short."""
+        return self._reserve.lent() if self._reserve else nullcontext()
 
     def _read_counters(self) -> dict[str, int]:
         with self.engine.connect() as connection:
@@ -130,7 +149,10 @@ def _create_engine(url: sa.URL) -> sa.Engine:
     sqlite = url.get_backend_name() == "sqlite"
     engine = sa.create_engine(
         url,
-        connect_args={"timeout": _SQLITE_BUSY_SECONDS} if sqlite else {},
+        # Behind a pooler, the next transaction may reach a server process that never saw the statement.
+        connect_args={"timeout": _SQLITE_BUSY_SECONDS} if sqlite else {"prepare_threshold": None},
+        # Whatever the server's default: a writer that has waited for a lock must see what its holder wrote.
+        isolation_level=None if sqlite else "READ COMMITTED",
         pool_pre_ping=not sqlite,
         max_overflow=45 if sqlite else 10,
         hide_parameters=True,
@@ -147,6 +169,10 @@ def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # The driver's own BEGIN comes late, and not at all before DDL.
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA journal_size_limit = {_SQLITE_LOG_KEPT}")
+    # Some builds zero each page that they free, and a deletion then needs as much space as it gives back.
+    connection.execute("PRAGMA secure_delete = FAST")
+    connection.execute("PRAGMA temp_store = MEMORY")  # No folder but the database's need be writable.
 
 
 def _begin_sqlite(connection: sa.Connection) -> None:

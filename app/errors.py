@@ -43,6 +43,10 @@ class ProblemDetails(BaseModel):
     remedy: Remedy | None = Field(default=None, exclude_if=lambda remedy: remedy is None)
 
 
+class StorageRefused(OSError):
+    """The object store answered, and said no. Its text is for the caller, and its notes for the log."""
+
+
 class Problem(Exception):
     def __init__(
         self,
@@ -135,12 +139,15 @@ def as_problem(error: BaseException) -> Problem:
             return Problem(422, "unstorable_value", detail)
     if is_disk_full(error):
         detail = (
-            "The server's disk is full, and nothing was changed. Delete datasets or add space, then retry."
+            "The server's disk is full, and nothing was changed. "
+            "Delete datasets, models or jobs, or add space, then retry."
         )
         return Problem(507, "disk_full", detail)
     if is_database_away(error):
         detail = "The database cannot be reached. Try again in a moment."
         return Problem(503, "database_unavailable", detail, headers={"Retry-After": "2"})
+    if isinstance(error, StorageRefused):
+        return Problem(503, "storage_unavailable", str(error))
     if isinstance(error, OSError) and error.errno == errno.EREMOTE:  # As a bucket raises it.
         detail = "The object store cannot be reached. Try again in a moment; the server's log has the cause."
         return Problem(503, "storage_unavailable", detail, headers={"Retry-After": "2"})

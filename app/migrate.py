@@ -77,8 +77,9 @@ def _upgrade(database: Database) -> bool:
 
 
 def _prepare_sqlite(connection: sa.Connection) -> None:
-    """Neither pragma works in a transaction. SQLite alters a table by dropping it, which would cascade."""
-    script = "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = OFF"
+    """No such pragma works in a transaction. SQLite alters a table by dropping it, which would cascade."""
+    # Only a new database takes up `auto_vacuum`, with which it can shrink on a full disk.
+    script = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = OFF"
     try:
         connection.connection.cursor().executescript(script)
     except sqlite3.OperationalError as error:

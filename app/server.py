@@ -47,7 +47,7 @@ def serve(runtime: Runtime, host: str, port: int, workers: int, duties: Duties |
         if workers == 1:
             uvicorn.Server(_uvicorn(runtime.settings, partial(create_app, runtime))).run([listener])
         else:
-            metrics = stack.enter_context(_metrics_folder(runtime.settings, port))
+            metrics = stack.enter_context(_metrics_folder(runtime, port))
             factory = partial(_create_child_app, runtime.settings, metrics)
             supervisor = Multiprocess(_uvicorn(runtime.settings, factory, workers), [listener])
             supervisor.should_exit = runtime.stopping
@@ -76,11 +76,12 @@ def _create_child_app(settings: Settings, metrics: Path) -> ASGIApp:
 
 
 @contextmanager
-def _metrics_folder(settings: Settings, port: int) -> Iterator[Path]:
+def _metrics_folder(runtime: Runtime, port: int) -> Iterator[Path]:
     """Named after the listener, so that the next start clears what a killed service left."""
-    folder = settings.data_dir / "metrics" / f"{socket.gethostname()}-{port}"
+    folder = runtime.settings.data_dir / "metrics" / f"{socket.gethostname()}-{port}"
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+    with runtime.database.room():
+        folder.mkdir(parents=True)
     try:
         yield folder
     finally:

@@ -20,8 +20,9 @@ def open_runtime(settings: Settings) -> Runtime:
         log.warning("unknown_setting", ignored=variable, did_you_mean=near)
     settings.data_dir.mkdir(parents=True, exist_ok=True)
     runtime = Runtime(settings)
-    if migrate(runtime.database, settings.database_wait_seconds):
-        log.info("migrated", schema=REVISIONS[-1])
+    with runtime.database.room():  # Even reading SQLite makes a file.
+        if migrate(runtime.database, settings.database_wait_seconds):
+            log.info("migrated", schema=REVISIONS[-1])
     return runtime
 
 

@@ -37,5 +37,7 @@ jobs:
         run: test "$(docker compose exec -T api id -u)" != 0
       - name: Upload, train and predict
         run: .ci/try-service
+      - name: Back up
+        run: docker compose exec -T api plainfit backup /backups/first
       - if: failure()
         run: docker compose logs

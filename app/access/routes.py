@@ -26,5 +26,5 @@ def list_keys(database: DatabaseDep, paging: PagingDep) -> Page[KeyOut]:
 
 @router.delete("/{id}", status_code=204, summary="Revoke a key")
 def delete_key(id: str, database: DatabaseDep) -> None:
-    with database.write() as session:
+    with database.write(urgent=True) as session:
         revoke_key(session, id)

@@ -122,6 +122,6 @@ def delete_dataset(found: NamedDataset, runtime: RuntimeDep) -> None:
     except OSError as error:
         if not is_disk_full(error):  # deleting is the way out of that
             raise
-    with runtime.database.write() as session:
+    with runtime.database.write(urgent=True) as session:
         session.execute(delete(DatasetRow).where(DatasetRow.id == found.id))
     discard(storage, found.id)

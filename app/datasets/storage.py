@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -11,10 +12,19 @@ from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Protocol
 
+from app.errors import StorageRefused
 from app.settings import Settings
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
+
+_REFUSALS = {
+    "NoSuchBucket": "The object store has no such bucket. Create it, or correct PLAINFIT_STORAGE_URL.",
+    "401 Unauthorized|403 Forbidden|ExpiredToken": (
+        "The object store refuses the server's credentials. Check the AWS_* variables, "
+        "and that they may list, read, write and delete in the bucket."
+    ),
+}
 
 
 class Storage(Protocol):
@@ -123,11 +133,19 @@ class Bucket:
 
     @contextmanager
     def _reaching(self) -> Iterator["ObjectStore"]:
-        from obstore.exceptions import GenericError
+        from obstore.exceptions import BaseError
 
         try:
             yield _store(self.url)
-        except GenericError as error:
+        except (BaseError, FileNotFoundError) as error:
+            # obstore's types do not tell: a missing bucket is a missing file, and any failed listing generic.
+            for sign, detail in _REFUSALS.items():
+                if re.search(sign, str(error)):
+                    refusal = StorageRefused(detail)
+                    refusal.add_note(str(error))  # Unlike a cause, a note reaches another process.
+                    raise refusal from None
+            if isinstance(error, FileNotFoundError):
+                raise
             raise OSError(errno.EREMOTE, str(error)) from error
 
 

@@ -1,5 +1,6 @@
 """Watching over one attempt at a job: its lease, its limits, and the record of how it ended."""
 
+import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -29,6 +30,8 @@ _RENEWALS_PER_LEASE = 5
 _WARM_UP_SECONDS = 120
 # Allocators keep what a big job freed. Past this, a fresh process is worth its start-up.
 _MOST_IDLE_MB = 1024
+_SHORT_OF_MEMORY = "The usual cause is a machine short of memory: add more, or use fewer rows or features."
+_TOO_BUSY = "The machine is too busy, or its disk too slow. Give the worker more processor time."
 log = structlog.get_logger()
 
 
@@ -81,10 +84,11 @@ class Attempt:
             return future.result()
         except ProcessExpired as death:
             code = death.exitcode
-            raise self._crash(f"got signal {-code}" if code < 0 else f"exited with code {code}") from death
+            how = f"got signal {-code}" if code < 0 else f"exited with code {code}"
+            raise self._crash(how, _SHORT_OF_MEMORY if code == -signal.SIGKILL else queue.SEE_LOG) from death
         except Exception as error:
             self._log.exception("job_process_failed")
-            raise self._crash("broke down") from error
+            raise self._crash("broke down", queue.SEE_LOG) from error
 
     def _check(self) -> None:
         if self._runtime.stopping.is_set():
@@ -93,7 +97,7 @@ class Attempt:
         if self._pid is not None:
             self._check_limits(elapsed)
         elif elapsed > _WARM_UP_SECONDS:
-            raise self._crash("did not start")
+            raise self._crash(f"did not start within {_WARM_UP_SECONDS} seconds", _TOO_BUSY)
         # In an outage the work goes on. If the lease runs out meanwhile, the attempt number fences it out.
         with suppress(*DATABASE_TROUBLE):
             self._keep_claim()
@@ -101,7 +105,7 @@ class Attempt:
     def _check_limits(self, elapsed: float) -> None:
         memory = self._memory_mb()
         if memory is None:
-            raise self._crash("was killed")
+            raise self._crash("was killed", _SHORT_OF_MEMORY)
         if memory > self._settings.job_memory_mb:
             raise _Interrupted("job_failed", partial(queue.fail, problem=out_of_memory(self._settings)))
         if elapsed > self._settings.job_seconds:
@@ -131,17 +135,17 @@ class Attempt:
             return None
         return (memory.rss - getattr(memory, "shared", 0)) / MEGABYTE
 
-    def _crash(self, how: str) -> _Interrupted:
+    def _crash(self, how: str, advice: str) -> _Interrupted:
         # A service manager signals the whole process group, and that is no fault of the job.
         if self._runtime.stopping.is_set():
             return _Interrupted("job_handed_back", queue.hand_back)
-        return _Interrupted("job_crashed", partial(queue.crashed, cause=f"its process {how}"))
+        return _Interrupted("job_crashed", partial(queue.crashed, cause=f"its process {how}", advice=advice))
 
     def _store(self, record: Record) -> None:
-        """Outlasts an outage or a full disk. A worker that stops first leaves it to the lease."""
+        """Outlasts an outage. A worker that stops first leaves it to the lease."""
         while True:
             with suppress(*DATABASE_TROUBLE):
-                with self._runtime.database.write() as session:
+                with self._runtime.database.write(urgent=True) as session:
                     record(session, self._claim)
                 return
             if self._runtime.stopping.wait(0.5):

@@ -3,10 +3,13 @@
 import multiprocessing
 import os
 import signal
+import sys
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pebble
+import psutil
 
 from app.heap import keep_freed
 from app.jobs.duties import Duties
@@ -56,9 +59,8 @@ class JobProcess:
 
 
 def _warm_up(settings: Settings, duties: Duties) -> None:
-    """This module imports little, so that the heavy imports come after the process has been niced."""
+    """This module imports little, so that the allocator is set before the heavy imports start threads."""
     die_with_parent()
-    os.nice(_NICENESS)
     keep_freed(settings.job_memory_mb // 8)
     signal.signal(
         signal.SIGTERM, signal.SIG_DFL
@@ -67,3 +69,13 @@ def _warm_up(settings: Settings, duties: Duties) -> None:
     from app.jobs.execution import prepare
 
     prepare(settings, [*duties.preload, *duties.kinds.values()])
+    # Only now: on a busy host, a niced process can take minutes over its imports.
+    _lower_priority()
+
+
+def _lower_priority() -> None:
+    """On Linux each thread has its own, and the imports have started some."""
+    niceness = os.nice(_NICENESS)
+    for thread in psutil.Process().threads() if sys.platform == "linux" else ():
+        with suppress(ProcessLookupError):
+            os.setpriority(os.PRIO_PROCESS, thread.id, niceness)

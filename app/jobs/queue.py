@@ -21,6 +21,8 @@ from app.jobs.tables import UNFINISHED, Job, Status
 
 TOPIC = "jobs"
 MAX_TRIES = 3
+SEE_LOG = "The worker's log may have the cause."
+_WORKER_LOST = "See why the worker is killed, frozen or cut off from the database, and send the job again."
 
 _COUNT_DELETED = sa.text(
     "INSERT INTO deleted_jobs (kind, status, jobs) VALUES (:kind, :status, 1) "
@@ -133,9 +135,9 @@ def hand_back(session: Session, claim: Claim) -> None:
         _requeue(session, job)
 
 
-def crashed(session: Session, claim: Claim, cause: str) -> None:
+def crashed(session: Session, claim: Claim, cause: str, advice: str = SEE_LOG) -> None:
     if job := _held(session, claim):
-        _count_crash(session, job, cause)
+        _count_crash(session, job, cause, advice)
 
 
 def recover_abandoned(session: Session, alive: Sequence[str] = ()) -> list[str]:
@@ -143,7 +145,7 @@ def recover_abandoned(session: Session, alive: Sequence[str] = ()) -> list[str]:
     abandoned = sa.select(Job).where(_expired(session), Job.id.not_in(alive))
     jobs = session.scalars(abandoned.with_for_update(skip_locked=True)).all()
     for job in jobs:
-        _count_crash(session, job, "its worker stopped answering")
+        _count_crash(session, job, "its worker stopped answering", _WORKER_LOST)
     return [job.id for job in jobs]
 
 
@@ -151,15 +153,12 @@ def _held(session: Session, claim: Claim) -> Job | None:
     return session.scalar(sa.select(Job).where(claim.holds()).with_for_update())
 
 
-def _count_crash(session: Session, job: Job, cause: str) -> None:
+def _count_crash(session: Session, job: Job, cause: str, advice: str) -> None:
     job.crashes += 1
     if job.crashes < MAX_TRIES:
         _requeue(session, job)
         return
-    detail = (
-        f"The job was given up after {MAX_TRIES} tries; the last time, {cause}. "
-        "The usual cause is a machine short of memory: give it more, or use fewer rows or features."
-    )
+    detail = f"The job was given up after {MAX_TRIES} tries; the last time, {cause}. {advice}"
     _end(job, "failed", Problem(500, "job_crashed", detail))
 
 

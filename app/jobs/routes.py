@@ -44,7 +44,7 @@ async def job_events(job: Annotated[JobOut, Depends(get_job)], runtime: RuntimeD
 @router.post("/{id}/cancel", summary="Cancel a job")
 def cancel_job(id: str, database: DatabaseDep) -> JobOut:
     """Stops the work, and nothing is published. A job that has already ended stays as it is."""
-    with database.write() as session:
+    with database.write(urgent=True) as session:
         job = queue.cancel(session, id)
     return describe(database, job)[0]
 
@@ -52,5 +52,5 @@ def cancel_job(id: str, database: DatabaseDep) -> JobOut:
 @router.delete("/{id}", status_code=204, summary="Delete a job that has ended")
 def delete_job(id: str, database: DatabaseDep) -> None:
     """Its request, result and error go, which may quote the data. What it published stays."""
-    with database.write() as session:
+    with database.write(urgent=True) as session:
         queue.delete(session, id)

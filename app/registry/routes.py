@@ -83,7 +83,7 @@ def put_alias(name: NamePath, alias: AliasPath, body: AliasRequest, database: Da
 def delete_alias(name: NamePath, alias: AliasPath, database: DatabaseDep) -> None:
     """Its version stays. Without `live`, the bare name answers 404."""
     check_alias(alias)
-    with database.write() as session:
+    with database.write(urgent=True) as session:
         publishing.delete_alias(session, parse_name(name), alias)
 
 
@@ -91,7 +91,7 @@ def delete_alias(name: NamePath, alias: AliasPath, database: DatabaseDep) -> Non
 def delete_model(ref: RefPath, database: DatabaseDep) -> None:
     """A bare name deletes every version. A version that an alias holds is a 409. No number is used again."""
     wanted = parse_ref(ref)
-    with database.write() as session:
+    with database.write(urgent=True) as session:
         if ref == wanted.name:
             publishing.delete_model(session, ref)
         else:

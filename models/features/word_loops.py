@@ -3,11 +3,11 @@
 from itertools import chain
 from typing import Any
 
-import numba
 import numpy as np
 
 from models.arrays import Bools, Floats, Ints
 from models.cells.column import Folding
+from models.compiled import compiled
 from models.features.words import Words, gather_runs, split_words
 
 _SPACE = ord(" ")
@@ -47,7 +47,7 @@ def _split_pieces(
     return piece_starts[starts], codes[entries], list(known)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _fold_ascii_rows(text: Any, ends: Ints, folded: Any) -> bool:
     """Leave only lower-case words and spaces in each ASCII row. Says whether all rows were ASCII."""
     start, all_ascii = 0, True
@@ -62,7 +62,7 @@ def _fold_ascii_rows(text: Any, ends: Ints, folded: Any) -> bool:
     return all_ascii
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _code_pieces(text: Any, ends: Ints, most_pieces: int, bits: int) -> tuple[Ints, Ints, Any]:
     """Number the pieces between spaces by first appearance, in a hash table of 2^bits slots.
 
@@ -106,7 +106,7 @@ def _code_pieces(text: Any, ends: Ints, most_pieces: int, bits: int) -> tuple[In
     return starts, sequence[:count], spelled[: places[distinct]]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _count_rows(starts: Ints, sequence: Ints, words: int) -> tuple[Ints, Ints, Floats]:
     """One entry for each of a row's distinct words."""
     latest, new_starts = np.full(words, -1), np.zeros(len(starts), np.int64)

@@ -1,13 +1,12 @@
 """Dual coordinate descent's inner loop, compiled."""
 
-from numba import njit
-
 from models.arrays import Floats, Ints
+from models.compiled import compiled
 from models.solvers.compressed import Compressed
 from models.solvers.row_loops import add_row, dot_row
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "contract"}, error_model="numpy")
 def sweep_duals(
     x: Compressed,
     squares: Floats,

@@ -3,9 +3,9 @@
 from math import factorial, log
 
 import numpy as np
-from numba import njit
 
 from models.arrays import Floats
+from models.compiled import compiled
 
 # Taylor's series of 2^r. For |r| ≤ 1/2 what is left out is under 2e-16.
 _SERIES = tuple(log(2) ** power / factorial(power) for power in range(12, -1, -1))
@@ -14,7 +14,7 @@ _LOG2_E = 1 / log(2)
 _EXPONENT_BIAS = 2.0**52 + 1023
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nnan"})
+@compiled(fastmath={"contract", "nnan"})
 def exponentiate(values: Floats) -> None:
     """In place, for a vector of values up to about 0. Nothing comes out under 2^-500, lest products of
     the results be subnormal, which is slow."""

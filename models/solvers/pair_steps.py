@@ -7,22 +7,22 @@ integer does. So each candidate becomes an integer that sorts like its value and
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from models.arrays import Floats
+from models.compiled import compiled
 
 # It has room for a working set of 16,384 rows.
 _ROW_BITS = (1 << 14) - 1
 _LOWEST = -(1 << 63)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _rank(value: float, row: int) -> Any:
     bits = np.float64(value).view(np.int64)
     return (bits ^ ((bits >> 63) & ~_LOWEST)) & ~_ROW_BITS | row
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled(error_model="numpy", fastmath={"contract"})
 def take_pair_steps(
     gram: Any, dual: Floats, slack: Floats, low: Floats, high: Floats, enough: float, most_steps: int
 ) -> int:

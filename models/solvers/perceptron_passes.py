@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from models.arrays import Floats, Ints
+from models.compiled import compiled
 from models.solvers.compressed import Compressed
 from models.solvers.row_loops import add_row, dot_row, prefetch_row
 
@@ -13,7 +13,7 @@ _AHEAD = 6
 Bits = np.ndarray[Any, np.dtype[np.uint64]]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def linear_pass(
     x: Compressed,
     rows: Ints,
@@ -49,7 +49,7 @@ def linear_pass(
     return updates, clock
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def kernel_pass(
     gram: Floats, places: Ints, signs: Floats, steps: Floats, tie: float, scores: Floats
 ) -> Floats:
@@ -65,7 +65,7 @@ def kernel_pass(
     return taken
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def hash_numbers(bits: Bits, keys: Bits) -> Bits:
     """A hash of each row of doubles, whatever its columns' order. Every NaN is alike, and so is every 0."""
     hashes = np.empty(len(bits), np.uint64)

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.core import cgutils as _cgutils
 from numba.extending import intrinsic as _intrinsic
 
 from models.arrays import Floats
+from models.compiled import compiled
 from models.solvers.compressed import Compressed
 
 # numba's annotations do not cover code generation.
@@ -15,7 +16,7 @@ cgutils: Any = _cgutils
 intrinsic: Any = _intrinsic
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, inline="always")
+@compiled(fastmath={"reassoc", "contract"}, inline="always")
 def dot_row(x: Compressed, row: int, weights: Floats) -> float:
     total = 0.0
     for term in range(x.dense.shape[1]):
@@ -25,7 +26,7 @@ def dot_row(x: Compressed, row: int, weights: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def add_row(x: Compressed, row: int, factor: float, weights: Floats) -> None:
     for term in range(x.dense.shape[1]):
         weights[term] += factor * x.dense[row, term]
@@ -48,7 +49,7 @@ def _define_prefetch(typing: Any, address: Any) -> Any:
 _prefetch = intrinsic(_define_prefetch)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def prefetch_row(x: Compressed, row: int) -> None:
     """Start to load a row's dense terms: in a shuffled pass, waiting for memory is most of the time."""
     size = 8 * x.dense.shape[1]

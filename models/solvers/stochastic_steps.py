@@ -1,14 +1,14 @@
 """The row-by-row loop of stochastic gradient descent, compiled."""
 
 import numpy as np
-from numba import njit
 
 from models.arrays import Floats, Ints
+from models.compiled import compiled
 
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def sweep(
     theta: Floats,
     dense: Floats,
@@ -58,7 +58,7 @@ def sweep(
             theta[term, output] *= kept[term] ** (len(order) - paid[term])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _scores_to_slopes(scores: Floats, target: float, kind: int) -> None:
     if kind == SQUARED:
         scores[0] = 2 * (scores[0] - target)

@@ -11,7 +11,7 @@ from pytest import approx
 from tests.support.cluster import Cluster
 from tests.support.processes import eventually, plainfit
 from tests.support.seaweed import BUCKET, Seaweed
-from tests.support.service import Service, body_of
+from tests.support.service import Service, body_of, problem_of
 
 STORAGE_URL = f"s3://{BUCKET}/store"
 FITS = {
@@ -167,3 +167,27 @@ def test_a_bucket_that_is_away_is_a_503(serve, monkeypatch):
     assert (response.status_code, response.json()["code"]) == (503, "storage_unavailable")
     assert api.get("/v1/datasets")["items"] == []
     assert eventually(lambda: api.events("request_failed"))
+
+
+def test_wrong_credentials_and_a_missing_bucket_are_each_named(seaweed, serve, monkeypatch):
+    assert seaweed.make_bucket("doomed")
+    api = serve(storage_url="s3://doomed/store")
+    dataset = api.upload("x,y\n1,a\n2,b\n")
+    path = f"/v1/datasets/{dataset['id']}"
+
+    def assert_refused(cause, *responses):
+        for response in responses:
+            problem = problem_of(response, 503)
+            assert (problem["code"], cause in problem["detail"]) == ("storage_unavailable", True)
+
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
+    denied = serve("--no-jobs", storage_url="s3://doomed/store")
+    responses = denied.send("x\n1\n"), denied.http.get(f"{path}/rows"), denied.http.delete(path)
+    assert_refused("credentials", *responses)
+    assert eventually(lambda: "403 Forbidden" in denied.log())
+    assert len(api.get(f"{path}/rows")["items"]) == 2
+
+    seaweed.remove_bucket("doomed")
+    assert_refused("no such bucket", api.http.get(f"{path}/rows"), api.http.get(f"{path}/download"))
+    job = api.finish(api.submit(dataset, "y", "naive_bayes", validation="none", wait=0))
+    assert "no such bucket" in job["error"]["detail"]

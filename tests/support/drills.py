@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from app.jobs.duties import Duties
 from app.jobs.watching import read_job
 from models.notices import Refusal
 from tests.support.processes import Process, eventually
+
+_NICENESS_AT_IMPORT = os.nice(0)
+threading.Thread(target=threading.Event().wait, daemon=True).start()  # As BLAS and polars start theirs.
 
 
 def _counted(context):
@@ -31,6 +35,11 @@ def hold(context):
     while not Path(context.request["gate"]).exists():
         time.sleep(0.01)
     return _counted(context)
+
+
+def niceness(context):
+    threads = {os.getpriority(os.PRIO_PROCESS, thread.id) for thread in psutil.Process().threads()}
+    return lambda session: Outcome(result={"at_import": _NICENESS_AT_IMPORT, "at_work": sorted(threads)})
 
 
 def die(context):
@@ -55,7 +64,10 @@ def blunder(context):
     raise KeyError("an internal detail")
 
 
-KINDS = {job.__name__: f"tests.support.drills:{job.__name__}" for job in (hold, die, hoard, refuse, blunder)}
+KINDS = {
+    job.__name__: f"tests.support.drills:{job.__name__}"
+    for job in (hold, niceness, die, hoard, refuse, blunder)
+}
 
 
 class Drills:

@@ -55,8 +55,14 @@ class Seaweed(Process):
     def _has_bucket(self):
         with suppress(httpx.TransportError):
             httpx.get(self.variables["AWS_ENDPOINT"], trust_env=False)
-            return self.http.put(f"/buckets/{BUCKET}/ready", content=b"x" * 2000).is_success
+            return self.make_bucket(BUCKET)
         return False
+
+    def make_bucket(self, name):
+        return self.http.put(f"/buckets/{name}/ready", content=b"x" * 2000).is_success
+
+    def remove_bucket(self, name):
+        self.http.delete(f"/buckets/{name}", params={"recursive": "true"}).raise_for_status()
 
     def names(self, folder):
         listing = self.http.get(f"/buckets/{BUCKET}/{folder}/", headers={"Accept": "application/json"})

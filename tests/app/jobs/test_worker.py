@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -36,6 +37,14 @@ def test_one_niced_process_serves_job_after_job_however_they_end(drills):
     process.kill()
     eventually(lambda: has_ended(process))
     assert drills.ended(drills.enqueue()).status == "succeeded"
+
+
+@on_sqlite
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a thread has no priority of its own")
+def test_a_process_imports_at_full_priority_and_then_lowers_that_of_every_thread(drills):
+    drills.worker(job_processes=1)
+    job = drills.ended(drills.enqueue("niceness"))
+    assert job.result == {"at_import": os.nice(0), "at_work": [min(os.nice(0) + 15, 19)]}
 
 
 @on_sqlite

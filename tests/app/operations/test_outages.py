@@ -1,15 +1,10 @@
-import shutil
 import socket
-import subprocess
-from contextlib import suppress
-from pathlib import Path
 
-import pytest
 from pytest import approx
 
 from tests.support.postgres import Postgres
 from tests.support.processes import eventually
-from tests.support.service import Service, problem_of
+from tests.support.service import problem_of
 
 LINE = "x,y\n1,2\n2,4\n4,8\n"
 FIT = {"target": "y", "algorithm": "linear_regression", "validation": "none"}
@@ -38,38 +33,6 @@ def test_loaded_models_predict_while_the_database_is_away_and_all_recovers(serve
         postgres.start()
         assert api.await_ready().train(dataset, name="line", **FIT) == "line@2"
         assert len(api.get("/v1/datasets")["items"]) == 1
-
-
-@pytest.fixture
-def on_a_small_disk(tmp_path):
-    """A server whose data folder is a file system of 4 MB that only it sees, and a path into that folder."""
-    api = Service(tmp_path)
-    api.data_dir.mkdir()
-    script = 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"'
-    mounted = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(api.data_dir)]
-    if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode:
-        pytest.skip("this system lets no process mount a private file system")
-    api.command = mounted + api.command
-    try:
-        yield api.start(), Path(f"/proc/{api.process.pid}/root{api.data_dir}")
-    finally:
-        api.kill()
-
-
-def test_a_full_disk_is_a_507_that_corrupts_nothing(on_a_small_disk):
-    api, disk = on_a_small_disk
-    dataset = api.upload(LINE)
-    api.train(dataset, name="line", **FIT)
-    with suppress(OSError):
-        (disk / "filler").write_bytes(bytes(5 * 2**20))
-
-    for refused in (api.send(LINE), api.send(LINE * 10_000), api.submit(dataset, **FIT)):
-        assert problem_of(refused, 507)["code"] == "disk_full"
-    assert doubles(api, "line")
-
-    (disk / "filler").unlink()
-    assert api.train(LINE, name="line", **FIT) == "line@2"
-    assert (len(api.get("/v1/datasets")["items"]), len(api.get("/v1/jobs")["items"])) == (2, 2)
 
 
 def test_sigterm_lets_a_request_in_flight_finish(serve):
