@@ -24,10 +24,10 @@ from app.operations.traffic import Traffic
 from app.runtime import Runtime
 from app.settings import MEGABYTE
 
-PROBES = frozenset({"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"})
+PROBES = frozenset({"/healthz", "/readyz", "/ping", "/v2/health/live", "/v2/health/ready"})
 PUBLIC_PATHS = PROBES | {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
 PUBLIC_FOLDERS = (f"{DOCS_ASSETS}/", f"{CONSOLE_ASSETS}/")
-_PREDICTIONS = ("/predict", "/infer", "/invocations")
+_PREDICTIONS = ("/predict", ":predict", "/infer", "/invocations")
 _is_request_id = re.compile(rb"[\w.:=+/-]{1,128}").fullmatch
 log = structlog.get_logger()
 
@@ -80,7 +80,7 @@ class Gateway:
         seconds = perf_counter() - started
         route = scope.get("template") or getattr(scope.get("route"), "path", "other")
         self._count((route, scope["method"], status, scope.get("model", "")), seconds)
-        if status != 200 or not (path.endswith(self._unlogged) or path in PROBES):
+        if status != 200 or not (route.endswith(self._unlogged) or path in PROBES):
             _log_request(scope, path, status, seconds)
         return None
 

@@ -55,6 +55,16 @@ def check_cells(count: int, settings: Settings) -> None:
         raise _too_many_cells(settings)
 
 
+def check_answer(size: float, settings: Settings) -> None:
+    """`size` is in bytes, and is reckoned before the answer is made."""
+    if size > settings.max_answer_mb * MEGABYTE:
+        detail = (
+            f"The answer would take about {size / MEGABYTE:,.0f} MB or more, and may take "
+            f"{settings.max_answer_mb:,g}. Ask for fewer rows at a time, or raise PLAINFIT_MAX_ANSWER_MB."
+        )
+        raise Problem(413, "answer_too_large", detail)
+
+
 def check_unparsed(body: bytes, settings: Settings, *row_depths: int) -> None:
     """For a large body of rows, which open at one of `row_depths`, where the body's own depth is 1."""
     if len(body) <= _SLICE:

@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +13,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Match
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.access.routes import router as keys
@@ -27,12 +30,14 @@ from app.feedback.routes import router as feedback
 from app.gateway import Gateway
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
+from app.offloading import Offloading
 from app.openapi import DOCS_ASSETS, FAILURE_RESPONSES, complete_document
 from app.operations.routes import router as operations
 from app.registry.routes import router as registry
 from app.runtime import Runtime
 from app.serving.fast import FastPath
 from app.serving.routes import router as serving
+from app.settings import Settings
 from app.training.routes import router as training
 
 ROUTERS = [
@@ -49,12 +54,15 @@ ROUTERS = [
     operations,
     console,
 ]
+_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
+# A request needs the interpreter's lock many times, and waits this long each time that a thread is busy.
+_SWITCH_SECONDS = 0.0005
 
 
 def create_app(runtime: Runtime) -> ASGIApp:
     settings = runtime.settings
     api = create_api(runtime)
-    router = JsonBodies(_under_prefix(api, settings.url_prefix), settings)
+    router = Offloading(runtime, routing(api, settings))
     gateway = Gateway(runtime, FastPath(runtime, router), lifespan=api)
     if not settings.cors_origins:
         return gateway
@@ -89,8 +97,28 @@ def create_api(runtime: Runtime) -> FastAPI:
     return api
 
 
+def routing(api: FastAPI, settings: Settings) -> ASGIApp:
+    return JsonBodies(_under_prefix(api, settings.url_prefix), settings)
+
+
 async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        error.headers = {"Allow": ", ".join(_allowed(request))}
     return as_problem(error).response(request.scope["path"].removeprefix(request.scope["root_path"]))
+
+
+def _allowed(request: Request) -> list[str]:
+    """The router names the methods of only the first route with this path."""
+    if isinstance(request.scope.get("endpoint"), StaticFiles):
+        return ["GET", "HEAD"]
+    return [
+        method
+        for method in _METHODS
+        if any(
+            route.matches({**request.scope, "method": method})[0] is Match.FULL
+            for route in request.app.routes
+        )
+    ]
 
 
 def _under_prefix(api: FastAPI, prefix: str) -> ASGIApp:
@@ -111,6 +139,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     runtime.state(Readers)  # Warm by the time of the first upload.
     if runtime.stopping.is_set():  # The signal came before uvicorn was listening for it.
         signal.raise_signal(signal.SIGTERM)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Collections would otherwise walk every imported module, in the middle of a request.
     yield
 

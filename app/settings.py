@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     max_request_values: int = Field(100_000, gt=0)
     max_predict_rows: int = Field(100_000, gt=0)
     max_predict_cells: int = Field(25_000_000, gt=0)
+    max_answer_mb: float = Field(8192, gt=0)
     max_queued_jobs: int = Field(1000, gt=0)
     max_requests_per_second: float | None = Field(None, gt=0)
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import growth, learning, whole_job
+from benchmarks import growth, isolation, learning, whole_job
 from benchmarks.fitting import compare as fitting
 from benchmarks.serving import compare as serving
 
 PARTS = {
     "fitting": fitting.run,
     "serving": serving.run,
+    "isolation": isolation.run,
     "job": whole_job.run,
     "learning": learning.run,
     "growth": growth.run,

@@ -1,6 +1,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from app.access.scopes import CAN_TRAIN
@@ -9,7 +10,7 @@ from app.datasets.records import Dataset
 from app.inspection.boundary import check_axes, draw_boundary, spread_rows
 from app.inspection.influence import find_influences
 from app.inspection.provenance import training_dataset
-from app.inspection.sampling import draw
+from app.inspection.sampling import draw, stream_sample
 from app.inspection.schemas import (
     Boundary,
     BoundaryOptions,
@@ -22,20 +23,32 @@ from app.limits import check_rows
 from app.registry import lookup
 from app.registry.refs import ImportedRef, RefPath, parse_ref
 from app.registry.tables import Version
-from app.runtime import RuntimeDep
+from app.runtime import Runtime, RuntimeDep
 from models.model import Model
 
 router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])
 
 
-@router.post("/{ref}/sample", summary="Draw made-up rows from a generative model")
-def sample(ref: RefPath, body: SampleRequest, runtime: RuntimeDep) -> Sample:
+@router.post(
+    "/{ref}/sample", summary="Draw made-up rows from a generative model", response_model=Sample, name="sample"
+)
+def send_sample(ref: RefPath, body: SampleRequest, runtime: RuntimeDep) -> StreamingResponse:
     """For `naive_bayes` and `gda`."""
+    pieces = stream_sample(*_to_sample(ref, body, runtime), body, runtime.settings)
+    return StreamingResponse(pieces, media_type="application/json")
+
+
+def sample(ref: str, body: SampleRequest, runtime: Runtime) -> Sample:
+    name, number, model = _to_sample(ref, body, runtime)
+    return Sample(model=name, version=number, rows=draw(model, body))
+
+
+def _to_sample(ref: str, body: SampleRequest, runtime: Runtime) -> tuple[str, int, Model[Any]]:
     wanted = parse_ref(ref)
     with runtime.database.read() as session:
         number, model = lookup.load(session, wanted)
     check_rows(body.n, runtime.settings, len(model.features) + 1)
-    return Sample(model=wanted.name, version=number, rows=draw(model, body))
+    return wanted.name, number, model
 
 
 @router.post("/{ref}/influence", summary="Find the training rows that weigh most in a prediction")

@@ -23,6 +23,7 @@ _MEANT = sa.and_(
 )
 _NUMBER = sa.select(Version.number).where(_MEANT)
 _PACKED = sa.select(Version.number, Version.format, Version.document, Version.arrays).where(_MEANT)
+_SIZE = sa.select(sa.func.length(Version.document) + sa.func.length(Version.arrays)).where(_MEANT)
 _WHOLE = sa.select(Version).where(_MEANT).options(undefer("*"))
 
 
@@ -36,6 +37,11 @@ def _first(session: Session, query: sa.Executable, ref: Ref) -> Any:
 
 def resolve(session: Session, ref: Ref) -> int:
     return int(_first(session, _NUMBER, ref).number)
+
+
+def stored_size(session: Session, ref: Ref) -> int:
+    """In bytes, without reading them."""
+    return int(_first(session, _SIZE, ref)[0])
 
 
 def load_packed(session: Session, ref: Ref) -> tuple[int, Packed]:

@@ -1,17 +1,22 @@
 """From the body of a /predict request to the body of its answer."""
 
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from app.limits import check_unparsed
 from app.serving.decoding import UsualRequest, decode_json, validated
+from app.serving.replies import JSON, Blocks, Reply, json_list, reply
 from app.serving.schemas import PredictRequest
 from app.serving.served import Served
 from app.serving.threads import SMALL_BODY, off_the_loop
 from app.settings import Settings
 from models.prediction.predictions import Options
+from models.prediction.predictor import MOST_WARNINGS
 from models.prediction.reading import Reading
 
 Request = UsualRequest[tuple[Any, ...]] | PredictRequest
@@ -22,6 +27,8 @@ _FEW_ROWS = 24
 _MOST_ROWS_ON_THE_LOOP = 100
 # Plain numbers are parsed in about 2 ms at this size. A thread would hold the interpreter for as long.
 _SMALL_BODY_OF_NUMBERS = 400_000
+_SHORTEST_ROW = len('{"prediction":0,"warnings":[]},')
+_SHORTEST_CONTRIBUTION = len('{"feature":"","contribution":0.0},')
 
 _encode = msgspec.json.Encoder().encode
 
@@ -31,7 +38,7 @@ def answer_at_once(served: Served, body: bytes, max_rows: int) -> bytes | None:
     scorer, decoder = served.scorer, served.decoder
     if scorer is None or decoder is None or len(body) > SMALL_BODY:
         return None
-    request = decoder.decode(body, bounded=True)
+    request = decoder.decode(body.removeprefix(BOM_UTF8), bounded=True)
     if request is None or request.explain or request.threshold is not None or request.coverage is not None:
         return None
     rows = request.rows
@@ -52,13 +59,16 @@ async def answer(served: Served, body: bytes, settings: Settings) -> bytes:
         return respond(served, request, settings)
     if isinstance(request, UsualRequest) and served.predictor.reader.all_numbers:
         reading = _read(served, request, settings)
-        if reading.unknown or np.isnan(reading.rows.numbers).any():
-            return await off_the_loop(_write, served, request, reading)
-        return _write(served, request, reading)
+        numbers, doubts = reading.rows.numbers, served.predictor.doubts
+        # A gap fails both comparisons.
+        if reading.unknown or not ((numbers >= doubts.least) & (numbers <= doubts.most)).all():
+            return await off_the_loop(lambda: _reply(served, request, reading, settings).whole())
+        return _reply(served, request, reading, settings).whole()
     return await off_the_loop(respond, served, request, settings)
 
 
 def parse(served: Served, body: bytes, settings: Settings) -> Request:
+    body = body.removeprefix(BOM_UTF8)
     check_unparsed(body, settings, 3)
     usual = served.decoder and served.decoder.decode(body)
     return usual or validated(PredictRequest, decode_json(body, settings.max_request_depth))
@@ -70,7 +80,12 @@ def _parse_numbers(served: Served, body: bytes) -> Request | None:
 
 
 def respond(served: Served, request: Request, settings: Settings) -> bytes:
-    return _write(served, request, _read(served, request, settings))
+    return _reply(served, request, _read(served, request, settings), settings).whole()
+
+
+def stream_answer(served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings) -> Reply:
+    request = parse(served, body, settings)
+    return _reply(served, request, _read(served, request, settings), settings)
 
 
 def _read(served: Served, request: Request, settings: Settings) -> Reading:
@@ -81,7 +96,26 @@ def _read(served: Served, request: Request, settings: Settings) -> Reading:
     return served.decoder.read(request, served.predictor.reader)
 
 
-def _write(served: Served, request: Request, reading: Reading) -> bytes:
+def _reply(served: Served, request: Request, reading: Reading, settings: Settings) -> Reply:
+    row_bytes = _SHORTEST_ROW + served.shortest_label + served.probability_bytes + _unknown_key_bytes(reading)
+    if request.explain:
+        row_bytes += served.name_bytes + _SHORTEST_CONTRIBUTION * len(served.model.features)
+
+    def write(blocks: Blocks) -> Reply:
+        rows = json_list(served.predictor.answers_of(blocks), row_bytes + served.label_bytes)
+        return Reply([JSON], chain([served.opening], rows, [b"}"]))
+
     options = Options(request.explain, request.threshold, request.coverage)
-    blocks = [memoryview(_encode(answers))[1:-1] for answers in served.predictor.answers(reading, options)]
-    return b"%b[%b]}" % (served.opening, b",".join(blocks))
+    return reply(served, reading, options, settings, row_bytes, write)
+
+
+def _unknown_key_bytes(reading: Reading) -> int:
+    """Of the average row. Under `columns` a key is sent once, and comes back in a warning on every row."""
+    if not reading.unknown:
+        return 0
+    # Rows with the same keys share one list.
+    repeats, lists = Counter(map(id, reading.unknown)), {id(notices): notices for notices in reading.unknown}
+    notices = [(notice, repeats[key]) for key, of_row in lists.items() for notice in of_row]
+    size = sum((len(notice.message) + len(notice.column or "")) * rows for notice, rows in notices)
+    listed = MOST_WARNINGS / max(MOST_WARNINGS, sum(rows for _, rows in notices))
+    return int(size * listed / len(reading.rows))

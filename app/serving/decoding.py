@@ -28,6 +28,8 @@ _Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
 _Scalar = str | bool | Annotated[int, msgspec.Meta(ge=-LARGEST_EXACT, le=LARGEST_EXACT)] | _Number
 # msgspec finds a key that is out of order by a linear search.
 _MOST_KEYS = 512
+# Up to this size a body holds too few records to matter, however empty they are.
+_SHORT_BODY = 4096
 # A number too large for a double becomes infinite, so that its refusal can name the row and the column.
 _lenient = msgspec.json.Decoder(float_hook=float)
 
@@ -46,7 +48,7 @@ class UsualDecoder:
     It refuses nothing: whatever else a body holds is left to `decode_json` and the `RowReader`.
     """
 
-    __slots__ = ("_all_numbers", "_bounded", "_unbounded", "names")
+    __slots__ = ("_all_numbers", "_bounded", "_unbounded", "_width", "names")
 
     @staticmethod
     def of(reader: RowReader) -> UsualDecoder | None:
@@ -60,6 +62,7 @@ class UsualDecoder:
         self.names = tuple(name for name, _ in features)
         self._all_numbers = all(is_number for _, is_number in features)
         keys = {f"cell_{place}": name for place, name in enumerate((*self.names, *ignored))}
+        self._width = len(keys)
         numbers = {name for name, is_number in features if is_number}
         fields: list[Any] = [
             (field, (_Number if name in numbers else _Scalar) | None, None) for field, name in keys.items()
@@ -75,6 +78,9 @@ class UsualDecoder:
 
         `bounded` keeps to the numbers that a `RowScorer` takes, a check that a large batch does without.
         """
+        # Each record gets a place for every column, so `{}` would take hundreds of times its size.
+        if len(body) > _SHORT_BODY and body.find(b"{", 1) > 0 and body.count(b"{") * self._width > len(body):
+            return None
         try:
             request: UsualRequest[Any] = self._bounded(body) if bounded else self._unbounded(body)
             if request.columns is None:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
 import msgspec
@@ -13,8 +16,17 @@ import numpy as np
 from app.bodies import inflate
 from app.errors import Problem
 from app.limits import check_cells, check_depth, check_unparsed
+from app.serving.replies import JSON, PIECE_BYTES, Blocks, Headers, Reply, json_list, reply
 from app.serving.served import Served
-from app.serving.tensors import BYTES, Tensor, TensorParameters, read_alike, read_tensors, write_tensor
+from app.serving.tensors import (
+    BYTES,
+    Tensor,
+    TensorParameters,
+    binary_size,
+    read_alike,
+    read_tensors,
+    write_tensor,
+)
 from app.serving.threads import SMALL_BODY, off_the_loop
 from app.settings import MEGABYTE, Settings
 from models.model import Model
@@ -26,7 +38,7 @@ from models.prediction.predictions import Options
 from models.prediction.reading import Reading, RowReader
 
 JSON_LENGTH = b"inference-header-content-length"
-Headers = list[tuple[bytes, bytes]]
+_NUMBER_BYTES = 20
 
 
 class _Parameters(msgspec.Struct):
@@ -54,7 +66,7 @@ class _Call:
     attached: memoryview
 
 
-_decode = msgspec.json.Decoder(_InferRequest).decode
+_decode, _encode = msgspec.json.Decoder(_InferRequest).decode, msgspec.json.Encoder().encode
 
 
 def output_types(model: Model[Any]) -> dict[str, str]:
@@ -72,20 +84,27 @@ async def infer(
 ) -> tuple[bytes, Headers]:
     json_length = _json_length(headers)
     if b"content-encoding" in headers or (len(body) if json_length is None else json_length) > SMALL_BODY:
-        encoding = headers.get(b"content-encoding")
-        return await off_the_loop(
-            lambda: _respond(
-                served, _parse(inflate(body, encoding, settings), json_length, settings), settings
-            )
-        )
+        return await off_the_loop(lambda: _whole(stream_inference(served, body, headers, settings)))
     call = _parse(body, json_length, settings)
     inputs = call.request.inputs
     # Numbers are taken as they stand, but levels and dates are read one by one.
     as_they_stand = served.predictor.reader.all_numbers and all(tensor.datatype != BYTES for tensor in inputs)
     rows = max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
     if len(body) <= (MEGABYTE if as_they_stand else SMALL_BODY) and served.is_quick(rows):
-        return _respond(served, call, settings)
-    return await off_the_loop(_respond, served, call, settings)
+        return _whole(_reply(served, call, settings))
+    return await off_the_loop(lambda: _whole(_reply(served, call, settings)))
+
+
+def stream_inference(
+    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings
+) -> Reply:
+    json_length = _json_length(headers)
+    call = _parse(inflate(body, headers.get(b"content-encoding"), settings), json_length, settings)
+    return _reply(served, call, settings)
+
+
+def _whole(inferred: Reply) -> tuple[bytes, Headers]:
+    return inferred.whole(), inferred.headers
 
 
 def _json_length(headers: Mapping[bytes, bytes]) -> int | None:
@@ -98,6 +117,8 @@ def _json_length(headers: Mapping[bytes, bytes]) -> int | None:
 
 def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
     document = body[:json_length]
+    attached = memoryview(body)[len(document) :]
+    document = document.removeprefix(BOM_UTF8)
     check_unparsed(document, settings)
     try:
         request = _decode(document)
@@ -111,33 +132,55 @@ def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
         ) from None
     if any(tensor.data for tensor in request.inputs):
         check_depth(document, settings.max_request_depth)
-    return _Call(request, memoryview(body)[len(document) :])
+    return _Call(request, attached)
 
 
-def _respond(served: Served, call: _Call, settings: Settings) -> tuple[bytes, Headers]:
-    request, types = call.request, output_types(served.model)
-    parameters = request.parameters or _Parameters()
-    reading = _read(served, call, settings)
-    values = _output_values(served, reading, Options(threshold=parameters.threshold), types["prediction"])
-    tensors, attached, any_binary = [], [], False
-    wanted_by_name = {wanted.name: wanted for wanted in request.outputs or map(_Wanted, types)}
-    for name, wanted in wanted_by_name.items():
+def _reply(served: Served, call: _Call, settings: Settings) -> Reply:
+    options = Options(threshold=(call.request.parameters or _Parameters()).threshold)
+    reading, write = _read(served, call, settings), partial(_write, served, call.request)
+    return reply(served, reading, options, settings, served.shortest_label, write)
+
+
+def _write(served: Served, request: _InferRequest, blocks: Blocks) -> Reply:
+    types, parameters = output_types(served.model), request.parameters or _Parameters()
+    values = _output_values(served, blocks, types["prediction"])
+    tensors = []
+    for name, wanted in {wanted.name: wanted for wanted in request.outputs or map(_Wanted, types)}.items():
         if name not in types:
             raise Refusal("no_such_output", f'There is no output "{name}". Ask for {" or ".join(types)}.')
         own_choice = wanted.parameters.binary_data if wanted.parameters else None
-        binary = parameters.binary_data_output if own_choice is None else own_choice
-        tensor, raw = write_tensor(name, types[name], values[name], binary=binary)
-        tensors.append(tensor)
-        attached.append(raw)
-        any_binary |= binary
+        tensors.append(Tensor(name, list(values[name].shape), types[name]))
+        if parameters.binary_data_output if own_choice is None else own_choice:
+            tensors[-1].parameters = TensorParameters(binary_size(types[name], values[name]))
     echo = {} if request.id is None else {"id": request.id}
-    document = msgspec.json.encode(
-        {"model_name": served.name, "model_version": str(served.version), **echo, "outputs": tensors}
+    heading = _encode({"model_name": served.name, "model_version": str(served.version), **echo})
+
+    def slices(tensor: Tensor) -> Iterator[np.ndarray[Any, Any]]:
+        flat = values[tensor.name].ravel()
+        step = max(1, PIECE_BYTES // (_NUMBER_BYTES + (tensor.datatype == BYTES) * served.label_bytes))
+        return (flat[start : start + step] for start in range(0, len(flat), step))
+
+    def document() -> Iterator[bytes]:
+        for place, tensor in enumerate(tensors):
+            yield b"," if place else heading[:-1] + b',"outputs":['
+            if tensor.parameters:
+                yield _encode(tensor)
+            else:
+                yield _encode(tensor)[:-1] + b',"data":'
+                yield from json_list((part.tolist() for part in slices(tensor)), 1)
+                yield b"}"
+        yield b"]}"
+
+    if not (binary := [tensor for tensor in tensors if tensor.parameters]):
+        return Reply([JSON], document())
+    attached = (
+        write_tensor(tensor.name, tensor.datatype, part, binary=True)[1]
+        for tensor in binary
+        for part in slices(tensor)
     )
-    if not any_binary:
-        return document, [(b"content-type", b"application/json")]
-    headers = [(b"content-type", b"application/octet-stream"), (JSON_LENGTH, b"%d" % len(document))]
-    return b"".join([document, *attached]), headers
+    length = sum(map(len, document()))
+    headers = [(b"content-type", b"application/octet-stream"), (JSON_LENGTH, b"%d" % length)]
+    return Reply(headers, chain(document(), attached))
 
 
 def _read(served: Served, call: _Call, settings: Settings) -> Reading:
@@ -184,10 +227,8 @@ def _count_rows(inputs: list[Tensor], reader: RowReader) -> int:
     return count
 
 
-def _output_values(
-    served: Served, reading: Reading, options: Options, datatype: str
-) -> dict[str, np.ndarray[Any, Any]]:
-    blocks = [predictions for _, predictions in served.predictor.predictions(reading, options)]
+def _output_values(served: Served, scored: Blocks, datatype: str) -> dict[str, np.ndarray[Any, Any]]:
+    blocks = [predictions for _, predictions in scored]
     labels = served.predictor.writer.labels
     as_tensor = np.array([*map(label_key, labels)], object) if datatype == BYTES else np.array(labels)
     outcomes = [block.score if block.classes is None else as_tensor[block.classes] for block in blocks]

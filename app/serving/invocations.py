@@ -1,20 +1,22 @@
-"""MLflow's scoring protocol, as an adapter over the one prediction path."""
+"""MLflow's scoring protocol and KServe's first, as adapters over the one prediction path."""
 
 import csv
 import io
+import re
 import sys
-from collections.abc import Sequence
+from codecs import BOM_UTF8
+from collections.abc import Mapping, Sequence
 from email.message import Message
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-import msgspec
 from pydantic import BaseModel, Field, SkipValidation
 
 from app.errors import Problem
 from app.limits import check_cells, check_unparsed
 from app.schemas import RequestModel
 from app.serving.decoding import decode_json, validated
+from app.serving.replies import JSON, Blocks, Reply, json_list, reply
 from app.serving.schemas import Label, Value
 from app.serving.served import Served
 from app.settings import Settings
@@ -25,6 +27,7 @@ from models.prediction.reading import Reading
 Table = list[dict[str, Value]] | list[list[Value]] | list[Value] | dict[str, list[Value] | Value]
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _DELIMITERS = ",;\t|"
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN', re.DOTALL)
 
 # The size of the body is the limit, as for a cell in JSON.
 csv.field_size_limit(sys.maxsize)
@@ -52,31 +55,60 @@ class Invocation(RequestModel):
     params: InvocationParams | None = None
 
 
+class Instances(BaseModel):
+    """KServe's first protocol. Other fields, such as `signature_name`, are ignored."""
+
+    instances: SkipValidation[Table] | None = None
+    inputs: SkipValidation[Table] | None = Field(None, description="In place of `instances`.")
+
+
 class InvocationResponse(BaseModel):
     predictions: list[Label]
 
 
 def invoke(served: Served, body: bytes, content_type: str, settings: Settings) -> bytes:
+    return stream_invocation(served, body, {b"content-type": content_type.encode()}, settings).whole()
+
+
+def stream_invocation(
+    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings
+) -> Reply:
     media = Message()
-    media["content-type"] = content_type
+    media["content-type"] = headers.get(b"content-type", b"").decode("latin-1")
     if media.get_content_type() == "text/csv":
         reading = _read_csv(served, _text(body, media.get_content_charset("utf-8")), settings)
-        threshold = None
-    else:
-        check_unparsed(body, settings, 3, 4)
-        request = validated(Invocation, decode_json(body, settings.max_request_depth))
-        reading = _read_json(served, request, settings)
-        threshold = request.params.threshold if request.params else None
-    predictor = served.predictor
-    blocks = predictor.predictions(reading, Options(threshold=threshold))
-    outcomes = [outcome for _, predictions in blocks for outcome in predictor.writer.outcomes(predictions)]
-    return msgspec.json.encode({"predictions": outcomes})
+        return _reply(served, reading, Options(), settings)
+    request = validated(Invocation, _decode(body, settings))
+    options = Options(threshold=request.params.threshold if request.params else None)
+    return _reply(served, _read_json(served, request, settings), options, settings)
 
 
-def _read_json(served: Served, request: Invocation, settings: Settings) -> Reading:
-    given = [table for form in _FORMS if (table := getattr(request, form)) is not None]
+def stream_instances(served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings) -> Reply:
+    request = validated(Instances, _decode(body, settings))
+    return _reply(served, _read_json(served, request, settings), Options(), settings)
+
+
+def _decode(body: bytes, settings: Settings) -> Any:
+    """These protocols' clients write a gap as Python's `json` does, as a bare NaN."""
+    check_unparsed(body, settings, 3, 4)
+    if b"NaN" in body:
+        body = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", body)
+    return decode_json(body.removeprefix(BOM_UTF8), settings.max_request_depth)
+
+
+def _reply(served: Served, reading: Reading, options: Options, settings: Settings) -> Reply:
+    def write(blocks: Blocks) -> Reply:
+        outcomes = [served.predictor.writer.outcomes(predictions) for _, predictions in blocks]
+        return Reply([JSON], chain([b'{"predictions":'], json_list(outcomes, served.label_bytes + 1), [b"}"]))
+
+    return reply(served, reading, options, settings, served.shortest_label, write)
+
+
+def _read_json(served: Served, request: Invocation | Instances, settings: Settings) -> Reading:
+    forms = [form for form in _FORMS if hasattr(request, form)]
+    given = [table for form in forms if (table := getattr(request, form)) is not None]
     if len(given) != 1:
-        raise Refusal("invalid_request", f"The body must hold exactly one of {', '.join(_FORMS)}.")
+        raise Refusal("invalid_request", f"The body must hold exactly one of {', '.join(forms)}.")
     match table := given[0]:
         case DataframeSplit(columns=[str(), *_]):
             return _read_rows(served, table.data, [str(name) for name in table.columns or ()], settings)

@@ -13,9 +13,10 @@ from app.registry.refs import RefPath
 from app.runtime import SettingsDep
 from app.serving.answering import answer
 from app.serving.cache import ServedDep
-from app.serving.fast import PREDICT
+from app.serving.fast import ENDPOINT, INSTANCES, INVOCATIONS, PREDICT
+from app.serving.inference_routes import ModelReady, Ready
 from app.serving.inference_routes import router as inference
-from app.serving.invocations import Invocation, InvocationResponse, invoke
+from app.serving.invocations import Instances, Invocation, InvocationResponse, invoke, stream_instances
 from app.serving.model_openapi import describe_model
 from app.serving.raw_bodies import body_like
 from app.serving.schemas import PredictRequest, PredictResponse
@@ -29,10 +30,15 @@ _EXAMPLES: dict[str, Any] = {
     },
 }
 _CSV = {"schema": {"type": "string"}, "example": as_csv(UNLABELLED)}
+_INVOKES: dict[str, Any] = {
+    "response_model": InvocationResponse,
+    "openapi_extra": body_like(Invocation, {"dataframe_records": [UNLABELLED]}, **{"text/csv": _CSV}),
+}
 
 _models = APIRouter(tags=["Predicting"], dependencies=[CAN_PREDICT])
 
 
+# FastPath gives these same answers first. The routes are what puts them into OpenAPI.
 @_models.post(PREDICT, summary="Predict from raw rows", response_model=PredictResponse)
 async def predict(
     request: Request,
@@ -41,20 +47,36 @@ async def predict(
     body: Annotated[PredictRequest, Body(openapi_examples=_EXAMPLES)],
 ) -> Response:
     """Keys match the model's columns by name, and each value is read as the training file's cells were."""
-    # FastPath gives this same answer first. The route is what puts it into OpenAPI.
     return Response(await answer(served, await request.body(), settings), media_type="application/json")
 
 
-@_models.post(
-    "/v1/models/{ref}/invocations",
-    summary="Predict, in MLflow's scoring protocol",
-    response_model=InvocationResponse,
-    openapi_extra=body_like(Invocation, {"dataframe_records": [UNLABELLED]}, **{"text/csv": _CSV}),
-)
+@_models.post(INVOCATIONS, summary="Predict, in MLflow's scoring protocol", **_INVOKES)
 async def invocations(request: Request, served: ServedDep, settings: SettingsDep) -> Response:
     content_type = request.headers.get("content-type", "")
     reply = await off_the_loop(invoke, served, await request.body(), content_type, settings)
     return Response(reply, media_type="application/json")
+
+
+@_models.post(ENDPOINT, summary="Predict, for MLflow's deployments client", **_INVOKES)
+async def endpoint_invocations(request: Request, served: ServedDep, settings: SettingsDep) -> Response:
+    return await invocations(request, served, settings)
+
+
+@_models.post(
+    INSTANCES,
+    summary="Predict, in KServe's first protocol",
+    response_model=InvocationResponse,
+    openapi_extra=body_like(Instances, {"instances": [UNLABELLED]}),
+)
+async def predict_instances(request: Request, served: ServedDep, settings: SettingsDep) -> Response:
+    body = await request.body()
+    reply = await off_the_loop(lambda: stream_instances(served, body, {}, settings).whole())
+    return Response(reply, media_type="application/json")
+
+
+@_models.get("/v1/models/{ref}/ping", summary="Load a version, as MLflow's client asks")
+async def ping_model(served: ServedDep) -> ModelReady:
+    return ModelReady(name=served.name, ready=True)
 
 
 @_models.get("/v1/models/{ref}/openapi.json", summary="This model's own typed /predict, in OpenAPI")
@@ -78,3 +100,10 @@ async def model_docs(ref: RefPath, served: ServedDep, settings: SettingsDep) -> 
 router = APIRouter()
 router.include_router(_models)
 router.include_router(inference)
+
+
+@router.get(
+    "/ping", summary="Whether the server takes predictions, as MLflow's client asks", tags=["Predicting"]
+)
+async def ping() -> Ready:
+    return Ready(ready=True)

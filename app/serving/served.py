@@ -9,29 +9,36 @@ from msgspec.structs import replace
 
 from app.limits import check_rows
 from app.serving.decoding import UsualDecoder
-from app.settings import Settings
+from app.settings import MEGABYTE, Settings
 from models.learners.table import LEARNERS
 from models.model import Model
 from models.packing import Packed, unpack
+from models.prediction.answers import label_key
+from models.prediction.decisions import log_odds_factor
 from models.prediction.predictions import predict
 from models.prediction.predictor import Predictor
+from models.scores.kernel import KernelScore
 from models.scores.linear import LinearScore
 
 # In multiplications: about a millisecond's worth, and what reading one cell costs.
 _QUICK_WORK = 1_000_000
 _CELL_WORK = 20
 _FIXED_SIZE = 16_384
+# The most that an HTTP process takes on itself: each is some tens of milliseconds' work at worst.
+_SMALL_BODY, _SMALL_BODY_OF_TEXT = MEGABYTE, MEGABYTE // 4
+_SMALL_CELLS, _SMALL_WORK, _SMALL_NAMES = 100_000, 100_000_000, 4 * MEGABYTE
 
 
 class Served:
     __slots__ = (
         *("_row_work", "_width", "decoder", "model", "name", "nbytes", "opening", "predictor"),
-        *("refs", "scorer", "used", "version"),
+        *("refs", "scorer", "used", "version", "small_body", "small_cells", "__weakref__"),
+        *("label_bytes", "name_bytes", "probability_bytes", "shortest_label"),
     )
 
-    def __init__(self, name: str, version: int, packed: Packed) -> None:
+    def __init__(self, name: str, version: int, packed: Packed | Model[Any]) -> None:
         self.name, self.version = name, version
-        self.model = _for_predicting(unpack(packed))
+        self.model = _for_predicting(unpack(packed) if isinstance(packed, Packed) else packed)
         self.predictor = Predictor(self.model)
         self.scorer = self.predictor.scorer
         self.decoder = UsualDecoder.of(self.predictor.reader)
@@ -42,9 +49,21 @@ class Served:
         self.used = True
         self._width = len(self.model.features) + len(self.model.target.classes)
         self._row_work = self._work_of_a_row()
+        # What the model's own words add to the answer for one row.
+        labels = [len(label_key(label)) for label in self.model.target.labels]
+        self.name_bytes = sum(len(column.name) for column in self.model.features)
+        self.label_bytes, self.shortest_label = sum(labels), min(labels, default=0)
+        has_probabilities = labels and log_odds_factor(self.model) is not None
+        self.probability_bytes = self.label_bytes + len('"":0.0,') * len(labels) if has_probabilities else 0
+        self.small_body = _SMALL_BODY_OF_TEXT if self._has_text() else _SMALL_BODY
+        self.small_cells = self._small_rows() * max(self._width, 1)
         if self.is_quick(1) and not self.scorer:
             # Whatever a score imports or prepares at its first use is done now, off the event loop.
             predict(self.model, self.predictor.reader.read([{}]).rows)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """For a side process, which prepares the rest itself."""
+        return Served, (self.name, self.version, self.model)
 
     def check_rows(self, count: int, settings: Settings) -> None:
         check_rows(count, settings, self._width)
@@ -53,8 +72,19 @@ class Served:
         """Whether scoring so many rows would hold the event loop for less than a thread's turn."""
         return rows * self._row_work < _QUICK_WORK
 
+    def _has_text(self) -> bool:
+        return any(column.type == "text" for column in self.model.features)
+
+    def _small_rows(self) -> int:
+        """At least one. The work on a text follows its length, unless there are support vectors."""
+        score, work = self.model.fit.score, self._row_work
+        if self._has_text():
+            work = _measure(score)[1] // 8 if isinstance(score, KernelScore) else 1
+        names = self.name_bytes + self.label_bytes + 1
+        return max(1, min(_SMALL_CELLS // max(self._width, 1), _SMALL_WORK // work, _SMALL_NAMES // names))
+
     def _work_of_a_row(self) -> int:
-        if any(column.type == "text" for column in self.model.features):
+        if self._has_text():
             return _QUICK_WORK  # The first batch of text imports SciPy.
         score = self.model.fit.score
         multiplications = score.weights.size if isinstance(score, LinearScore) else _measure(score)[1] // 8

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections import Counter
 from itertools import chain
 from typing import Annotated, Any
 
@@ -114,6 +115,13 @@ def _strings(tensor: Tensor, raw: bytes) -> list[str]:
         except UnicodeDecodeError:
             raise tensor.refusal(f"is not UTF-8 at value {len(strings) + 1}.") from None
     return strings
+
+
+def binary_size(datatype: str, values: np.ndarray[Any, Any]) -> int:
+    if datatype != BYTES:
+        return values.size * _ELEMENTS[datatype].itemsize
+    counts = Counter(values.ravel().tolist())
+    return sum((_LENGTH.size + len(text.encode())) * count for text, count in counts.items())
 
 
 def write_tensor(

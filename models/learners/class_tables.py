@@ -1,5 +1,6 @@
 """What generative models share when they show their fitted numbers and draw rows from them."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,12 @@ def draw_levels(probabilities: Floats, classes: Ints, rng: np.random.Generator) 
         own = probabilities[:, c]
         drawn[classes == c] = rng.choice(len(own), np.count_nonzero(classes == c), p=own / own.sum())
     return drawn
+
+
+def rows_of(columns: Mapping[str, Iterable[Any]]) -> Iterator[dict[str, Any]]:
+    """One at a time: as Python objects, numbers take many times the memory of their arrays."""
+    cells = [map(float, cells) if isinstance(cells, np.ndarray) else cells for cells in columns.values()]
+    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
 
 
 def nearest_dates(days: Floats, wanted: dict[CalendarUnit, list[str]]) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
@@ -159,3 +159,5 @@ class Learner(Generic[OwnParams, State]):
     )
     # Its score is a sum of each column's own log likelihood, from which a missing cell is left out.
     sums_likelihoods: bool = False
+    # The rows of `sample`, made one at a time.
+    draw: Callable[[Model[State], int, int | None, int], Iterator[dict[str, Cell]]] | None = None

@@ -16,6 +16,7 @@ from models.prediction.row_scorer import RowScorer
 
 # Rows are scored so many at a time, which bounds the memory of encoded terms and of explanations.
 BLOCK_ROWS = 2048
+_BLOCK_CONTRIBUTIONS = 256 * BLOCK_ROWS
 MOST_WARNINGS = 1_000_000
 
 
@@ -29,16 +30,22 @@ class Predictor:
 
     def predictions(self, reading: Reading, options: Options) -> Iterator[tuple[Reading, Predictions]]:
         """Block by block; of no rows, one empty block. Refuses a row that overflows."""
-        for start in range(0, len(reading.rows) or 1, BLOCK_ROWS):
-            block = reading.between(start, start + BLOCK_ROWS)
+        size = BLOCK_ROWS
+        if options.explain:
+            size = min(size, 1 + _BLOCK_CONTRIBUTIONS // (1 + len(self.model.features)))
+        for start in range(0, len(reading.rows) or 1, size):
+            block = reading.between(start, start + size)
             predictions = predict(self.model, block.rows, options)
             predictions.require_finite(start + 1)
             yield block, predictions
 
     def answers(self, reading: Reading, options: Options) -> Iterator[list[Answer]]:
+        return self.answers_of(self.predictions(reading, options))
+
+    def answers_of(self, blocks: Iterable[tuple[Reading, Predictions]]) -> Iterator[list[Answer]]:
         """Block by block. Past `MOST_WARNINGS`, a row's warnings are counted and no longer listed."""
         listed = 0
-        for block, predictions in self.predictions(reading, options):
+        for block, predictions in blocks:
             by_row = self._warnings(block)
             for row in sorted(by_row):
                 listed += len(by_row[row])

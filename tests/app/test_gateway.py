@@ -1,6 +1,7 @@
 import json
 import re
 
+from tests.support.lines import point, train_line
 from tests.support.processes import eventually
 from tests.support.service import body_of
 
@@ -20,6 +21,26 @@ def test_a_request_id_ties_the_answer_to_its_log_line(api):
         "info",
     )
     assert all(json.loads(line)["time"] for line in api.log().split("\n")[:-1])
+
+
+def test_only_predictions_go_unlogged_whatever_an_alias_is_called(api):
+    name = train_line(api, 2)
+    api.predict(name, [{"x": 1}])
+    moved = point(api, name, "predict", 1).url.path
+    eventually(lambda: any(line["path"] == moved for line in api.events("request")))
+    assert all(line["path"] != f"/v1/models/{name}/predict" for line in api.events("request"))
+
+
+def test_a_wrong_method_is_told_all_the_right_ones(api):
+    for path, methods in {
+        "/v1/datasets": "GET, POST",
+        "/v1/models/m": "GET, DELETE",
+        "/v1/models/m/aliases/live": "PUT, DELETE",
+        "/v1/models/m/predict": "POST",
+        "/docs/assets/swagger-ui.css": "GET, HEAD",
+    }.items():
+        refusal = api.http.patch(path)
+        assert (refusal.status_code, refusal.headers["allow"]) == (405, methods)
 
 
 def test_the_docs_page_loads_only_its_own_files(api):

@@ -14,7 +14,7 @@ from models.learners.coefficients import list_coefficients
 from models.learners.gda.discriminant import Discriminant
 from models.learners.gda.gaussians import Gaussians
 from models.learners.gda.params import GdaParams, check, require_room
-from models.learners.gda.sampling import sample
+from models.learners.gda.sampling import draw, sample
 from models.learners.gda.statistics import Census, Plan, Statistics
 from models.learners.gda.tuning import Tuned, tune
 from models.learners.learner import Feedback, Learner, Training, Updated
@@ -105,4 +105,5 @@ LEARNER = Learner(
     describe=describe,
     update=update,
     sample=sample,
+    draw=draw,
 )

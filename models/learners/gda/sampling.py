@@ -7,6 +7,7 @@ from its means given those drawn before it, and then the numbers from their Gaus
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from models.features.category_terms import CategoryTerms
 from models.features.encoder import Encoder
 from models.features.levels import CalendarUnit
 from models.features.number_terms import NumberTerms
-from models.learners.class_tables import draw_classes, nearest_dates
+from models.learners.class_tables import draw_classes, nearest_dates, rows_of
 from models.learners.gda.gaussians import covariances_of, shrink
 from models.learners.gda.statistics import Statistics
 from models.model import Model
@@ -26,6 +27,10 @@ _NO_VARIANCE = 1e-9
 
 
 def sample(model: Model[Statistics], count: int, label: int | None, seed: int) -> list[dict[str, Cell]]:
+    return list(draw(model, count, label, seed))
+
+
+def draw(model: Model[Statistics], count: int, label: int | None, seed: int) -> Iterator[dict[str, Cell]]:
     statistics, rng = model.fit.state, np.random.default_rng(seed)
     moments, weights, encoder = statistics.moments, statistics.census.weights, statistics.encoder
     covariances = shrink(covariances_of(moments, weights), model.fit.params["shrinkage"])
@@ -37,7 +42,7 @@ def sample(model: Model[Statistics], count: int, label: int | None, seed: int) -
     cells = _cells_of(encoder, terms)
     columns = {column.name: cells[column.name] for column in model.features}
     columns[model.target.column.name] = [model.target.classes[c] for c in classes.tolist()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return rows_of(columns)
 
 
 def _draw_terms(
@@ -69,7 +74,7 @@ def _cells_of(encoder: Encoder, terms: Floats) -> dict[str, Any]:
     calendars: dict[str, dict[CalendarUnit, list[str]]] = defaultdict(dict)
     for part, span in encoder.spans:
         if isinstance(part, NumberTerms):
-            cells |= zip(part.columns, terms[:, span].T.tolist(), strict=False)
+            cells |= zip(part.columns, terms[:, span].T, strict=False)
         elif isinstance(part, CategoryTerms) and part.width:
             slots = terms[:, span].argmax(axis=1).tolist()
             if part.calendar:

@@ -9,7 +9,7 @@ from models.learners.class_changes import class_sources, remaining_classes
 from models.learners.learner import Feedback, Learner, Training, Updated
 from models.learners.naive_bayes.description import describe
 from models.learners.naive_bayes.params import NaiveBayesParams, check
-from models.learners.naive_bayes.sampling import sample
+from models.learners.naive_bayes.sampling import draw, sample
 from models.learners.naive_bayes.scoring import build_score
 from models.learners.naive_bayes.statistics import Plan, Statistics
 from models.model import Fit, Model, Target
@@ -68,5 +68,6 @@ LEARNER = Learner(
     describe=describe,
     update=update,
     sample=sample,
+    draw=draw,
     sums_likelihoods=True,
 )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from models.features.category_terms import CategoryTerms
 from models.features.levels import SECONDS_A_DAY, CalendarUnit
 from models.features.word_terms import WordTerms
 from models.features.words import is_pair
-from models.learners.class_tables import draw_classes, draw_levels, nearest_dates
+from models.learners.class_tables import draw_classes, draw_levels, nearest_dates, rows_of
 from models.learners.naive_bayes.estimates import Table, estimate_means, estimate_tables, estimate_variances
 from models.learners.naive_bayes.params import NaiveBayesParams
 from models.learners.naive_bayes.sources import Source
@@ -23,6 +25,10 @@ from models.summaries.class_levels import class_weights
 
 
 def sample(model: Model[Statistics], count: int, label: int | None, seed: int) -> list[dict[str, Cell]]:
+    return list(draw(model, count, label, seed))
+
+
+def draw(model: Model[Statistics], count: int, label: int | None, seed: int) -> Iterator[dict[str, Cell]]:
     statistics, params, rng = (
         model.fit.state,
         NaiveBayesParams(**model.fit.params),
@@ -45,12 +51,12 @@ def sample(model: Model[Statistics], count: int, label: int | None, seed: int) -
         cells[column] = nearest_dates(np.array(cells[column]) / SECONDS_A_DAY, wanted).tolist()
     columns = {column.name: cells.get(column.name, [None] * count) for column in model.features}
     columns[model.target.column.name] = [model.target.classes[c] for c in classes.tolist()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return rows_of(columns)
 
 
 def _draw_gaussians(
     statistics: Statistics, params: NaiveBayesParams, classes: Ints, rng: np.random.Generator
-) -> dict[str, list[float]]:
+) -> dict[str, Floats]:
     means, spreads = (
         estimate_means(statistics.moments),
         np.sqrt(estimate_variances(statistics.moments, params)),
@@ -59,7 +65,7 @@ def _draw_gaussians(
     for at, term in enumerate(statistics.gaussians.terms):
         if len(term.columns) == 1 and statistics.moments.weight[:, at].any():
             unit = SECONDS_A_DAY if term.columns[0] in statistics.gaussians.dates else 1
-            cells[term.columns[0]] = (unit * rng.normal(means[classes, at], spreads[classes, at])).tolist()
+            cells[term.columns[0]] = unit * rng.normal(means[classes, at], spreads[classes, at])
     return cells
 
 
@@ -68,7 +74,7 @@ def _draw_counted(
 ) -> dict[str, Any]:
     if source.bounds is not None:
         buckets = draw_levels(table.probabilities, classes, rng)
-        return {source.columns[0]: rng.uniform(source.bounds[buckets], source.bounds[buckets + 1]).tolist()}
+        return {source.columns[0]: rng.uniform(source.bounds[buckets], source.bounds[buckets + 1])}
     # What a row of each class holds on average.
     means = table.counts / np.where(present > 0, present, 1)
     if isinstance(table.part, WordTerms):
@@ -77,17 +83,33 @@ def _draw_counted(
         values = rng.binomial(1, table.probabilities.T[classes])
     else:
         values = rng.poisson(np.minimum(table.probabilities * means.sum(axis=0), 1e18).T[classes])
-    return dict(zip(source.columns, values.T.astype(float).tolist(), strict=True))
+    return dict(zip(source.columns, values.T.astype(float), strict=True))
 
 
 def _draw_texts(
     table: Table, vocabulary: tuple[str, ...], means: Floats, classes: Ints, rng: np.random.Generator
-) -> list[str]:
+) -> Iterator[str]:
     """Single words in no order. A multinomial text's length is Poisson, about its class's mean."""
     single = np.array([not is_pair(word) for word in vocabulary])
     words, probabilities = np.array(vocabulary, object)[single], table.probabilities[single]
     if table.likelihood == "bernoulli":
-        return [" ".join(words[rng.random(len(words)) < probabilities[:, c]]) for c in classes.tolist()]
+        own = _set_aside(rng, len(classes) * len(words))
+        return (" ".join(words[own.random(len(words)) < probabilities[:, c]]) for c in classes.tolist())
     lengths = 1 + rng.poisson(np.maximum(means[single].sum(axis=0) - 1, 0)[classes])
-    drawn = words[draw_levels(probabilities, np.repeat(classes, lengths), rng)]
-    return [" ".join(text) for text in np.split(drawn, np.cumsum(lengths))[:-1]]
+    draws, shares = {}, {}
+    for c in np.unique(classes).tolist():
+        draws[c] = _set_aside(rng, int(lengths[classes == c].sum()))
+        cumulative = (probabilities[:, c] / probabilities[:, c].sum()).cumsum()
+        shares[c] = cumulative / cumulative[-1]
+    return (
+        " ".join(words[shares[c].searchsorted(draws[c].random(length), side="right")].tolist())
+        for c, length in zip(classes.tolist(), lengths.tolist(), strict=True)
+    )
+
+
+def _set_aside(rng: np.random.Generator, count: int) -> np.random.Generator:
+    """The next `count` uniform numbers, for later. `rng` goes on from after them."""
+    own = deepcopy(rng)
+    assert isinstance(rng.bit_generator, np.random.PCG64)
+    rng.bit_generator.advance(count)
+    return own
