@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from models.arrays import Floats
+from models.arrays import Floats, Ints
 from models.cells.column import Column, Folding, Label
 from models.cells.values import label_of
 from models.features.encoder import Encoding
@@ -82,8 +82,9 @@ class Assessment(Struct, frozen=True, kw_only=True):
 class FeatureProfile(Struct, frozen=True, kw_only=True):
     """How a feature was spread in training, for drift and for made-up example rows.
 
-    `shares` has one entry for each bin between `edges` (numbers, dates) or for each of the commonest
-    `levels` (levels, words) and one for all others; and then, in both cases, one for missing cells.
+    For numbers and dates, `shares` has an entry for each bin between `cuts`, or `edges` without those.
+    For levels and words it has one for each of the commonest `levels`, `buckets` for the others and, with
+    `known`, one for those never seen. In both cases the last is for missing cells.
     """
 
     edges: tuple[float, ...] = ()
@@ -91,6 +92,14 @@ class FeatureProfile(Struct, frozen=True, kw_only=True):
     levels: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
     folding: Folding = 1
+    rows: int = 0
+    cuts: tuple[float, ...] = ()
+    buckets: int = 1
+    # The checksums of all levels or words, rising, and the `shares` to be expected of new rows like these.
+    known: Ints | None = None
+    fresh: tuple[float, ...] = ()
+    # The mean weight of one word, which sets how far a bin moves by chance.
+    word_weight: float = 0.0
 
 
 class Model(Struct, Generic[State], frozen=True, kw_only=True):

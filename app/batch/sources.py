@@ -93,7 +93,8 @@ def kept_sources(
 ) -> tuple[list[Column], list[Notice]]:
     """A column is kept as it is stored, unless storing it merged two cells or blanked one."""
     summaries = {summary.facts.column.name: summary for summary in dataset.columns}
-    sources, notices = [], []
+    sources: list[Column] = []
+    notices = []
     for column in kept:
         summary = summaries[column.name]
         if dataset.has_originals and (as_typed or _is_spoiled(Originals(settings, dataset, summary))):

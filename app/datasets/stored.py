@@ -42,7 +42,7 @@ def refusing_deleted() -> Iterator[None]:
 
 def without_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
     """The cells as they were sent, with null for those that the typed cells give back."""
-    if typed.dtype.is_temporal() or (sent.dtype, typed.dtype) == (pl.Float64, pl.String):
+    if typed.dtype.is_temporal() or (sent.dtype == pl.Float64 and typed.dtype == pl.String):
         return sent
     repeats = (sent == _as_sent(typed, sent)).fill_null(False)
     if typed.dtype != sent.dtype:
@@ -53,7 +53,7 @@ def without_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
 
 
 def _as_sent(typed: pl.Series, like: pl.Series) -> pl.Series:
-    return spell_numbers(typed) if (typed.dtype, like.dtype) == (pl.Float64, pl.String) else typed
+    return spell_numbers(typed) if typed.dtype == pl.Float64 and like.dtype == pl.String else typed
 
 
 def _with_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:

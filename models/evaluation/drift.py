@@ -178,7 +178,7 @@ def _word_weights(words: Words) -> Floats:
     """Of each entry. A row's words share a weight of 1, so that long texts do not drown short ones."""
     single = ~np.fromiter(map(is_pair, words.vocabulary), bool, len(words.vocabulary))
     counts, owners = words.counts * single[words.codes], words.owners
-    return counts / np.bincount(owners, counts).clip(min=1)[owners]
+    return np.asarray(counts / np.bincount(owners, counts).clip(min=1)[owners])
 
 
 def _count(profile: FeatureProfile, rows: Rows, name: str, unseen: Bools | None = None) -> Floats:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from models.cells.column import Column
+from models.evaluation.drift import Drift
 from models.features.examples import Answers, Examples
 from models.features.rows import Rows
 from models.learners.learner import Feedback
@@ -30,6 +31,7 @@ def check_model(model: Model[Any]) -> None:
     with np.errstate(all="ignore"):
         predict(model, rows, Options(explain=True))
         list(doubts_of(model, rows))
+        Drift.of(model.profiles, rows).indexes(model.profiles)
         msgspec.json.encode(learner.describe(model), enc_hook=plain_scalar)
         if learner.intervals:
             learner.intervals(model, rows, 0.9)

@@ -115,7 +115,7 @@ _EXPECTS = (
     "Number columns must hold plain numbers, with a decimal point and no thousands marks or units.",
     "A column that held only 0 and 1 may hold false and true.",
     "A level matches in each spelling that the version keeps from training, whatever its case and outer",
-    "spaces. Another spelling is unseen if it has a letter that folds to several or none, as a ligature does.",
+    "spaces. Another spelling is unseen if it has a letter that folds to several, as a ligature does.",
 )
 
 
@@ -281,7 +281,8 @@ class _Sql:
 
     def _joined(self, key: Expression, rows: Iterable[Sequence[str]], defaults: Sequence[str]) -> Expressions:
         """The other cells of the row that starts with the key, or else `defaults`."""
-        names, lines = ["k", *(f"c{at}" for at in range(len(defaults)))], []
+        names = ["k", *(f"c{at}" for at in range(len(defaults)))]
+        lines: list[str] = []
         for row in rows:
             if self._name == "bigquery" and not lines:
                 lines.append(f"STRUCT({','.join(map('{} AS {}'.format, row, names))})")

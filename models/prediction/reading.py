@@ -198,7 +198,7 @@ def largest_fractions(columns: Iterable[Column], extents: Mapping[str, Extent]) 
 
 
 def may_be_fractions(numbers: Floats, largest: float) -> Bools:
-    return (numbers != 0) & (np.abs(numbers) <= largest)
+    return np.asarray((numbers != 0) & (np.abs(numbers) <= largest))
 
 
 def percent_unclear(column: str) -> Notice:

@@ -72,9 +72,10 @@ def weight_scale(plan: Plan, problem: Problem, final: Fitted) -> Iterator[Notice
             way_out = f', or set "{name}" to {offset:g}' * ("prior_variance" not in given)
             remedy = Remedy("train", {"params": {**given, name: offset}}) if value == 1 and way_out else None
     column = plan.layout.weight.name if plan.layout.weight else None
+    rows = problem.outline.rows
     message = (
-        f"The weights average {mean:.3g}, and a weight counts rows: the fit takes these {problem.outline.rows:,} "
-        f"rows for {mean * problem.outline.rows:,.3g}, in its penalty, smoothing and standard errors.{effect} "
+        f"The weights average {mean:.3g}, and a weight counts rows: the fit takes these {rows:,} "
+        f"rows for {mean * rows:,.3g}, in its penalty, smoothing and standard errors.{effect} "
         f"If only their ratios are meant, scale them to average 1{way_out}."
     )
     yield Notice("weight_scale", message, column, remedy or UNSET)

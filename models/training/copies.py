@@ -50,7 +50,9 @@ class Copies:
     pool: Pool
 
     def notice(self, group: Column | None) -> Notice:
-        found = f"About {max(self.share, 0.01):.0%} of the rows copy another row, in every feature and the target."
+        found = (
+            f"About {max(self.share, 0.01):.0%} of the rows copy another, in every feature and the target."
+        )
         effect = (
             f'They lie in different groups of "{group.name}", so validation may score a row that its fit has '
             "seen, and the metrics may be too high."

@@ -17,6 +17,7 @@ from models.features.survey import Tally
 from models.model import Target
 from models.notices import Notice, Refusal
 from models.training.census import Census
+from models.training.copies import find_copies
 from models.training.plan import Plan
 from models.training.ranks import rank_rows
 from models.training.reading import Frames, Read, read_frame
@@ -71,6 +72,11 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         named=np.isin([*map(key, target.classes)] or [""], [*map(key, named)]),
         seed=request.seed,
     )
+    if layout.order_by is None and (copies := find_copies(problem)):
+        warnings.append(copies.notice(layout.group))
+        if layout.group is None:
+            examples, sample = examples.map(copies.rerank), copies.rerank(problem.sample)
+            problem = replace(problem, examples=examples, sample=sample, pool=copies.pool)
     return Prepared(problem, _by_class(target, census.rows), class_weights, warnings, census.extents)
 
 

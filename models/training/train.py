@@ -13,7 +13,8 @@ from models.evaluation.progress import Progress
 from models.model import Model
 from models.notices import Notice
 from models.training.assessment import Scheme, assess, learning_curves
-from models.training.cautions import rare_classes, table_of_counts
+from models.training.cautions import rare_classes, table_of_counts, weight_scale
+from models.training.columns import leaving_out
 from models.training.methods import Method
 from models.training.plan import Plan
 from models.training.preparation import Prepared, prepare
@@ -68,7 +69,10 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
             *plan.warnings,
             *prepared.warnings,
             *_cautions(plan, prepared, method, scheme),
-            *find_leaks(problem.target, layout.features, problem.sample),
+            *(
+                replace(leak, remedy=leaving_out(plan.request, layout.features, leak.column))
+                for leak in find_leaks(problem.target, layout.features, problem.sample)
+            ),
             *doubts,
             *method.warnings(),
         ),
@@ -77,6 +81,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:
     yield from rare_classes(prepared.problem.target, prepared.class_rows, scheme.fewest_class_rows)
+    yield from weight_scale(plan, prepared.problem, method.final)
     holds_out = scheme.splits or plan.search or "tuning" in method.final.fit.diagnostics
     if holds_out and plan.layout.weight and not plan.layout.group:
         yield from table_of_counts(prepared.problem, plan.layout.weight.name)

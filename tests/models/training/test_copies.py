@@ -30,7 +30,8 @@ def parted(frame, splits, column):
 @pytest.mark.parametrize("algorithm", ["naive_bayes", "auto"])
 def test_copied_coin_flips_score_as_coin_flips(algorithm):
     model = trained(pd.concat([coin_flips(60)] * 4), "y", algorithm, text=["note"])
-    assert model.rows == 240 and model.assessment.metrics["accuracy"] < 0.65
+    assert model.rows == 240
+    assert model.assessment.metrics["accuracy"] < 0.65
     assert "75% of the rows" in warned(model)["copied_rows"].message
 
 
@@ -45,7 +46,8 @@ def test_no_split_or_tuning_fold_parts_copies(monkeypatch, rows_at_hand, feature
     assert not parted(frame, sides, "note")
     assert sorted(np.concatenate([held for _, held in sides])) == list(frame.index)
     folds = np.concatenate([chunk.answers.fold for chunk in problem.training(problem.pool).examples])
-    assert set(folds) == set(range(5)) and frame.assign(fold=folds).groupby("note").fold.nunique().max() == 1
+    assert set(folds) == set(range(5))
+    assert frame.assign(fold=folds).groupby("note").fold.nunique().max() == 1
 
 
 def test_an_oversampled_rare_class_is_kept_together():
@@ -59,7 +61,8 @@ def test_an_oversampled_rare_class_is_kept_together():
 def test_a_stacked_table_of_few_combinations_scores_as_the_table_does():
     once = answers(150, 4, 4).astype(str).assign(y=coin_flips(150).y)
     model = trained(shuffled(pd.concat([once] * 4)), "y", "rate")
-    assert model.assessment.metrics["accuracy"] < 0.62 and "copied_rows" in warned(model)
+    assert model.assessment.metrics["accuracy"] < 0.62
+    assert "copied_rows" in warned(model)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +82,8 @@ def test_a_replicated_design_keeps_its_true_score():
         index=False
     )
     model = trained(pd.concat([grid.assign(y=coin_flips(36).y)] * 6), "y", "rate")
-    assert model.assessment.metrics["accuracy"] == approx(1, abs=0.05) and "copied_rows" not in warned(model)
+    assert model.assessment.metrics["accuracy"] == approx(1, abs=0.05)
+    assert "copied_rows" not in warned(model)
 
 
 def test_groups_stand_and_copies_across_them_are_named():
