@@ -94,16 +94,22 @@ def restore(folder: Annotated[Path, typer.Argument(help="Made by `plainfit backu
 @keys.command("create")
 def create_key(
     name: Annotated[str, typer.Argument(help="Whose key it is.")],
-    scope: Annotated[Literal["predict", "train", "admin"], typer.Option(help="What it may do.")],
-    model: Annotated[list[str] | None, typer.Option(help="Confine a predict key. Repeat for more.")] = None,
+    scope: Annotated[
+        Literal["read", "predict", "feedback", "train", "admin"], typer.Option(help="What it may do.")
+    ],
+    model: Annotated[
+        list[str] | None, typer.Option(help="Confine a predict or feedback key. Repeat for more.")
+    ] = None,
+    expires_at: Annotated[str | None, typer.Option(help="Such as 2030-01-31T00:00:00Z.")] = None,
 ) -> None:
     """Make a key, and print it once."""
     from app.access.keys import create_key
     from app.access.schemas import KeyRequest
 
     with _opened() as runtime:
+        fields = {"name": name, "scope": scope, "models": model, "expires_at": expires_at}
         with runtime.database.write() as session:
-            made = create_key(session, KeyRequest(name=name, scope=scope, models=model))
+            made = create_key(session, KeyRequest.model_validate(fields))
         typer.echo(made.key)
 
 

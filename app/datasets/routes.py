@@ -4,21 +4,21 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
-from sqlalchemy import delete, select
+from sqlalchemy import false, select
 
 from app import examples
 from app.access.scopes import CAN_TRAIN
-from app.datasets.claims import Claim, discard, mark
+from app.datasets.claims import Claim, discard, mark, unmark
 from app.datasets.options import UploadOptions
 from app.datasets.readers import ReadersDep
-from app.datasets.records import Dataset, dataset_of, find_dataset
+from app.datasets.records import Dataset, dataset_of, find_dataset, unregister, unused_folders
 from app.datasets.schemas import DatasetOut, DatasetRows
 from app.datasets.storage import storage_of
 from app.datasets.tables import DatasetRow
-from app.datasets.uploading import upload
+from app.datasets.uploading import reread, upload
 from app.errors import is_disk_full
 from app.paging import Page, PagingDep
-from app.runtime import DatabaseDep, RuntimeDep, SettingsDep
+from app.runtime import DatabaseDep, Runtime, RuntimeDep, SettingsDep
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"], dependencies=[CAN_TRAIN])
 
@@ -60,16 +60,47 @@ async def upload_dataset(
     request: Request, options: Annotated[UploadOptions, Query()], runtime: RuntimeDep, response: Response
 ) -> DatasetOut:
     """Delimited text, xlsx, Parquet, JSON or JSON Lines, gzipped or not. No option is needed."""
-    dataset = await upload(request, options, runtime)
+    return _created(await upload(request, options, runtime), runtime, response)
+
+
+@router.post("/{dataset}/reread", status_code=201, summary="Read a dataset's files again, with other options")
+async def reread_dataset(
+    found: NamedDataset, options: Annotated[UploadOptions, Query()], runtime: RuntimeDep, response: Response
+) -> DatasetOut:
+    """Gives a new dataset. `types` merges with the earlier ones, and any other option replaces the old."""
+    return _created(await reread(options, runtime, found), runtime, response)
+
+
+@router.post(
+    "/{dataset}/append",
+    status_code=201,
+    summary="Add a file's rows",
+    openapi_extra={"requestBody": _UPLOAD_BODY},
+)
+async def append_to_dataset(
+    request: Request,
+    found: NamedDataset,
+    options: Annotated[UploadOptions, Query()],
+    runtime: RuntimeDep,
+    response: Response,
+) -> DatasetOut:
+    """Gives a new dataset of the same name: the old rows, then the new ones, read by the old one's rules."""
+    return _created(await upload(request, options, runtime, found), runtime, response)
+
+
+def _created(dataset: Dataset, runtime: Runtime, response: Response) -> DatasetOut:
     response.headers["Location"] = f"{runtime.settings.url_prefix}{router.prefix}/{dataset.id}"
     return DatasetOut.of(dataset)
 
 
 @router.get("", summary="List the datasets, newest first")
-def list_datasets(database: DatabaseDep, paging: PagingDep) -> Page[DatasetOut]:
+def list_datasets(database: DatabaseDep, paging: PagingDep, name: str | None = None) -> Page[DatasetOut]:
+    query = select(DatasetRow)
+    if name is not None:
+        query = query.where(DatasetRow.name == name if name.isprintable() else false())
     with database.read() as session:
         order = DatasetRow.created_at, DatasetRow.id
-        rows, cursor = paging.fetch(session, select(DatasetRow), *order, descending=True)
+        rows, cursor = paging.fetch(session, query, *order, descending=True)
     return Page(items=[DatasetOut.of(dataset_of(row)) for row in rows], next=cursor)
 
 
@@ -117,11 +148,15 @@ async def download_dataset(
 @router.delete("/{dataset}", status_code=204, summary="Delete a dataset; its models keep serving")
 def delete_dataset(found: NamedDataset, runtime: RuntimeDep) -> None:
     storage = storage_of(runtime.settings)
+    with runtime.database.read() as session:
+        marked = unused_folders(session, found)
     try:
-        mark(storage, found.id)
+        for folder in marked:
+            mark(storage, folder)
     except OSError as error:
         if not is_disk_full(error):  # deleting is the way out of that
             raise
     with runtime.database.write(urgent=True) as session:
-        session.execute(delete(DatasetRow).where(DatasetRow.id == found.id))
-    discard(storage, found.id)
+        unused = unregister(session, found)
+    for folder in marked | unused:
+        (discard if folder in unused else unmark)(storage, folder)

@@ -3,7 +3,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Query
 from fastapi.sse import EventSourceResponse
 
 from app.access.scopes import CAN_TRAIN
@@ -19,8 +19,17 @@ router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], dependencies=[CAN_TRAIN])
 
 
 @router.get("", summary="List jobs, newest first")
-def list_jobs(database: DatabaseDep, paging: PagingDep, status: Status | None = None) -> Page[JobOut]:
+def list_jobs(
+    database: DatabaseDep,
+    paging: PagingDep,
+    status: Status | None = None,
+    model: Annotated[str | None, Query(description="A name, or one version as `name@3`.")] = None,
+) -> Page[JobOut]:
     query = sa.select(Job).where(Job.status == status) if status else sa.select(Job)
+    if model is not None:
+        # Not LIKE, which ignores case on SQLite.
+        is_of_it = (Job.model == model) | (sa.func.substr(Job.model, 1, len(model) + 1) == f"{model}@")
+        query = query.where(is_of_it if model.isprintable() else sa.false())
     with database.read() as session:
         jobs, cursor = paging.fetch(session, query, Job.created_at, Job.id, descending=True)
     return Page(items=describe(database, *jobs), next=cursor)

@@ -17,6 +17,8 @@ class Notice:
     code: str
     message: str
     column: str | None = None
+    # What would mend it: {"step": "reread" or "train", "set": that step's options}.
+    remedy: dict[str, Any] | None = field(default=None, hash=False)
 
 
 def notices_in(answer: dict[str, Any]) -> list[Notice]:
@@ -30,6 +32,7 @@ class Column:
     missing: int
     distinct: int
     profile: dict[str, Any] = field(repr=False)
+    left_out: str | None = None
 
 
 @dataclass(frozen=True)

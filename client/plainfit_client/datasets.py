@@ -26,6 +26,7 @@ class Dataset:
     read_as: dict[str, Any] | None = field(repr=False)
     warnings: list[Notice]
     _transport: Transport = field(repr=False, compare=False)
+    parent: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, transport: Transport, answer: dict[str, Any]) -> Self:
@@ -41,6 +42,16 @@ class Dataset:
         file_format = "parquet" if Path(file).suffix.lower() == ".parquet" else "csv"
         self._transport.save(path_of("datasets", self.id, "download"), Path(file), format=file_format)
 
+    def reread(self, **options: Any) -> "Dataset":
+        """A new dataset of the same files, read with these options on top of the earlier ones."""
+        path, params = path_of("datasets", self.id, "reread"), _as_parameters(options)
+        response = self._transport.send("POST", path, params=params, timeout=_UPLOAD_SECONDS)
+        return Dataset.of(self._transport, response.json())
+
+    def append(self, data: FilePath | Table, **options: Any) -> "Dataset":
+        """A new dataset of the same name: these rows, then those of `data`."""
+        return upload(self._transport, data, options, self)
+
     def delete(self) -> None:
         self._transport.send("DELETE", path_of("datasets", self.id))
 
@@ -48,12 +59,14 @@ class Dataset:
 Data = Dataset | FilePath | Table
 
 
-def upload(transport: Transport, data: FilePath | Table, options: Mapping[str, Any]) -> Dataset:
-    params = {name: _as_parameter(value) for name, value in options.items() if value is not None}
+def upload(
+    transport: Transport, data: FilePath | Table, options: Mapping[str, Any], after: Dataset | None = None
+) -> Dataset:
+    params, path = _as_parameters(options), path_of("datasets", *((after.id, "append") if after else ()))
 
     def send(file: tuple[str, Any], defaults: dict[str, Any]) -> Dataset:
         response = transport.send(
-            "POST", "/v1/datasets", files={"file": file}, params=defaults | params, timeout=_UPLOAD_SECONDS
+            "POST", path, files={"file": file}, params=defaults | params, timeout=_UPLOAD_SECONDS
         )
         return Dataset.of(transport, response.json())
 
@@ -75,6 +88,10 @@ def stored(transport: Transport, data: Data, name: str) -> Dataset:
     for notice in dataset.warnings:
         warnings.warn(notice.message, stacklevel=4)
     return dataset
+
+
+def _as_parameters(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _as_parameter(value) for name, value in options.items() if value is not None}
 
 
 def _as_parameter(value: Any) -> Any:

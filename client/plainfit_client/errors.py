@@ -19,10 +19,15 @@ class Refused(PlainfitError):
     """The service answered with an error. `errors` lists the rows and columns at fault."""
 
     def __init__(
-        self, detail: str, status: int = 0, code: str = "", errors: list[dict[str, Any]] | None = None
+        self,
+        detail: str,
+        status: int = 0,
+        code: str = "",
+        errors: list[dict[str, Any]] | None = None,
+        remedy: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(detail)
-        self.status, self.code, self.errors = status, code, errors or []
+        self.status, self.code, self.errors, self.remedy = status, code, errors or [], remedy
 
 
 class JobFailed(Refused):

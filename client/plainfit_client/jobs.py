@@ -64,9 +64,9 @@ class Job:
         finally:
             if progress:
                 print(file=sys.stderr)
-        if self.error:
+        if error := self.error:
             raise JobFailed(
-                self.error["detail"], self.error["status"], self.error["code"], self.error["errors"]
+                error["detail"], error["status"], error["code"], error["errors"], error.get("remedy")
             )
         if self.status == "cancelled":
             raise JobFailed(f"Job {self.id} was cancelled.", code="cancelled")

@@ -77,11 +77,15 @@ class Model:
     def forget(self, rows: Table | Row, *, key: str | None = None) -> dict[str, Any]:
         return dict(self._transport.once(self._path("forget"), Rows.of(rows).body(), key))
 
-    def score(self, data: Data, *, keep: Sequence[str] = (), explain: bool = False) -> Dataset:
+    def score(
+        self, data: Data, *, keep: Sequence[str] = (), explain: bool = False, as_typed: bool = False
+    ) -> Dataset:
         """A new dataset of predictions, in row order. Its `warnings` are those of the scoring."""
         if not isinstance(data, Dataset | str | os.PathLike):
             data = numbered(data)
-        result = self._run("score", data, keep=list(keep), explain=explain)
+        # An older service refuses a field that it does not know.
+        typed = {"as_typed": True} if as_typed else {}
+        result = self._run("score", data, keep=list(keep), explain=explain, **typed)
         scored = self._transport.get(path_of("datasets", result["dataset"]))
         return Dataset.of(self._transport, scored | {"warnings": result["warnings"]})
 
@@ -138,4 +142,4 @@ def _counted_from(rows_before: int, refusal: Refused) -> Refused:
         errors.append(fault | {"row": row})
         if detail is refusal.detail and row:
             detail = detail.replace(f"Row {fault['row']}", f"Row {row}", 1)
-    return Refused(detail, refusal.status, refusal.code, errors)
+    return Refused(detail, refusal.status, refusal.code, errors, refusal.remedy)

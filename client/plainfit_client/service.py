@@ -39,8 +39,8 @@ class Plainfit:
     def dataset(self, id_or_name: str) -> Dataset:
         return Dataset.of(self._transport, self._transport.get(path_of("datasets", id_or_name)))
 
-    def datasets(self) -> list[Dataset]:
-        return [Dataset.of(self._transport, one) for one in self._transport.pages("/v1/datasets")]
+    def datasets(self, name: str | None = None) -> list[Dataset]:
+        return [Dataset.of(self._transport, one) for one in self._transport.pages("/v1/datasets", name=name)]
 
     def train(
         self, name: str, data: Data, target: str, *, progress: bool | None = None, **fields: Any
@@ -70,5 +70,6 @@ class Plainfit:
     def job(self, id: str) -> Job:
         return Job(self._transport, self._transport.get(path_of("jobs", id)))
 
-    def jobs(self) -> list[Job]:
-        return [Job(self._transport, one) for one in self._transport.pages("/v1/jobs")]
+    def jobs(self, model: str | None = None, status: str | None = None) -> list[Job]:
+        pages = self._transport.pages("/v1/jobs", model=model, status=status)
+        return [Job(self._transport, one) for one in pages]

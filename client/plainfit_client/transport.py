@@ -38,6 +38,7 @@ class Transport:
         return self.send("GET", path, safe=True, params=params).json()
 
     def pages(self, path: str, position: str = "cursor", **params: Any) -> Iterator[Any]:
+        params = {name: value for name, value in params.items() if value is not None}
         while True:
             page = self.get(path, **params)
             yield from page["items"]
@@ -98,7 +99,9 @@ def _translated(request: httpx.Request) -> Iterator[None]:
 def _refusal(response: httpx.Response) -> Refused:
     if response.headers.get("content-type", "").startswith("application/problem+json"):
         problem = response.json()
-        return Refused(problem["detail"], response.status_code, problem["code"], problem["errors"])
+        return Refused(
+            problem["detail"], response.status_code, problem["code"], problem["errors"], problem.get("remedy")
+        )
     return Refused(
         f"{response.status_code} {response.reason_phrase}: {response.text[:200]}", response.status_code
     )

@@ -8,6 +8,7 @@ class Refusal extends Error {
     super(body?.detail ?? (status ? `The service answered with status ${status}.` : UNREACHABLE));
     this.status = status;
     this.code = body?.code;
+    this.remedy = body?.remedy;
     this.column = body?.errors?.[0]?.column;
   }
 }
@@ -49,12 +50,12 @@ export async function everyItem(url) {
 }
 
 /** fetch cannot report an upload's progress. */
-export function upload(file, options, onProgress, signal) {
+export function upload(url, file, options, onProgress, signal) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     const form = new FormData();
     form.append("file", file);
-    request.open("POST", `${v1`datasets`}?${new URLSearchParams(options)}`);
+    request.open("POST", `${url}?${new URLSearchParams(options)}`);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onload = () =>

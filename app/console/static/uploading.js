@@ -1,18 +1,15 @@
 // Taking a file from the visitor, and sending it with its progress shown.
 
-import { upload } from "./api.js";
+import { upload, v1 } from "./api.js";
 import { fill, h } from "./dom.js";
 import { button } from "./parts/controls.js";
 import { muted } from "./parts/layout.js";
 import { failure } from "./parts/states.js";
 import { percent } from "./words.js";
 
-/** The file behind each dataset uploaded in this visit, so that it can be read again another way. */
-export const files = new Map();
-
 /** Gives the dataset, or null after a failure or a cancel. Progress and failure are shown in `place`, and
- * so is the `remedy` for a file that cannot be read. */
-export async function sendFile(file, options, place, signal, remedy) {
+ * so is the `remedy` for a file that cannot be read. The rows go `after` those of that dataset, if given. */
+export async function sendFile(file, options, place, signal, remedy, after) {
   const cancel = new AbortController();
   const bar = h("progress", { value: 0, "aria-label": "Upload" });
   const stage = h("span", {}, `Uploading ${file.name}`);
@@ -32,8 +29,8 @@ export async function sendFile(file, options, place, signal, remedy) {
     else bar.removeAttribute("value");
   }
   try {
-    const dataset = await upload(file, options, report, AbortSignal.any([signal, cancel.signal]));
-    files.set(dataset.id, file);
+    const url = after ? v1`datasets/${after.id}/append` : v1`datasets`;
+    const dataset = await upload(url, file, options, report, AbortSignal.any([signal, cancel.signal]));
     fill(place);
     return dataset;
   } catch (error) {

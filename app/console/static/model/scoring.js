@@ -11,7 +11,7 @@ import { watch } from "../watching.js";
 import { count } from "../words.js";
 
 export function scoreTab(model, signal) {
-  const [keep, explain] = [checkbox(true), checkbox(false)];
+  const [keep, asTyped, explain] = [checkbox(true), checkbox(false), checkbox(false)];
   const progress = h("div", { class: "stack" });
   async function take(file) {
     const dataset = await sendFile(file, {}, progress, signal);
@@ -19,6 +19,7 @@ export function scoreTab(model, signal) {
     const request = {
       dataset: dataset.id,
       keep: keep.checked ? dataset.columns.map(({ name }) => name) : [],
+      as_typed: asTyped.checked,
       explain: explain.checked,
     };
     try {
@@ -36,6 +37,7 @@ export function scoreTab(model, signal) {
     "Predict every row of a file",
     "Its columns need the names that they had in training. You get it back with a column of predictions.",
     check("Keep the file's own columns", keep),
+    check("Keep their cells exactly as they were typed", asTyped),
     check("Add the reasons for each row", explain),
     dropZone("Drop a file to score", take),
     progress,

@@ -8,6 +8,10 @@ import { count, number, percent } from "../words.js";
 
 const TYPES = ["number", "category", "text", "date"];
 const AT_ONCE = 60;
+const LEFT_OUT = {
+  identifier: "It looks like an identifier, so training leaves it out.",
+  constant: "It never varies, so training leaves it out.",
+};
 const COMMON_SHARE = 0.02;
 
 export function columnCards(dataset) {
@@ -46,6 +50,7 @@ function columnCard(column, rows) {
     h("h3", {}, column.name),
     column.profile.histogram.length ? histogram(column) : commonest(column, rows),
     muted(distinct, column.missing > 0 && `, ${number(column.missing)} empty`),
+    column.left_out && muted(LEFT_OUT[column.left_out]),
     h("div", { class: "spread" }, type, usage, predicted),
   );
   function mark(isTarget) {

@@ -7,10 +7,10 @@ import { button, downloadLink } from "../parts/controls.js";
 import { card, details, heading, muted } from "../parts/layout.js";
 import { warnings } from "../parts/states.js";
 import { firstRows } from "../parts/tables.js";
-import { files } from "../uploading.js";
+import { dropZone, sendFile } from "../uploading.js";
 import { count, moment } from "../words.js";
 import { columnCards } from "./columns.js";
-import { readingOptions } from "./reading-options.js";
+import { readingOptions, reread } from "./reading-options.js";
 import { trainingForm } from "./training.js";
 
 export async function datasetPage(id, signal) {
@@ -20,9 +20,9 @@ export async function datasetPage(id, signal) {
   const size = `${count(dataset.rows, "row")} and ${count(dataset.columns.length, "column")}`;
   return [
     heading(dataset.name, `${size}, added ${moment(dataset.created_at)}`, actions(dataset)),
-    warnings(dataset.warnings),
-    files.has(dataset.id) &&
-      details("Was the file read wrongly?", readingOptions(files.get(dataset.id), dataset.read_as, signal)),
+    warnings(dataset.warnings, ({ remedy }) => remedyButton(dataset, remedy, signal)),
+    dataset.read_as && details("Was the file read wrongly?", readingOptions(dataset, signal)),
+    details("Add rows from another file", appending(dataset, signal)),
     card("Train a model", null, trainingForm(dataset, columns, signal)),
     h(
       "div",
@@ -42,6 +42,25 @@ export async function datasetPage(id, signal) {
         dataset.columns.map(({ name }) => name),
       ),
     ),
+  ];
+}
+
+function remedyButton(dataset, remedy, signal) {
+  if (remedy?.step !== "reread") return null;
+  const options = Object.entries(remedy.set).map(([name, value]) => `${name}=${value}`);
+  return button(`Read it again with ${options.join(", ")}`, () => reread(dataset, remedy.set, signal));
+}
+
+function appending(dataset, signal) {
+  const progress = h("div", { class: "stack" });
+  async function take(file) {
+    const longer = await sendFile(file, {}, progress, signal, null, dataset);
+    if (longer) location.hash = address("datasets", longer.id);
+  }
+  return [
+    muted("You get a new dataset of the same name, with the new rows last. This one stays as it is."),
+    dropZone("Drop a file with the same columns", take),
+    progress,
   ];
 }
 

@@ -11,7 +11,7 @@ import { readingOptions } from "./reading-options.js";
 export function homePage(signal) {
   const progress = h("div", { class: "stack" });
   async function take(file) {
-    const remedy = details("Say how to read this file", readingOptions(file, null, signal));
+    const remedy = details("Say how to read this file", readingOptions(file, signal));
     const dataset = await sendFile(file, {}, progress, signal, remedy);
     if (dataset) location.hash = address("datasets", dataset.id);
   }

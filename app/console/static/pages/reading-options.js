@@ -1,22 +1,30 @@
-// A form that sends a file again, with the visitor's say in how it is read.
+// A form that has a file read again, with the visitor's say in how.
 
 import { address } from "../addresses.js";
+import { call, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { field, form, select, submit } from "../parts/controls.js";
 import { sendFile } from "../uploading.js";
 
-/** `readAs` is how it was read before, if it could be. */
-export function readingOptions(file, readAs, signal) {
+export async function reread(dataset, options, signal) {
+  const url = `${v1`datasets/${dataset.id}/reread`}?${new URLSearchParams(options)}`;
+  location.hash = address("datasets", (await call("POST", url, undefined, signal)).id);
+}
+
+/** `source` is a dataset, or a file that was refused. */
+export function readingOptions(source, signal) {
+  const readAs = source.read_as;
   const choice = (name, ...options) => select([["", "Work it out"], ...options], "", { name });
   const text = (name, placeholder) => h("input", { name, placeholder });
   const progress = h("div", { class: "stack" });
-  async function reread() {
+  async function readAgain() {
     const options = [...new FormData(element)].filter(([, value]) => value);
-    const again = await sendFile(file, options, progress, signal);
+    if (readAs) return reread(source, options, signal);
+    const again = await sendFile(source, options, progress, signal);
     if (again) location.hash = address("datasets", again.id);
   }
   const element = form(
-    reread,
+    readAgain,
     h(
       "div",
       { class: "fields" },

@@ -8,12 +8,12 @@ export const empty = (...text) => h("p", { class: "empty" }, text);
 const inPlainWords = ({ code, column, message }) =>
   code === "identifier" ? `${quoted(column)} looks like an identifier, so it was left out.` : message;
 
-export const warnings = (items) =>
+export const warnings = (items, action = () => null) =>
   items.length > 0 &&
   h(
     "ul",
     { class: "warnings", "aria-label": "Warnings" },
-    items.map((one) => h("li", {}, inPlainWords(one))),
+    items.map((one) => h("li", {}, inPlainWords(one), " ", action(one))),
   );
 
 export const failure = (error, retry) =>
