@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -106,11 +107,12 @@ _MLFLOW_CODES = {
 
 
 def is_inference_protocol(path: str) -> bool:
-    return path == "/v2" or path.startswith("/v2/")
+    """KServe's first protocol refuses in the same form."""
+    return path == "/v2" or path.startswith("/v2/") or path.endswith(":predict")
 
 
 def is_mlflow_protocol(path: str) -> bool:
-    return path.startswith("/v1/models/") and path.endswith("/invocations") and path.count("/") == 4
+    return bool(re.fullmatch(r"/(v1/models|endpoints)/[^/]*/invocations", path))
 
 
 def as_problem(error: BaseException) -> Problem:

@@ -84,7 +84,9 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
     cells = partial(_cells, layout, first, frame)
     target = cells(layout.target)
     features = [cells(column) for column in layout.features]
-    weight = _weights(cells(layout.weight), first) if layout.weight else np.ones(frame.height)
+    weight = (
+        _weights(cells(layout.weight), layout.weight.name, first) if layout.weight else np.ones(frame.height)
+    )
     reasons = {"missing_target": target.is_null().to_numpy(), "no_weight": ~(weight > 0)}
     if layout.drop_missing and (
         gapped := [cell.is_null().to_numpy() for cell in features if cell.has_nulls()]
@@ -100,7 +102,8 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         return series if len(kept) == frame.height else series.gather(kept)
 
     # The target rides along so that the frame has a height even without features.
-    table = pl.DataFrame([keep(series) for series in (target, *features)])
+    named = zip((layout.target, *layout.features), (target, *features), strict=True)
+    table = pl.DataFrame([keep(series).alias(column.name) for column, series in named])
     numbers = keep(target).to_numpy() if layout.target.type == "number" else None
     labels = levels_of_series(keep(target)) if numbers is None else Levels(np.zeros(len(kept), np.int8), [""])
     return Read(
@@ -123,18 +126,17 @@ def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column) -> p
         row = first + converted.unread[0] + 1
         message = f'Row {row}, column "{column.name}": {converted.problem} Correct it, or change "types".'
         raise Refusal("invalid_value", message, column.name, row)
-    values = converted.values.alias(column.name)
+    # Nameless, because polars reads a name like ^x$ as a pattern.
+    values = converted.values.alias("")
     return values.cast(pl.Float64) if column.type in ("number", "date") else values
 
 
-def _weights(cells: pl.Series, first: int) -> Floats:
+def _weights(cells: pl.Series, name: str, first: int) -> Floats:
     weight: Floats = cells.to_numpy()
     for at in np.flatnonzero((weight < 0) | (weight > HEAVIEST))[:1].tolist():
         row = first + at + 1
-        message = (
-            f'Row {row}, column "{cells.name}": a weight must be from 0 to {HEAVIEST:g}, not {weight[at]:g}.'
-        )
-        raise Refusal("invalid_weight", message, cells.name, row)
+        message = f'Row {row}, column "{name}": a weight must be from 0 to {HEAVIEST:g}, not {weight[at]:g}.'
+        raise Refusal("invalid_weight", message, name, row)
     return weight
 
 

@@ -22,7 +22,7 @@ from tests.support.service import problem_of
         (b"[]", 422, "The body must be a JSON object"),
         (b'{"name": "a"}', 422, 'Field "scope" is required'),
         (b'{"name": "a", "scope": "admin", "scop": 1}', 422, 'Field "scop" is unknown'),
-        (b'{"name": "a", "scope": "root"}', 422, "Field \"scope\": Input should be 'predict'"),
+        (b'{"name": "a", "scope": "root"}', 422, "Field \"scope\": Input should be 'read', 'predict'"),
         (b'{"name": "a", "scope": "train", "models": ["m"]}', 422, 'leave out "models"'),
         (b"[" * 32 + b"]" * 32, 422, "must be a JSON object"),
         (b"[" * 33 + b"]" * 33, 413, "more than 32 levels"),

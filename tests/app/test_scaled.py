@@ -140,7 +140,11 @@ def test_datasets_live_in_the_bucket_until_deleted(scaled, seaweed):
         {"x": 1, "y": "a"},
         {"x": 2, "y": "b"},
     ]
-    assert seaweed.names(f"store/datasets/{dataset['id']}") == ["000000.parquet"]
+    names = ["000000.parquet", "000000.sent.parquet", "original-0.0"]
+    assert seaweed.names(f"store/datasets/{dataset['id']}") == names
+    again = body_of(scaled.http.post(f"/v1/datasets/{dataset['id']}/reread?types=x:category"), 201)
+    assert again["columns"][0]["type"] == "category"
+    assert scaled.http.delete(f"/v1/datasets/{again['id']}").is_success
     assert not list(scaled.data_dir.rglob("*.parquet"))
     assert scaled.http.delete(f"/v1/datasets/{dataset['id']}").is_success
     assert seaweed.names(f"store/datasets/{dataset['id']}") == []

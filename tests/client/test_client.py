@@ -221,3 +221,15 @@ def test_training_on_a_table_passes_on_what_its_reading_warns_of(client):
     with pytest.warns(UserWarning, match="about five") as caught:
         client.train(unique_name(), rows, "y", algorithm="linear_regression")
     assert caught[0].filename == __file__
+
+
+def test_a_dataset_is_mended_by_its_remedy_continued_and_listed(client):
+    first = client.upload([{"id": "+1.50", "day": "01/02/2024", "x": 1}], name=(name := unique_name()))
+    (remedy,) = (notice.remedy for notice in first.warnings if notice.code == "ambiguous_date")
+    both = first.reread(**remedy["set"]).append([{"x": 1, "day": "03/04/2024", "id": "2"}])
+    assert [row["day"] for row in both.records()] == ["2024-02-01", "2024-04-03"]
+    assert both.columns[2].left_out == "constant"
+    assert [dataset.id for dataset in client.datasets(name)] == [both.id, both.parent, first.id]
+    scored = client.train(name, LINE, "y").score(both, keep=["id"], as_typed=True)
+    assert [row["id"] for row in scored.records()] == ["+1.50", "2"]
+    assert [job.kind for job in client.jobs(name, "succeeded")] == ["score", "train"]

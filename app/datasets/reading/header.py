@@ -137,7 +137,7 @@ def _is_numbered_header(first: Row, body: Sequence[Row]) -> bool:
 
 def are_units(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row under the header holds only what its columns are measured in."""
-    over_numbers, of_their_kind = typed_votes(row, body)
+    over_numbers, of_their_kind = typed_votes(["" if cell in _DASHES else cell for cell in row], body)
     words = [cell for cell in row if kind_of(cell) != "missing" and cell not in _DASHES]
     has_dashes = len(row) > 1 and not _DASHES.isdisjoint(row)
     if has_dashes and body and _DASHES.issuperset(filter(None, row)):

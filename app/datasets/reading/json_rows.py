@@ -39,7 +39,8 @@ def open_json(reading: Reading, path: Path) -> Source:
         return _source(reading, partial(_lines, reading, path))
     check_fits_in_memory(reading.settings, path.stat().st_size)
     records, index = _records(reading, document := _parse(path.read_bytes(), 1))
-    if isinstance(document, dict) and len(records) == 1 and not _only_table(document):
+    # Under one outer key, as in {"source": {...}}, each inner key may have been taken for a row.
+    if isinstance(document, dict) and 1 in (len(records), len(document)) and not _only_table(document):
         _refuse_address(dict(_flattened(document, "", reading.settings.max_request_depth)))
     source = _source(reading, lambda: records)
     return replace(source, index=[at for at, name in enumerate(source.header) if name in index])

@@ -14,9 +14,11 @@ from tests.support.processes import eventually, plainfit
 from tests.support.service import bearer, body_of, problem_of
 
 ADMIN = "an-admin-key-for-these-tests"
-PUBLIC = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+PUBLIC = {"/healthz", "/readyz", "/ping", "/v2/health/live", "/v2/health/ready"}
 PUBLIC |= {"/docs", "/docs/oauth2-redirect", "/docs/assets", "/openapi.json", "/", "/console/assets"}
-FOR_PREDICT_KEYS = re.compile(r"/v2.*|/v1/models/\{ref\}/(predict|invocations|openapi\.json|docs)")
+FOR_PREDICT_KEYS = re.compile(
+    r"/(v2|endpoints).*|/v1/models/\{ref\}[/:](predict|invocations|ping|openapi\.json|docs)"
+)
 FOR_FEEDBACK_KEYS = {"/v1/models/{ref}/learn", "/v1/models/{ref}/forget"}
 NOT_FOR_READ_KEYS = {"/v1/keys", "/v1/datasets/{dataset}/rows", "/v1/datasets/{dataset}/download"}
 NOT_FOR_READ_KEYS |= {"/v1/models/{ref}/export"}
@@ -119,6 +121,11 @@ def test_keys_from_the_command_line_reach_a_running_server(serve):
     assert shop.post("/v1/models/b@2/predict", json={"rows": [{}]}).status_code == 404
     key_id, *described = keys("list").stdout.strip().split("\t")
     assert described == ["predict", "a,b", "shop"]
+    assert (
+        "has passed" in keys("create", "old", "--scope", "read", "--expires-at", "2020-01-01T00:00Z").stderr
+    )
+    watcher = api.client(keys("create", "w", "--scope", "read", "--expires-at", "2099-01-01").stdout.strip())
+    eventually(lambda: watcher.get("/metrics").status_code == 200)
     assert keys("revoke", key_id).returncode == 0
     eventually(lambda: shop.post("/v1/models/a/predict", json={"rows": [{}]}).status_code == 401)
 

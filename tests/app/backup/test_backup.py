@@ -7,6 +7,9 @@ from threading import Event
 import pytest
 from pytest import approx
 
+from app.database import Database
+from app.migrate import migrate
+from app.settings import Settings
 from tests.support.processes import ROOT, plainfit
 from tests.support.service import body_of
 
@@ -87,7 +90,12 @@ def test_a_backup_taken_during_writes_is_whole(serve, database_url, tmp_path):
 
 @pytest.fixture
 def store(tmp_path):
-    return shutil.copytree(ROOT / "tests" / "stores" / "1" / "data", tmp_path / "store")
+    """A released store, migrated."""
+    folder = shutil.copytree(ROOT / "tests" / "stores" / "1" / "data", tmp_path / "store")
+    database = Database(Settings(data_dir=folder))
+    migrate(database)
+    database.engine.dispose()
+    return folder
 
 
 def test_nothing_is_overwritten(store, tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.console.visitor import assert_clean, card, field, press, visit
+from tests.app.console.visitor import assert_clean, card, drop, field, press, visit
 from tests.support.processes import ROOT
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
@@ -97,3 +97,15 @@ def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):
 
     leaky = api.train(frame, "late", "naive_bayes")
     assert "Perhaps too good to be true." in visit(page, api, f"models/{leaky}")
+
+
+@pytest.mark.parametrize("api", ["sqlite"], indirect=True)
+def test_a_stored_dataset_is_mended_by_its_remedy_and_continued(page, api):
+    visit(page, api, "datasets/" + api.upload("day,shop\n01/02/2024,a\n")["id"])
+    expect(page.get_by_text("It never varies, so training leaves it out.")).to_have_count(2)
+    press(page, "Read it again with day_first=true")
+    expect(page.get_by_role("cell", name="2024-02-01")).to_be_visible()
+    page.get_by_text("Add rows from another file").click()
+    drop(page, "april.csv", "shop,day\nb,03/04/2024\n")
+    expect(page.get_by_role("cell", name="2024-04-03")).to_be_visible()
+    assert_clean(page, api)

@@ -149,7 +149,8 @@ def test_periods_and_intervals(files):
     frequencies = ["Y", "Y-JUN", "Q", "Q-FEB", "M", "2M", "W", "W-WED", "D", "h", "min", "s"]
     periods = {f: pd.PeriodIndex(["2024-02-14 10:30:15", "1960-07-01", None], freq=f) for f in frequencies}
     spans = pd.arrays.IntervalArray.from_tuples([(0, 2.5), (2.5, 6), None], closed="left")
-    cells = files.read(pd.DataFrame({**periods, "span": spans}).to_parquet())[1]
+    cells = files.read(pd.DataFrame({**periods, "span": spans, "n": 1}).to_parquet())[1]
+    del cells["n"]  # It keeps the last row from being blank.
     assert cells.pop("span") == ["[0.0, 2.5)", "[2.5, 6.0)", None]
     for frequency, starts in cells.items():
         assert list(pd.to_datetime(starts, format="ISO8601")) == list(periods[frequency].start_time)

@@ -236,6 +236,7 @@ def test_a_few_words_among_numbers_are_named(files):
             "column": "x",
             "message": 'Row 21, column "x": "ten" is not a number. 3 such cells were read as missing. Pass '
             "missing= to name markers of an empty cell, or types=x:category to keep the cells as they are.",
+            "remedy": {"step": "reread", "set": {"missing": "lots,ten"}},
         }
     ]
 

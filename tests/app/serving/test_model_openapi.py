@@ -45,11 +45,11 @@ def test_the_page_needs_no_internet(api, penguins):
 def test_the_references_own_examples_succeed(api, penguins):
     tried = 0
     for path, methods in api.get("/openapi.json")["paths"].items():
-        if path.endswith(("/predict", "/infer", "/invocations")):
+        if path.endswith(("predict", "/infer", "/invocations")):
             url = path.format(ref=penguins, name=penguins, version=1)
             for media_type, media in methods["post"]["requestBody"]["content"].items():
                 for example in [e["value"] for e in media.get("examples", {}).values()] or [media["example"]]:
                     body = {"content": example} if isinstance(example, str) else {"json": example}
                     assert api.http.post(url, **body, headers={"Content-Type": media_type}).status_code == 200
                     tried += 1
-    assert tried == 6
+    assert tried == 9

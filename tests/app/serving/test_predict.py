@@ -32,6 +32,7 @@ def test_every_option_at_once(api, penguins, birds):
     assert [(w["code"], w["column"]) for w in gapped["warnings"] + stranger["warnings"]] == [
         ("missing_value", "body_mass_g"),
         ("missing_value", "sex"),
+        ("rare_gap", "sex"),
         ("unseen_level", "island"),
     ]
 

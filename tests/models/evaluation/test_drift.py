@@ -57,7 +57,7 @@ SPREADS = {
     "mostly zeros": lambda rng, rows: rng.lognormal(size=rows) * (rng.random(rows) < 0.08),
     "zeros and two amounts": lambda rng, rows: rng.choice([0, 30, 90], rows, p=[0.92, 0.05, 0.03]),
     "zeros in the middle": lambda rng, rows: rng.normal(size=rows) * (rng.random(rows) < 0.08),
-    "counts": lambda rng, rows: rng.poisson(0.1, rows),
+    "counts": lambda rng, rows: rng.poisson(0.07, rows),
     "long tail": lambda rng, rows: rng.lognormal(size=rows),
 }
 
