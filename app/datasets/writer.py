@@ -36,7 +36,9 @@ class DatasetWriter:
 
     def write(self, columns: Sequence[pl.Series]) -> None:
         """The next rows: a series for each column, as `cells.series.convert` gives it."""
-        columns = [cells.cast(dtype_of(column)) for column, cells in zip(self._columns, columns, strict=True)]
+        # Nameless, because polars reads a name like ^x$ as a pattern.
+        paired = zip(self._columns, columns, strict=True)
+        columns = [cells.alias("").cast(dtype_of(column)) for column, cells in paired]
         columns = [cells.fill_nan(None) if cells.dtype.is_float() else cells for cells in columns]
         for profiler, cells in zip(self._profilers, columns, strict=True):
             profiler.add(cells)

@@ -99,7 +99,6 @@ def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):
     assert "Perhaps too good to be true." in visit(page, api, f"models/{leaky}")
 
 
-@pytest.mark.parametrize("api", ["sqlite"], indirect=True)
 def test_a_stored_dataset_is_mended_by_its_remedy_and_continued(page, api):
     visit(page, api, "datasets/" + api.upload("day,shop\n01/02/2024,a\n")["id"])
     expect(page.get_by_text("It never varies, so training leaves it out.")).to_have_count(2)
