@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 import typer
 
 if TYPE_CHECKING:
-    from app.runtime import Runtime
+    from app.process.runtime import Runtime
     from app.settings import Settings
 
 main = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -40,19 +40,19 @@ def serve(
 ) -> None:
     """Migrate the database, serve the API and run jobs."""
     with _collector_paused():
-        from app import server, wiring
+        from app import server, service
 
     with _opened() as runtime:
-        server.serve(runtime, host, port, workers, wiring.DUTIES if jobs else None)
+        server.serve(runtime, host, port, workers, service.DUTIES if jobs else None)
 
 
 @main.command()
 def worker() -> None:
     """Run jobs, and serve nothing."""
-    from app import service, wiring
+    from app import service
 
     with _opened() as runtime:
-        service.work(runtime, wiring.DUTIES)
+        service.work(runtime, service.DUTIES)
 
 
 @main.command()

@@ -17,32 +17,36 @@ from starlette.routing import Match
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.access.guard import Guard
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
-from app.bodies import JsonBodies
-from app.console.routes import ASSETS, Assets
+from app.console.routes import Assets
 from app.console.routes import router as console
 from app.datasets.readers import Readers
 from app.datasets.routes import router as datasets
 from app.errors import as_problem
 from app.exchange.routes import router as exchange
 from app.feedback.routes import router as feedback
-from app.gateway import Gateway
+from app.http.bodies import JsonBodies
+from app.http.gateway import Gateway
+from app.http.openapi import CONSOLE_ASSETS, DOCS_ASSETS, FAILURE_RESPONSES, complete_document
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
-from app.offloading import Offloading
-from app.openapi import DOCS_ASSETS, FAILURE_RESPONSES, complete_document
 from app.operations.routes import router as operations
+from app.operations.traffic import Traffic
+from app.process.runtime import Runtime
 from app.registry.routes import router as registry
-from app.runtime import Runtime
 from app.serving.fast import FastPath
+from app.serving.offloading import Offloading
 from app.serving.routes import router as serving
 from app.settings import Settings
+from app.training.catalog import router as catalog
 from app.training.routes import router as training
 
 ROUTERS = [
     datasets,
     training,
+    catalog,
     registry,
     inspection,
     exchange,
@@ -63,7 +67,8 @@ def create_app(runtime: Runtime) -> ASGIApp:
     settings = runtime.settings
     api = create_api(runtime)
     router = Offloading(runtime, routing(api, settings))
-    gateway = Gateway(runtime, FastPath(runtime, router), lifespan=api)
+    authenticate, count = runtime.state(Guard).authenticate, runtime.state(Traffic).count
+    gateway = Gateway(settings, FastPath(runtime, router), api, authenticate, count)
     if not settings.cors_origins:
         return gateway
     return CORSMiddleware(
@@ -92,7 +97,7 @@ def create_api(runtime: Runtime) -> FastAPI:
     api.state.runtime = runtime
     for router in ROUTERS:
         api.include_router(router)
-    api.mount(ASSETS, Assets())
+    api.mount(CONSOLE_ASSETS, Assets())
     complete_document(api)
     return api
 

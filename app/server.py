@@ -15,16 +15,16 @@ from uvicorn.supervisors import Multiprocess
 
 from app.access.guard import is_loopback
 from app.access.keys import create_first_key
-from app.connections import GatheringProtocol
-from app.heap import keep_freed
+from app.db.migrate import migrate
+from app.http.connections import GatheringProtocol
 from app.jobs.duties import Duties
 from app.jobs.worker import Worker
-from app.lifetime import die_with_parent
-from app.logs import configure_logs
 from app.main import create_app
-from app.migrate import migrate
 from app.operations.traffic import Traffic
-from app.runtime import Runtime
+from app.process.heap import keep_freed
+from app.process.lifetime import die_with_parent
+from app.process.logs import configure_logs
+from app.process.runtime import Runtime
 from app.service import begin
 from app.settings import Settings
 

@@ -4,13 +4,25 @@ import signal
 
 import structlog
 
+from app.db.migrate import REVISIONS, migrate
 from app.jobs.duties import Duties
 from app.jobs.worker import Worker
-from app.logs import configure_logs
-from app.migrate import REVISIONS, migrate
-from app.runtime import Runtime
+from app.process.logs import configure_logs
+from app.process.runtime import Runtime
 from app.settings import Settings, misspelled_variables
 
+DUTIES = Duties(
+    kinds={
+        "train": "app.training.job:run",
+        "score": "app.batch.jobs:score",
+        "evaluate": "app.batch.jobs:evaluate",
+    },
+    chores=[
+        "app.datasets.sweeping:sweep",
+        "app.http.idempotency:forget_old_answers",
+    ],
+    preload=["polars", "scipy.linalg", "scipy.sparse", "scipy.special"],
+)
 log = structlog.get_logger()
 
 

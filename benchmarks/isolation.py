@@ -161,7 +161,7 @@ def _leave(port: int, path: str, body: bytes | None, callers: int) -> tuple[int,
 
 def _side_processes(server: psutil.Process) -> list[psutil.Process]:
     living = [child for child in server.children() if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in living if "app.side_process" in child.cmdline()]
+    return [child for child in living if "app.serving.side_process" in child.cmdline()]
 
 
 def _peak_mb(process: psutil.Process) -> float:

@@ -1,4 +1,4 @@
-"""A fit is a fold over chunks of rows: this is the seam, and its form on one machine."""
+"""A fit is a map-reduce over chunks of rows: this is the seam, and its form on one machine."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Chunks(Protocol[Chunk_co]):
     def cache(self) -> Chunks[Chunk_co]:
         """Keep chunks between passes, as far as memory allows. Each must have `nbytes`."""
 
-    def fold(
+    def map_reduce(
         self, summarise: Callable[[Chunk_co], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         """One pass. Neighbours are merged pairwise, in an order that no thread's timing changes."""
@@ -87,7 +87,7 @@ class _Kept:
 class LocalChunks(Chunks[Chunk]):
     """Chunks that are loaded on demand and summarised on this machine's threads.
 
-    >>> LocalChunks.of([[1, 2], [3]]).fold(sum, lambda left, right: left + right)
+    >>> LocalChunks.of([[1, 2], [3]]).map_reduce(sum, lambda left, right: left + right)
     6
     """
 
@@ -106,7 +106,7 @@ class LocalChunks(Chunks[Chunk]):
         overflow = allowance.new_overflow() if allowance.new_overflow else None
         return LocalChunks([_Kept(load, allowance, overflow) for load in self._loaders], allowance)
 
-    def fold(
+    def map_reduce(
         self, summarise: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         return merge_pairwise(on_threads([partial(_then, load, summarise) for load in self._loaders]), merge)

@@ -12,20 +12,19 @@ from msgspec.structs import replace
 
 from models.arrays import Bools, Floats, Ints
 from models.cells.values import label_of, level_key, quoted
-from models.features.examples import HEAVIEST, Answers, Examples
+from models.features.examples import Examples, Targets
 from models.features.extents import revise_extents
 from models.features.levels import Levels, merge_spellings, sort_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
-from models.learners.table import LEARNERS
+from models.learners.table import LEARNERS, who_can
 from models.model import Model, Target
 from models.notices import Notice, Refusal, Unsupported
 from models.prediction.doubts import extents_of
 from models.prediction.reading import Reading, RowReader
+from models.roles import weight_faults
 from models.training.targets import MOST_CLASSES
 
-_CAN_FORGET = "rate, naive_bayes, gda and linear_regression with squared loss"
-_CAN_LEARN = f"{_CAN_FORGET} learn exactly; logistic_regression and the linear perceptron by an online step"
 _WARNINGS_LISTED = 20
 
 
@@ -48,8 +47,9 @@ def revise(
     """`rows` and `columns` are as a prediction request holds them."""
     update = LEARNERS[model.algorithm].update
     if update is None:
-        verb, others = ("forget", f"{_CAN_FORGET} can") if forget else ("learn", _CAN_LEARN)
-        raise Unsupported(f"cannot_{verb}", f"{model.algorithm} cannot {verb}: train it again. {others}.")
+        verb = "forget" if forget else "learn"
+        message = f"{model.algorithm} cannot {verb}: train it again. {who_can(forget=forget)}"
+        raise Unsupported(f"cannot_{verb}", message)
     reading = _reader(model).read(rows, columns)
     _require_targets(model.target, reading.rows)
     weight = _row_weights(model, reading.rows)
@@ -95,8 +95,8 @@ def _row_weights(model: Model[Any], rows: Rows) -> Floats:
         return np.ones(len(rows))
     name = model.weight.name
     weights = rows.number(name)
-    problem = f"a weight must be from 0 to {HEAVIEST:g}."
-    _refuse_first((weights < 0) | (weights > HEAVIEST), "invalid_weight", name, problem)
+    for place, fault in weight_faults(weights):
+        raise Refusal("invalid_weight", f'Row {place + 1}, column "{name}": {fault}', name, place + 1)
     return weights
 
 
@@ -126,8 +126,8 @@ def _feedback(
     else:
         truth = rows.number(target.column.name)
     moved = np.array([target.classes.index(level) for level in model.target.classes], np.intp)
-    answers = Answers(truth, weight, index, np.zeros_like(index))
-    return Feedback(Examples(_features(model, rows), answers), forget, target, moved, memory)
+    targets = Targets(truth, weight, index, np.zeros_like(index))
+    return Feedback(Examples(_features(model, rows), targets), forget, target, moved, memory)
 
 
 def _features(model: Model[Any], rows: Rows) -> Rows:

@@ -1,7 +1,7 @@
 import pytest
 
-from app.migrate import migrate
-from app.runtime import Runtime
+from app.db.migrate import migrate
+from app.process.runtime import Runtime
 from app.settings import Settings
 from tests.support.postgres import Postgres
 from tests.support.processes import ROOT

@@ -12,15 +12,34 @@ import sqlalchemy as sa
 
 from app.access.cookie import remembered_key
 from app.access.keys import TOPIC, digest_of
-from app.access.rate import RateLimit
 from app.access.scopes import Principal
 from app.access.tables import Key
 from app.errors import Problem
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 
 LOCAL_USER = Principal("local", "admin")
 _CONFIGURED_KEY = Principal("configured", "admin")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+class RateLimit:
+    def __init__(self, per_second: float) -> None:
+        self.per_second = per_second
+        self._burst = max(per_second, 1)
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def spend(self, key_id: str) -> None:
+        moment = time.monotonic()
+        tokens, counted_at = self._buckets.get(key_id, (self._burst, moment))
+        tokens = min(self._burst, tokens + (moment - counted_at) * self.per_second)
+        if tokens < 1:
+            detail = (
+                f"This key is past its rate of {self.per_second:g} requests a second. "
+                "Slow down, or raise PLAINFIT_MAX_REQUESTS_PER_SECOND."
+            )
+            wait = math.ceil((1 - tokens) / self.per_second)
+            raise Problem(429, "rate_limited", detail, headers={"Retry-After": str(wait)})
+        self._buckets[key_id] = (tokens - 1, moment)
 
 
 class Guard:

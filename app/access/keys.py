@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.access.schemas import KeyOut, KeyRequest, NewKey
 from app.access.tables import Key
-from app.database import Database, announce, lock, now
+from app.db.database import Database, announce, lock, now
 from app.errors import Problem
 
 TOPIC = "keys"

@@ -4,8 +4,8 @@ from app.access.keys import ACTIVE_KEYS, create_key, revoke_key
 from app.access.schemas import KeyOut, KeyRequest, NewKey
 from app.access.scopes import CAN_ADMIN
 from app.access.tables import Key
-from app.paging import Page, PagingDep
-from app.runtime import DatabaseDep
+from app.http.paging import Page, PagingDep
+from app.process.runtime import DatabaseDep
 
 router = APIRouter(prefix="/v1/keys", tags=["Keys"], dependencies=[CAN_ADMIN])
 

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from app.access.scopes import CONFINABLE, KeyScope
-from app.database import now
-from app.schemas import MODEL_NAME, RequestModel
+from app.db.database import now
+from app.http.schemas import MODEL_NAME, RequestModel
 
 
 class KeyRequest(RequestModel):

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.access.scopes import KeyScope
-from app.database import Base, now
+from app.db.database import Base, now
 
 
 class Key(Base):

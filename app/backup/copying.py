@@ -11,13 +11,13 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.access.keys import TOPIC as KEYS
-from app.database import SQLITE_FILE, Database, Topic, announce, is_postgres, lock
 from app.datasets.dataset import Dataset
 from app.datasets.records import dataset_of, unregister
 from app.datasets.storage import Folder, Storage, dataset_folder, storage_of
 from app.datasets.tables import DatasetRow
+from app.db.database import SQLITE_FILE, Database, Topic, announce, is_postgres, lock
+from app.db.migrate import REVISIONS, all_tables, migrate, revision_of
 from app.errors import Problem
-from app.migrate import REVISIONS, all_tables, migrate, revision_of
 from app.registry.lookup import TOPIC as MODELS
 from app.settings import Settings
 

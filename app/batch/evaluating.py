@@ -12,16 +12,18 @@ from app.training.chunks import Frame
 from models.arrays import Floats
 from models.cells.column import Column
 from models.evaluation.drift import Drift
-from models.evaluation.metrics import Summary, summarise
-from models.features.examples import Answers
+from models.evaluation.summary import Summary, summarise
+from models.features.examples import Targets
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Notice
 from models.prediction.decisions import has_margins, sloped, slopes_of
+from models.roles import weight_faults
+from models.scores.shapes import responses
 
 
 @dataclass(frozen=True)
-class Findings:
+class Evaluation:
     rows: int
     troubles: Troubles
     drift: Drift
@@ -31,9 +33,9 @@ class Findings:
     unlabelled: int = 0
     unknown_labels: int = 0
 
-    def merge(self, later: Findings) -> Findings:
+    def merge(self, later: Evaluation) -> Evaluation:
         left, right = self.summary, later.summary
-        return Findings(
+        return Evaluation(
             self.rows + later.rows,
             self.troubles.merge(later.troubles),
             self.drift.merge(later.drift),
@@ -74,33 +76,33 @@ class Evaluator:
         weight = self.model.weight
         return weight if weight and weight.name in self.sources else None
 
-    def __call__(self, chunk: Frame) -> Findings:
+    def __call__(self, chunk: Frame) -> Evaluation:
         model = self.model
         columns = {
             column.name: column for column in (*model.features, model.target.column, self.weight) if column
         }
         batch = Batch.read(*chunk, list(columns.values()), self.sources, model.encoding.ngrams, model.extents)
         with np.errstate(all="ignore"):
-            scores = model.fit.score.scores(batch.rows)
+            scores = responses(model.fit.score, batch.rows)
         batch.mark_overflows(np.asarray(np.isfinite(scores).all(axis=1)))
         truth, weight = self._truth(batch.rows), self._weights(batch)
         sound = batch.sound
         scored = np.flatnonzero(sound & ~np.isnan(truth) & (weight > 0))
-        answers = Answers(truth[scored], weight[scored], batch.start + scored, np.zeros_like(scored))
-        return Findings(
+        targets = Targets(truth[scored], weight[scored], batch.start + scored, np.zeros_like(scored))
+        return Evaluation(
             len(batch.rows),
             Troubles.of(batch, model),
             Drift.of(model.profiles, batch.rows.take(np.flatnonzero(sound))),
-            self._summary(scores[scored], answers) if len(scored) else None,
+            self._summary(scores[scored], targets) if len(scored) else None,
             unlabelled=int(sound.sum()) - len(scored),
-            unknown_labels=int((answers.target < 0).sum()) if model.target.classes else 0,
+            unknown_labels=int((targets.target < 0).sum()) if model.target.classes else 0,
         )
 
-    def _summary(self, scores: Floats, answers: Answers) -> Summary:
+    def _summary(self, scores: Floats, targets: Targets) -> Summary:
         model = self.model
         scores = sloped(scores, slopes_of(model))
         return summarise(
-            model.target, scores, model.assessment.calibration, answers, margins=has_margins(model)
+            model.target, scores, model.assessment.calibration, targets, margins=has_margins(model)
         )
 
     def _truth(self, rows: Rows) -> Floats:
@@ -116,6 +118,6 @@ class Evaluator:
         if self.weight is None:
             return np.ones(len(batch.rows))
         weights = batch.rows.number(self.weight.name)
-        for place in np.flatnonzero(weights < 0).tolist():
-            batch.mark(place, "A weight cannot be negative.", self.weight.name)
+        for place, fault in weight_faults(weights):
+            batch.mark(place, fault, self.weight.name)
         return weights

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from sqlalchemy.orm import Session
 
-from app.batch.evaluating import Evaluator, Findings
+from app.batch.evaluating import Evaluation, Evaluator
 from app.batch.matching import Matching, kept_columns, match_columns
 from app.batch.reading import Troubles
 from app.batch.schemas import BatchResult, Evaluated, Scored, ScoreRequest
@@ -90,13 +90,13 @@ def evaluate(context: JobContext) -> Publish:
     work = _Work.of(context, with_target=True)
     model, sources = work.model, work.matching.sources
 
-    def each_chunk() -> Iterator[Findings]:
+    def each_chunk() -> Iterator[Evaluation]:
         done = 0
         for found in work.frames(sources.values()).map(Evaluator(model, sources)):
             work.report(done := done + found.rows, "evaluating")
             yield found
 
-    findings = merge_pairwise(each_chunk(), Findings.merge)
+    findings = merge_pairwise(each_chunk(), Evaluation.merge)
     result = Evaluated(
         **dict(work.result(findings.troubles, findings.notices(model))),
         metrics=findings.summary.report(model.target) if findings.summary else None,

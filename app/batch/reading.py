@@ -17,9 +17,9 @@ from models.arrays import Bools
 from models.cells.column import AsSent, Cell, Column
 from models.cells.series import cells_in, convert, read_sent, seconds_of
 from models.cells.values import CellError, cell_reader, json_value
-from models.features.encoder import RowNotice
 from models.features.extents import Extent
 from models.features.frames import rows_of_frame
+from models.features.part import RowNotice
 from models.features.rows import Rows
 from models.model import Model
 from models.notices import Notice

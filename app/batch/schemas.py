@@ -3,9 +3,9 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Fault
+from app.http.schemas import RequestModel
 from app.jobs.schemas import JobOut
 from app.registry.schemas import Metrics, ModelWarning
-from app.schemas import RequestModel
 
 
 class EvaluateRequest(RequestModel):

@@ -15,9 +15,9 @@ from models.cells.column import AsSent, Column
 from models.cells.names import name_key
 from models.cells.series import as_text, cells_in, convert
 from models.model import Model
+from models.prediction.answers import list_reasons
 from models.prediction.decisions import has_margins, log_odds_factor
 from models.prediction.predictions import Options, Predictions, predict
-from models.prediction.reasons import list_reasons
 
 
 @dataclass(frozen=True)

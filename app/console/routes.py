@@ -13,9 +13,8 @@ from app.access.cookie import forget_key, remember_key
 from app.access.guard import LOCAL_USER, Guard
 from app.access.scopes import CAN_TRAIN
 from app.errors import Problem
-from app.runtime import SettingsDep, provided
+from app.process.runtime import SettingsDep, provided
 
-ASSETS = "/console/assets"
 _FOLDER = Path(__file__).parent
 _SAMPLE = _FOLDER.parents[1] / "examples" / "penguins.csv"
 _POLICY = (
@@ -29,7 +28,6 @@ _HEADERS = {
     # Checked on each use, so that an upgrade never mixes old modules with new ones.
     "Cache-Control": "no-cache",
 }
-
 router = APIRouter(include_in_schema=False)
 
 

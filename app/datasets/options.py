@@ -8,9 +8,9 @@ from typing import Annotated, cast, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from app import examples
 from app.datasets.dataset import Format
-from app.schemas import RequestModel
+from app.http import examples
+from app.http.schemas import RequestModel
 from models.cells.column import ColumnType, DecimalMark
 
 LONGEST_NAME = 200

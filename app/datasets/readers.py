@@ -15,7 +15,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.datasets.limits import memory_limit, out_of_memory
 from app.errors import Problem
-from app.runtime import Runtime, provided
+from app.process.runtime import Runtime, provided
 from app.settings import MEGABYTE, Settings
 from models.notices import Refusal
 

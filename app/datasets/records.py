@@ -4,9 +4,9 @@ import msgspec
 from sqlalchemy import Select, Text, cast, delete, select
 from sqlalchemy.orm import Session
 
-from app.database import lock
 from app.datasets.dataset import Dataset
 from app.datasets.tables import DatasetRow
+from app.db.database import lock
 from app.errors import Problem
 from models.cells.values import quoted
 

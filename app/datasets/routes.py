@@ -6,7 +6,6 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from sqlalchemy import false, select
 
-from app import examples
 from app.access.scopes import CAN_TRAIN
 from app.datasets.claims import Claim, discard, mark, unmark
 from app.datasets.options import UploadOptions
@@ -17,8 +16,9 @@ from app.datasets.storage import storage_of
 from app.datasets.tables import DatasetRow
 from app.datasets.uploading import reread, upload
 from app.errors import is_disk_full
-from app.paging import Page, PagingDep
-from app.runtime import DatabaseDep, Runtime, RuntimeDep, SettingsDep
+from app.http import examples
+from app.http.paging import Page, PagingDep
+from app.process.runtime import DatabaseDep, Runtime, RuntimeDep, SettingsDep
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"], dependencies=[CAN_TRAIN])
 

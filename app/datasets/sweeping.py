@@ -7,7 +7,7 @@ from contextlib import suppress
 from app.datasets.claims import MARKS, discard, is_abandoned, scratch_root, unmark
 from app.datasets.records import is_in_use
 from app.datasets.storage import storage_of
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 
 # A new claim is locked a moment after its folder is made.
 _SECONDS_TO_LOCK = 1

@@ -4,7 +4,7 @@ from typing import Any
 from sqlalchemy import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Base, now
+from app.db.database import Base, now
 
 
 class DatasetRow(Base):

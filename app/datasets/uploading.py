@@ -17,7 +17,7 @@ from app.datasets.receiving import Received, receive
 from app.datasets.records import register
 from app.datasets.storage import storage_of
 from app.errors import Fault, Problem, is_disk_full
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 from models.cells.values import quoted
 
 

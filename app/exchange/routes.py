@@ -5,13 +5,13 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.access.scopes import CAN_TRAIN
-from app.database import Database
+from app.db.database import Database
 from app.errors import Problem
 from app.exchange.schemas import EXPORT_RESPONSES, IMPORT_BODY, ExportOptions
+from app.process.runtime import DatabaseDep
 from app.registry import lookup, publishing, views
 from app.registry.refs import LIVE, ImportedName, Ref, RefPath, check_name, parse_ref
 from app.registry.schemas import ModelOut
-from app.runtime import DatabaseDep
 from models.export.document import export_json, import_json
 from models.model import Model
 

@@ -2,8 +2,69 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from app.exchange.example import EXAMPLE_EXPORT
-from app.schemas import RequestModel
+from app.http.schemas import RequestModel
+
+_DOCUMENT = {
+    "type": "object",
+    "required": ["format", "format_version", "model"],
+    "properties": {
+        "format": {"const": "plainfit-model"},
+        "format_version": {"type": "integer"},
+        "model": {"type": "object"},
+    },
+}
+EXPORT_RESPONSES: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The export, as a file.",
+        "content": {
+            "application/json": {"schema": _DOCUMENT},
+            "text/plain": {"schema": {"type": "string"}},
+            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+        },
+    }
+}
+
+
+def _vector(*values: float) -> dict[str, Any]:
+    return {"shape": [len(values)], "values": list(values)}
+
+
+_MASS = {
+    "kind": "numbers",
+    "columns": ["body_mass_g"],
+    "fill": _vector(4575),
+    "typical": _vector(4575),
+    "spread": _vector(825),
+}
+_SCORE = {
+    "shape": "kernel",
+    "encoder": {"dense": [_MASS], "sparse": [], "standardize": True},
+    "kernel": {"kind": "rbf", "gamma": 1},
+    "dense": _vector(-1, 1),
+    "sparse": None,
+    "weights": {"shape": [2, 1], "values": [-1, 1]},
+    "bias": _vector(0),
+}
+EXAMPLE_EXPORT = {
+    "format": "plainfit-model",
+    "format_version": 1,
+    "model": {
+        "algorithm": "svm",
+        "rows": 2,
+        "target": {
+            "column": {"name": "species", "type": "category"},
+            "classes": ["Adelie", "Gentoo"],
+            "positive": 1,
+        },
+        "features": [{"name": "body_mass_g", "type": "number"}],
+        "encoding": {"standardize": True, "polynomial": 1, "ngrams": 1},
+        "fit": {
+            "params": {"kernel": "rbf", "gamma": 1, "C": 1},
+            "score": _SCORE,
+            "state": {"index": _vector(0, 1), "duals": None},
+        },
+    },
+}
 
 
 class ExportOptions(RequestModel):
@@ -18,26 +79,6 @@ class ExportOptions(RequestModel):
     keep: list[str] = Field([], description="For SQL: a column to select beside the prediction. Repeatable.")
 
 
-_DOCUMENT = {
-    "type": "object",
-    "required": ["format", "format_version", "model"],
-    "properties": {
-        "format": {"const": "plainfit-model"},
-        "format_version": {"type": "integer"},
-        "model": {"type": "object"},
-    },
-}
-
-EXPORT_RESPONSES: dict[int | str, dict[str, Any]] = {
-    200: {
-        "description": "The export, as a file.",
-        "content": {
-            "application/json": {"schema": _DOCUMENT},
-            "text/plain": {"schema": {"type": "string"}},
-            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
-        },
-    }
-}
 IMPORT_BODY = {
     "requestBody": {
         "required": True,

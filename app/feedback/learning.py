@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from app.feedback.schemas import FeedbackRequest, Learned
-from app.idempotency import Idempotency
-from app.limits import check_rows
+from app.http.idempotency import Idempotency
+from app.http.limits import check_rows
+from app.process.runtime import Runtime
 from app.registry import lookup
 from app.registry.publishing import draft, lock_model, prune_learned, publish
 from app.registry.refs import Ref
 from app.registry.schemas import ModelWarning
 from app.registry.tables import Version
-from app.runtime import Runtime
 from app.settings import MEGABYTE
 from models.feedback import Revision, revise
 

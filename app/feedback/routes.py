@@ -8,9 +8,9 @@ from starlette.concurrency import run_in_threadpool
 from app.access.scopes import CAN_TRAIN
 from app.feedback.learning import Lesson
 from app.feedback.schemas import FeedbackRequest, Learned
-from app.idempotency import Idempotency, IdempotencyDep
+from app.http.idempotency import Idempotency, IdempotencyDep
+from app.process.runtime import Runtime, provided
 from app.registry.refs import RefPath, parse_ref
-from app.runtime import Runtime, provided
 
 router = APIRouter(prefix="/v1/models", tags=["Feedback"], dependencies=[CAN_TRAIN])
 

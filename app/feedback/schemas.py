@@ -2,9 +2,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from app.examples import LABELLED
+from app.http.examples import LABELLED
+from app.http.schemas import RequestModel
 from app.registry.schemas import ModelWarning
-from app.schemas import RequestModel
 
 # Left to the reader of rows, whose messages name the row and the column.
 Row = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]})]

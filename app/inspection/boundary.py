@@ -8,7 +8,7 @@ import numpy as np
 
 from app.datasets.readers import Readers
 from app.datasets.records import Dataset
-from app.inspection.labels import class_finder
+from app.inspection.lookup import class_finder
 from app.inspection.schemas import Boundary, BoundaryOptions, BoundaryPoint, Record
 from app.registry.tables import Version
 from models.arrays import Floats

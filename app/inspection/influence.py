@@ -8,12 +8,11 @@ import numpy as np
 
 from app.datasets.records import Dataset
 from app.errors import Problem
-from app.inspection.abilities import unable
-from app.inspection.provenance import training_dataset
+from app.inspection.lookup import training_dataset, unable
 from app.inspection.schemas import InfluenceRequest, Influences, InfluentialRow, Record
+from app.process.runtime import Runtime
 from app.registry.schemas import ModelWarning
 from app.registry.tables import Version
-from app.runtime import Runtime
 from app.settings import Settings
 from models.chunks import Chunks
 from models.features.examples import Examples
@@ -66,7 +65,7 @@ def _examples(settings: Settings, model: Model[Any], dataset: Dataset | None) ->
         raise Problem(409, "dataset_deleted", detail)
     from app.training.chunks import frames_of
     from app.training.originals import training_sources
-    from models.training.reading import layout_of, training_examples
+    from models.training.replay import layout_of, training_examples
 
     layout = layout_of(model, training_sources(settings, dataset, layout_of(model, {}).used))
     return training_examples(model, dataset.facts, frames_of(settings, dataset, layout.columns), layout)

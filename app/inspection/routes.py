@@ -7,9 +7,10 @@ from starlette.concurrency import run_in_threadpool
 from app.access.scopes import CAN_TRAIN
 from app.datasets.readers import ReadersDep
 from app.datasets.records import Dataset
+from app.http.limits import check_rows
 from app.inspection.boundary import check_axes, draw_boundary, spread_rows
 from app.inspection.influence import find_influences
-from app.inspection.provenance import training_dataset
+from app.inspection.lookup import training_dataset
 from app.inspection.sampling import draw, stream_sample
 from app.inspection.schemas import (
     Boundary,
@@ -19,11 +20,10 @@ from app.inspection.schemas import (
     Sample,
     SampleRequest,
 )
-from app.limits import check_rows
+from app.process.runtime import Runtime, RuntimeDep
 from app.registry import lookup
 from app.registry.refs import ImportedRef, RefPath, parse_ref
 from app.registry.tables import Version
-from app.runtime import Runtime, RuntimeDep
 from models.model import Model
 
 router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])

@@ -4,10 +4,9 @@ from typing import Any
 
 import msgspec
 
-from app.inspection.abilities import unable
-from app.inspection.labels import class_finder
+from app.http.limits import check_answer
+from app.inspection.lookup import class_finder, unable
 from app.inspection.schemas import Record, SampleRequest
-from app.limits import check_answer
 from app.serving.replies import PIECE_BYTES
 from app.settings import Settings
 from models.cells.column import Label

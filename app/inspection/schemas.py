@@ -2,8 +2,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.http.schemas import RequestModel
 from app.registry.schemas import ModelWarning
-from app.schemas import RequestModel
 from models.cells.column import Label
 
 Record = dict[str, Label | None]

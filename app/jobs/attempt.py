@@ -19,7 +19,7 @@ from app.jobs import queue
 from app.jobs.execution import out_of_memory
 from app.jobs.process import JobProcess
 from app.jobs.queue import Claim
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 from app.settings import MEGABYTE
 
 Result = TypeVar("Result")

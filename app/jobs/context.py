@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from app.database import Database
-from app.runtime import Runtime
+from app.db.database import Database
+from app.process.runtime import Runtime
 from app.settings import Settings
 
 

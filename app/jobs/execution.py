@@ -8,14 +8,14 @@ from functools import cache
 
 import structlog
 
-from app.database import Database
+from app.db.database import Database
 from app.errors import DATABASE_TROUBLE, Problem, as_problem, is_database_away
-from app.heap import release_freed
 from app.jobs import queue
 from app.jobs.context import Handler, JobContext, Publish
 from app.jobs.queue import Claim
-from app.logs import configure_logs
-from app.runtime import Runtime
+from app.process.heap import release_freed
+from app.process.logs import configure_logs
+from app.process.runtime import Runtime
 from app.settings import Settings
 
 _REPORT_SECONDS = 0.2

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import pebble
 import psutil
 
-from app.heap import keep_freed
 from app.jobs.duties import Duties
-from app.lifetime import die_with_parent
+from app.process.heap import keep_freed
+from app.process.lifetime import die_with_parent
 from app.settings import Settings
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.database import UtcDateTime, announce, is_postgres, lock, now
+from app.db.database import UtcDateTime, announce, is_postgres, lock, now
 from app.errors import Problem
 from app.jobs.context import Publish
 from app.jobs.tables import UNFINISHED, Job, Status

@@ -8,12 +8,12 @@ from fastapi.sse import EventSourceResponse
 
 from app.access.scopes import CAN_TRAIN
 from app.errors import DATABASE_TROUBLE, Problem
+from app.http.paging import Page, PagingDep
 from app.jobs import queue
 from app.jobs.schemas import JobOut
 from app.jobs.tables import Job, Status
 from app.jobs.watching import describe, follow, read_job
-from app.paging import Page, PagingDep
-from app.runtime import DatabaseDep, RuntimeDep
+from app.process.runtime import DatabaseDep, RuntimeDep
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], dependencies=[CAN_TRAIN])
 

@@ -9,11 +9,11 @@ from fastapi import Depends, Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.errors import DATABASE_TROUBLE
-from app.idempotency import Idempotency, IdempotencyDep
+from app.http.idempotency import Idempotency, IdempotencyDep
 from app.jobs import queue
 from app.jobs.schemas import JobOut
 from app.jobs.watching import follow, read_job
-from app.runtime import Runtime, RuntimeDep
+from app.process.runtime import Runtime, RuntimeDep
 
 MAX_WAIT_SECONDS = 3600
 JOB_RESPONSES: dict[int | str, dict[str, Any]] = {

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator
 
 from starlette.concurrency import run_in_threadpool
 
-from app.database import Database
+from app.db.database import Database
 from app.jobs import queue
 from app.jobs.schemas import JobOut
 from app.jobs.tables import Job
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 
 
 def describe(database: Database, *jobs: Job) -> list[JobOut]:

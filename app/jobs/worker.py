@@ -15,7 +15,7 @@ from app.jobs.attempt import Attempt
 from app.jobs.duties import Duties
 from app.jobs.process import JobProcess
 from app.jobs.queue import Claim
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 
 _LOOK_SECONDS = 1
 _CHORE_SECONDS = 60

@@ -9,11 +9,11 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from app.database import now
+from app.db.database import now
 from app.errors import DATABASE_TROUBLE
 from app.jobs.tables import UNFINISHED, DeletedJobs, Job
 from app.operations.traffic import BUCKETS, Tally, Traffic
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 
 
 class Metrics(Collector):

@@ -6,10 +6,10 @@ from prometheus_client import generate_latest
 from pydantic import BaseModel
 
 from app.access.scopes import CAN_TRAIN
+from app.db.migrate import REVISIONS, revision_of
 from app.errors import Problem
-from app.migrate import REVISIONS, revision_of
 from app.operations.metrics import Metrics
-from app.runtime import DatabaseDep, provided
+from app.process.runtime import DatabaseDep, provided
 
 router = APIRouter(tags=["Operations"])
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0)
 _SHARE_SECONDS = 1

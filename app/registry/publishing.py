@@ -5,16 +5,15 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.database import announce, lock
+from app.db.database import announce, lock
 from app.errors import Problem
 from app.jobs.tables import UNFINISHED, Job
 from app.registry.lookup import TOPIC, aliases_of, newest_number, not_found, resolve
 from app.registry.refs import Ref
 from app.registry.tables import Alias, Origin, Version
+from models.evaluation.metrics import METRICS
 from models.model import Model
 from models.packing import pack
-
-_HEADLINE_METRICS = ("accuracy", "log_loss", "roc_auc", "rmse", "mae", "r2")
 
 _COUNT = sa.text(
     "INSERT INTO model_names (name, last_version) VALUES (:name, 1) "
@@ -65,7 +64,7 @@ def _headline(metrics: dict[str, Any]) -> dict[str, float | None]:
     # An imported model's metrics may hold anything.
     return {
         name: float(metrics[name]) if isinstance(metrics[name], float) or metrics[name] in (0, 1) else None
-        for name in _HEADLINE_METRICS
+        for name in METRICS
         if name in metrics
     }
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Path
 
 from app.errors import Problem
-from app.schemas import MODEL_NAME
+from app.http.schemas import MODEL_NAME
 
 LIVE = "live"
 LAST_NUMBER = 2**31 - 1

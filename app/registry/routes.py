@@ -5,7 +5,8 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Path, Response
 
 from app.access.scopes import CAN_TRAIN
-from app.paging import Page, PagingDep
+from app.http.paging import Page, PagingDep
+from app.process.runtime import DatabaseDep
 from app.registry import lookup, publishing, views
 from app.registry.refs import NamePath, RefPath, check_alias, parse_name, parse_ref
 from app.registry.schemas import (
@@ -18,7 +19,6 @@ from app.registry.schemas import (
     VersionSummary,
 )
 from app.registry.tables import Alias
-from app.runtime import DatabaseDep
 from models.learners.table import LEARNERS
 from models.packing import plain_scalar
 

@@ -1,12 +1,13 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 
+from app.http.schemas import RequestModel
 from app.registry.refs import LAST_NUMBER
 from app.registry.tables import Origin
-from app.schemas import RequestModel
 from models.cells.column import ColumnType, Label
+from models.evaluation.metrics import METRICS
 from models.model import Task
 from models.notices import Notice, Remedy
 
@@ -28,24 +29,22 @@ class _MetricFields(BaseModel):
     """A classifier's figures, or a regression's. One that is undefined is null."""
 
     rows: int = Field(description="How many rows were scored.")
-    accuracy: float | None = None
-    log_loss: float | None = None
-    roc_auc: float | None = None
     per_class: list[dict[str, Any]] = Field(
         [], description="Each `class`, with its precision, recall and F1."
     )
     confusion_matrix: list[list[float]] = Field([], description="A row for each true class.")
-    rmse: float | None = None
-    mae: float | None = None
-    r2: float | None = None
     curves: dict[str, Any] = Field(description="Points to draw.")
     baseline: dict[str, Any] = Field(
         description="The same, for always guessing the commonest label or the mean."
     )
 
 
+_HEADLINES: dict[str, Any] = {
+    name: (float | None, Field(None, description=it.meaning)) for name, it in METRICS.items()
+}
+_ALL_METRICS = create_model("Metrics", __base__=_MetricFields, __doc__=_MetricFields.__doc__, **_HEADLINES)
 # Stored metrics are shown as they are, whichever release measured them.
-Metrics = Annotated[dict[str, Any], WithJsonSchema(_MetricFields.model_json_schema() | {"title": "Metrics"})]
+Metrics = Annotated[dict[str, Any], WithJsonSchema(_ALL_METRICS.model_json_schema())]
 
 
 class VersionFacts(BaseModel):
@@ -65,7 +64,7 @@ class VersionFacts(BaseModel):
 
 class VersionSummary(VersionFacts):
     metrics: dict[str, float | None] | None = Field(
-        description="`accuracy`, `log_loss` and `roc_auc`, or `rmse`, `mae` and `r2`."
+        description="Those of its task, as `/v1/catalog` lists them."
     )
 
 

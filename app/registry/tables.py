@@ -4,7 +4,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Base, now
+from app.db.database import Base, now
 from models.model import Task
 
 Origin = Literal["train", "learn", "forget", "import"]

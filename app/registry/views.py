@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.paging import Page, Paging
+from app.http.paging import Page, Paging
 from app.registry import lookup
 from app.registry.refs import LIVE, Ref
 from app.registry.schemas import ModelOut, ModelSummary, ModelWarning, VersionFacts, VersionSummary

@@ -8,12 +8,11 @@ from typing import Any
 
 import msgspec
 
-from app.limits import check_unparsed
+from app.http.limits import check_unparsed
 from app.serving.decoding import UsualRequest, decode_json, validated
-from app.serving.replies import JSON, Blocks, Reply, json_list, reply
+from app.serving.replies import JSON, SMALL_BODY, Blocks, Reply, json_list, off_the_loop, reply
 from app.serving.schemas import PredictRequest
 from app.serving.served import Served
-from app.serving.threads import SMALL_BODY, off_the_loop
 from app.settings import Settings
 from models.prediction.predictions import Options
 from models.prediction.predictor import MOST_WARNINGS

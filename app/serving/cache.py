@@ -10,9 +10,9 @@ from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from app.errors import Problem, is_database_away
+from app.process.runtime import Runtime, provided
 from app.registry import lookup
 from app.registry.refs import Ref, RefPath, parse_ref
-from app.runtime import Runtime, provided
 from app.serving.served import Served
 from app.settings import MEGABYTE
 

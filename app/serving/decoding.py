@@ -14,12 +14,14 @@ from fastapi.exceptions import RequestValidationError
 from msgspec.structs import astuple
 from pydantic import BaseModel, ValidationError
 
-from app.bodies import check_json
-from app.limits import check_depth
+from app.http.bodies import check_json
+from app.http.limits import check_depth
 from models.cells.numbers import LARGEST_EXACT
+from models.features.number_terms import doubles
+from models.features.part import LARGEST
 from models.prediction.answers import is_field_name
 from models.prediction.reading import Reading, RowReader
-from models.prediction.row_scorer import LARGEST, doubles, scoring_order
+from models.prediction.row_scorer import scoring_order
 
 Record = TypeVar("Record")
 Body = TypeVar("Body", bound=BaseModel)

@@ -11,15 +11,14 @@ from typing import NamedTuple
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import Problem
-from app.offloading import SideProcesses, read_parts
-from app.runtime import Runtime
+from app.process.runtime import Runtime
 from app.serving.answering import answer, answer_at_once, stream_answer
 from app.serving.cache import ModelCache
 from app.serving.inference import infer, stream_inference
 from app.serving.invocations import stream_instances, stream_invocation
-from app.serving.replies import JSON, Headers, Reply
+from app.serving.offloading import SideProcesses, read_parts
+from app.serving.replies import JSON, Headers, Reply, off_the_loop
 from app.serving.served import Served
-from app.serving.threads import off_the_loop
 from app.settings import MEGABYTE, Settings
 
 PREDICT = "/v1/models/{ref}/predict"

@@ -13,10 +13,20 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from app.bodies import inflate
 from app.errors import Problem
-from app.limits import check_cells, check_depth, check_unparsed
-from app.serving.replies import JSON, PIECE_BYTES, Blocks, Headers, Reply, json_list, reply
+from app.http.bodies import inflate
+from app.http.limits import check_cells, check_depth, check_unparsed
+from app.serving.replies import (
+    JSON,
+    PIECE_BYTES,
+    SMALL_BODY,
+    Blocks,
+    Headers,
+    Reply,
+    json_list,
+    off_the_loop,
+    reply,
+)
 from app.serving.served import Served
 from app.serving.tensors import (
     BYTES,
@@ -27,7 +37,6 @@ from app.serving.tensors import (
     read_tensors,
     write_tensor,
 )
-from app.serving.threads import SMALL_BODY, off_the_loop
 from app.settings import MEGABYTE, Settings
 from models.model import Model
 from models.notices import Refusal

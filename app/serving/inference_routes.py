@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from app.access.scopes import CAN_PREDICT
+from app.process.runtime import SettingsDep
 from app.registry.refs import NamePath
-from app.runtime import SettingsDep
 from app.serving.cache import CacheDep
 from app.serving.fast import INFER, INFER_VERSION
 from app.serving.inference import infer, output_types

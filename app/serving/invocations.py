@@ -13,8 +13,8 @@ from typing import Any
 from pydantic import BaseModel, Field, SkipValidation
 
 from app.errors import Problem
-from app.limits import check_cells, check_unparsed
-from app.schemas import RequestModel
+from app.http.limits import check_cells, check_unparsed
+from app.http.schemas import RequestModel
 from app.serving.decoding import decode_json, validated
 from app.serving.replies import JSON, Blocks, Reply, json_list, reply
 from app.serving.schemas import Label, Value

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from app.errors import PROBLEM_JSON, ProblemDetails
-from app.openapi import word_defaults
+from app.http.openapi import word_defaults
 from app.serving.schemas import PredictOptions, PredictResponse
 from app.serving.served import Served
 from models.cells.column import Column

@@ -1,12 +1,14 @@
 """Where rows become an answer, on every protocol: piece by piece, so that no answer need be held whole."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple
 
 import msgspec
 
-from app.limits import check_answer
+from app.http.limits import check_answer
 from app.serving.served import Served
 from app.settings import MEGABYTE, Settings
 from models.prediction.predictions import Options, Predictions
@@ -14,13 +16,17 @@ from models.prediction.reading import Reading
 
 Headers = list[tuple[bytes, bytes]]
 Blocks = Iterator[tuple[Reading, Predictions]]
-
 JSON = (b"content-type", b"application/json")
 PIECE_BYTES = MEGABYTE
 # An answer up to this size is sent whole, with its length.
 WHOLE_BYTES = 4 * MEGABYTE
-
 _encode = msgspec.json.Encoder().encode
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+# A body up to this size is parsed on the event loop.
+SMALL_BODY = 16_384
+# Apart from the routes' threads, all of which may be waiting for a database that is away.
+_threads = ThreadPoolExecutor(8, thread_name_prefix="predict")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +78,7 @@ def json_list(blocks: Iterable[Sequence[Any]], item_bytes: int) -> Iterator[byte
             yield opening + memoryview(_encode(block[start : start + step]))[1:-1]
             opening = b","
     yield b"[]" if opening == b"[" else b"]"
+
+
+async def off_the_loop(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(_threads, work, *arguments)

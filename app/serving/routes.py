@@ -7,10 +7,10 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 
 from app.access.scopes import CAN_PREDICT
-from app.examples import UNLABELLED, as_csv
-from app.openapi import DOCS_ASSETS
+from app.http.examples import UNLABELLED, as_csv
+from app.http.openapi import DOCS_ASSETS
+from app.process.runtime import SettingsDep
 from app.registry.refs import RefPath
-from app.runtime import SettingsDep
 from app.serving.answering import answer
 from app.serving.cache import ServedDep
 from app.serving.fast import ENDPOINT, INSTANCES, INVOCATIONS, PREDICT
@@ -19,8 +19,8 @@ from app.serving.inference_routes import router as inference
 from app.serving.invocations import Instances, Invocation, InvocationResponse, invoke, stream_instances
 from app.serving.model_openapi import describe_model
 from app.serving.raw_bodies import body_like
+from app.serving.replies import off_the_loop
 from app.serving.schemas import PredictRequest, PredictResponse
-from app.serving.threads import off_the_loop
 
 _EXAMPLES: dict[str, Any] = {
     "records": {"summary": "Records, with reasons", "value": {"rows": [UNLABELLED], "explain": True}},

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, SkipValidation
 
-from app.schemas import RequestModel
+from app.http.schemas import RequestModel
 
 Value = str | float | bool | None
 Label = str | int | float | bool

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from app.limits import check_rows
+from app.http.limits import check_rows
 from app.serving.decoding import UsualDecoder
 from app.settings import MEGABYTE, Settings
 from models.learners.table import LEARNERS

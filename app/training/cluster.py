@@ -53,7 +53,7 @@ class DaskChunks(Chunks[Chunk]):
     def cache(self) -> Chunks[Chunk]:
         return DaskChunks(self.client, self._submit(self.sources), ())
 
-    def fold(
+    def map_reduce(
         self, summarise: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         # Merged here, in the order of a local fold, so that the result rounds alike.

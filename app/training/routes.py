@@ -6,8 +6,8 @@ from app.access.scopes import CAN_TRAIN
 from app.datasets.records import find_dataset
 from app.jobs.schemas import JobOut
 from app.jobs.submission import JOB_RESPONSES, SubmissionDep
+from app.process.runtime import Runtime, RuntimeDep
 from app.registry.refs import NamePath, check_name
-from app.runtime import Runtime, RuntimeDep
 from app.settings import MEGABYTE
 from app.training.schemas import TrainRequest
 from models.training.plan import plan

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from app.heap import keep_freed
+from app.process.heap import keep_freed
 from benchmarks.data import Array
 from benchmarks.fitting.tasks import PROBE, TASKS, Task, measure
 from models.cells.column import Column
 from models.chunks import CHUNK_ROWS, Allowance, LocalChunks, one_blas_thread
 from models.features.encoder import Encoding
-from models.features.examples import Answers, Examples
+from models.features.examples import Examples, Targets
 from models.features.frames import rows_of_frame
 from models.features.rows import Rows, number_names
 from models.learners.learner import Training
@@ -29,7 +29,7 @@ class Fitter:
         numbers = tuple(Column(name=f"x{at}", type="number") for at in range(task.columns or 0))
         self.features = numbers or (Column(name="text", type="text"),)
         index = np.arange(len(y))
-        self.answers = Answers(y.astype(float), np.ones(len(y)), index, index % 5)
+        self.targets = Targets(y.astype(float), np.ones(len(y)), index, index % 5)
         self.target = Target(Column(name="y", type="number"))
         if self.learner.task == "classification":
             self.target = Target(Column(name="y", type="category"), ("0", "1"), 1)
@@ -41,7 +41,7 @@ class Fitter:
 
     def chunk(self, start: int) -> Examples:
         span = slice(start, start + CHUNK_ROWS)
-        return Examples(self.rows(span), self.answers.take(span))
+        return Examples(self.rows(span), self.targets.take(span))
 
     def fit(self) -> Any:
         loaders = [partial(self.chunk, start) for start in range(0, self.task.rows, CHUNK_ROWS)]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from app.database import Database
+from app.db.database import Database
 from app.registry import lookup
 from app.registry.publishing import draft, publish
 from app.registry.refs import LIVE, parse_ref

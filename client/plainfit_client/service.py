@@ -56,6 +56,10 @@ class Plainfit:
         request = {"dataset": stored(self._transport, data, name).id, "target": target, **fields}
         return Job(self._transport, self._transport.once(path_of("models", name, "train"), request))
 
+    def catalog(self) -> dict[str, Any]:
+        """The service's `algorithms` and `metrics`, each with what it declares of itself."""
+        return dict(self._transport.get("/v1/catalog"))
+
     def model(self, ref: str) -> Model:
         return Model(self._transport, ref)
 

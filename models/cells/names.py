@@ -55,9 +55,9 @@ def nearly_spelled(key: str, names: Iterable[str]) -> str | None:
         matcher.set_seq1(meant := _letters(name))
         if matcher.real_quick_ratio() < _NEARLY or matcher.quick_ratio() < _NEARLY:
             continue
-        likeness = max(matcher.ratio(), _NEARLY * _swaps_neighbours(typed, meant))
-        if likeness >= _NEARLY and likeness > best_likeness:
-            best, best_likeness = name, likeness
+        kernel_values = max(matcher.ratio(), _NEARLY * _swaps_neighbours(typed, meant))
+        if kernel_values >= _NEARLY and kernel_values > best_likeness:
+            best, best_likeness = name, kernel_values
     return best
 
 

@@ -15,20 +15,20 @@ _SLOPE_SPREAD, _STEEPEST = 1.0, 7.0
 
 
 def fit_calibration(target: Target, held_out: Scored) -> float:
-    """The factor of least log loss. As in Platt's method each label is doubted by one row's worth, which
+    """The factor of least log loss. As in Platt's method the labels are smoothed by one row's worth, which
     keeps the factor finite when no row is misplaced. The loss is convex, so Newton's steps are only
     kept inside a bracket."""
-    scores, answers = (known := held_out.knowable()).scores, known.answers
+    scores, targets = (known := held_out.knowable()).scores, known.targets
     if not len(scores):
         return 1.0
-    weight = answers.weight / answers.weight.sum()
+    weight = targets.weight / targets.weight.sum()
     by_class, possible = _by_class(target, scores)
     size = float(weight @ np.abs(by_class).max(axis=1))
     if not size > 0:
         return 1.0
     by_class /= size
     doubt = 2 / (len(scores) + 2)
-    of_truth = by_class[np.arange(len(scores)), answers.classes]
+    of_truth = by_class[np.arange(len(scores)), targets.classes]
     aim = weight @ ((1 - doubt) * of_truth + doubt * by_class.sum(axis=1) / possible)
     low, high, factor = _LEAST, _MOST, 1.0
     for _ in range(60):
@@ -50,19 +50,19 @@ def fit_slopes(target: Target, held_out: Scored, factor: float) -> Floats | None
     Against the rest, a rare class scores about -1 on every row, and so does a common one that only just
     loses. One factor gives them the same probability. The slopes are those of least log loss, under a
     prior that holds them near 1 where the rows say little."""
-    scores, answers = (known := held_out.knowable()).scores, known.answers
+    scores, targets = (known := held_out.knowable()).scores, known.targets
     if target.outputs == 1 or not len(scores):
         return None
     # Class by class, because NumPy is slow to reduce a short last axis.
     behind = np.ascontiguousarray(scores.T - scores.max(axis=1)) * factor
     possible = np.isfinite(behind)
     behind[~possible] = 0
-    weight, doubt = answers.weight / answers.weight.mean(), 2 / (len(scores) + 2)
+    weight, doubt = targets.weight / targets.weight.mean(), 2 / (len(scores) + 2)
     wanted = possible * (doubt / possible.sum(axis=0))
-    wanted[answers.classes, np.arange(len(scores))] += 1 - doubt
+    wanted[targets.classes, np.arange(len(scores))] += 1 - doubt
     aim = (wanted * behind) @ weight
     # In these units the loss curves about equally along each slope, which saves most of the steps.
-    unit = (np.bincount(answers.classes, weight, len(behind)) / 4 + _SLOPE_SPREAD**-2) ** -0.5
+    unit = (np.bincount(targets.classes, weight, len(behind)) / 4 + _SLOPE_SPREAD**-2) ** -0.5
 
     def loss(point: Floats) -> tuple[float, Floats]:
         slopes = np.exp(logs := point * unit)

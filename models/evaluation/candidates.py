@@ -1,29 +1,19 @@
-"""What `auto` may be told, and which algorithms it tries."""
+"""What `auto` may be told, which algorithms it tries, and the fit of one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import Field
 
-from models.learners.learner import Learner, Outline, Params
+from models.evaluation.metrics import Metric, metrics_of
+from models.evaluation.progress import Progress
+from models.learners.learner import Learner, Outline, Params, Training, Turn
 from models.learners.table import LEARNERS
+from models.model import Fit, Target
 from models.notices import Refusal
-
-Metric = Literal["log_loss", "accuracy", "roc_auc", "rmse", "mae", "r2"]
-
-# "if needed": where plainer candidates leave something to gain. "after a lead": where the one before leads.
-Turn = Literal["always", "if needed", "after a lead"]
-
-_CLASS_METRICS = ("log_loss", "accuracy", "roc_auc")
-_NUMBER_METRICS = ("rmse", "mae", "r2")
-_MOST_RATE_GROUPS = 200
-_MOST_DENSE_TERMS = 500
-_MOST_ROWS_AT_HAND = 100_000
-_MOST_KERNEL_ROWS = 10_000
-_MOST_KERNEL_CLASSES = 10
 
 
 class AutoParams(Params):
@@ -60,58 +50,49 @@ class Candidate:
 
 
 def check_metric(metric: Metric | None, outline: Outline) -> None:
-    suited = _CLASS_METRICS if outline.classes else _NUMBER_METRICS
+    suited = metrics_of(outline.task)
     if metric is not None and metric not in suited:
-        task = "classification" if outline.classes else "regression"
-        message = f'"{metric}" does not measure a {task}. Set "metric" to one of {", ".join(suited)}.'
+        message = f'"{metric}" does not measure a {outline.task}. Set "metric" to one of {", ".join(suited)}.'
         raise Refusal("wrong_metric", message)
 
 
 def list_candidates(outline: Outline) -> tuple[Candidate, ...]:
     """Those that suit the columns and the size, simplest first."""
-    offered = list(_classifiers(outline) if outline.classes else _regressions(outline))
+    learners = [learner for learner in LEARNERS.values() if learner.task == outline.task]
+    proposed = [(learner, proposal) for learner in learners for proposal in learner.proposals(outline)]
+    offered = [
+        Candidate(learner, learner.params(**proposal.params), proposal.tried)
+        for learner, proposal in sorted(proposed, key=lambda pair: pair[1].complexity)
+    ]
     refusals = [candidate.refusal(outline) for candidate in offered]
     if None not in refusals:
         raise next(filter(None, refusals))
     return tuple(candidate for candidate, refusal in zip(offered, refusals, strict=True) if refusal is None)
 
 
-def _classifiers(outline: Outline) -> Iterator[Candidate]:
-    groups = 1
-    for facts in outline.features:
-        groups *= facts.distinct + (facts.missing > 0)
-    if len(outline.of_type("category")) == len(outline.features) and groups <= _MOST_RATE_GROUPS:
-        yield _candidate("rate")
-    if not outline.features:
-        return
-    yield _candidate("naive_bayes")
-    yield _candidate("logistic_regression", l2="auto")
-    measured = _is_narrow(outline) and bool(outline.of_type("number", "date"))
-    if _is_narrow(outline):
-        yield _candidate("gda")
-    if measured:
-        yield _candidate("naive_bayes", "if needed", numbers="buckets")
-        yield _candidate("gda", "if needed", covariance="per_class", shrinkage=0.1)
-    if outline.of_type("text") and outline.rows <= _MOST_ROWS_AT_HAND:
-        yield _candidate("svm", C=1.0)
-    if measured and outline.rows <= _MOST_KERNEL_ROWS and outline.classes <= _MOST_KERNEL_CLASSES:
-        yield _candidate("svm", "if needed", kernel="rbf", C=1.0)
-        yield _candidate("svm", "after a lead", kernel="rbf", C=10.0)
+@dataclass(frozen=True)
+class Fitted:
+    candidate: Candidate
+    fit: Fit[Any]
+    # It lacks the classes that the pool lacked.
+    target: Target
 
 
-def _regressions(outline: Outline) -> Iterator[Candidate]:
-    if (not outline.of_type("text") and outline.terms < outline.rows) or not outline.features:
-        yield _candidate("linear_regression", l2=0.0)
-    if outline.features:
-        yield _candidate("linear_regression", l2="auto")
-    if _is_narrow(outline) and outline.terms < outline.rows <= _MOST_ROWS_AT_HAND:
-        yield _candidate("linear_regression", loss="absolute")
-
-
-def _is_narrow(outline: Outline) -> bool:
-    return not outline.of_type("text") and outline.terms <= _MOST_DENSE_TERMS
-
-
-def _candidate(algorithm: str, tried: Turn = "always", /, **params: object) -> Candidate:
-    learner = LEARNERS[algorithm]
-    return Candidate(learner, learner.params(**params), tried)
+def fit_candidate(
+    candidate: Candidate,
+    training: Training,
+    progress: Progress,
+    *,
+    stored: bool = False,
+    deadline: float = float("inf"),
+) -> Fitted:
+    progress(0)
+    own = replace(training, stored=stored, deadline=deadline, progress=progress)
+    # Candidates that are given the same rows share one survey of them.
+    if "survey" in vars(training):
+        vars(own)["survey"] = training.survey
+    fit = candidate.learner.fit(own, candidate.params)
+    if "survey" in vars(own):
+        vars(training)["survey"] = own.survey
+    progress(1)
+    return Fitted(candidate, fit, training.target)

@@ -1,4 +1,4 @@
-"""A classifier's answers on some rows, summarised so that summaries merge."""
+"""A classifier's predictions on some rows, summarised so that summaries merge."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.cells.column import Label
-from models.evaluation.figures import amount, figure, mean_of, points, ratio
+from models.evaluation.metrics import METRICS, amount, figure, log_losses, mean_of, points, ratio
 from models.evaluation.nonconformity import ERRORS_KEPT, spread_by_weight
 from models.evaluation.ranking import Ranking, log_odds
-from models.evaluation.shuffling import Draw
-from models.features.examples import Answers
+from models.evaluation.shuffling import Reservoir
+from models.features.examples import Targets
 from models.model import Target
 from models.prediction.decisions import classes_of, positive_of, probabilities_of
 
@@ -21,33 +21,34 @@ _BINS = 10
 _MOST_CURVES = 12
 _SCORES_A_CLASS = 2**17
 _SCORES_IN_ALL = 2**21
-_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True, slots=True)
-class Chances:
+class ProbabilityMetrics:
     """What only probabilities can show. `bins` has the weight, the probability and the hits of each tenth."""
 
     loss: float
     bins: Floats
     # The error and the weight of some rows.
-    errors: Draw
+    errors: Reservoir
 
     @classmethod
-    def of(cls, target: Target, probabilities: Floats, chosen: Ints, answers: Answers) -> Chances:
-        truth, weight = answers.classes, answers.weight
-        of_truth = chance_of(probabilities, truth)
+    def of(cls, target: Target, probabilities: Floats, chosen: Ints, targets: Targets) -> ProbabilityMetrics:
+        truth, weight = targets.classes, targets.weight
+        of_truth = probability_of(probabilities, truth)
         claim = np.full(len(truth), positive_of(target)) if target.outputs == 1 else chosen
-        claimed = chance_of(probabilities, claim)
+        claimed = probability_of(probabilities, claim)
         tenth = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], claimed)
         bins = np.array(
             [np.bincount(tenth, weight * part, _BINS) for part in (1, claimed, claim == truth)], float
         )
-        errors = Draw.of(ERRORS_KEPT, answers.index, np.column_stack([1 - of_truth, weight]))
-        return cls(float(weight @ surprise(of_truth)), bins, errors)
+        errors = Reservoir.of(ERRORS_KEPT, targets.index, np.column_stack([1 - of_truth, weight]))
+        return cls(float(weight @ METRICS["log_loss"].of_rows(of_truth)), bins, errors)
 
-    def merge(self, other: Chances) -> Chances:
-        return Chances(self.loss + other.loss, self.bins + other.bins, self.errors.merge(other.errors))
+    def merge(self, other: ProbabilityMetrics) -> ProbabilityMetrics:
+        return ProbabilityMetrics(
+            self.loss + other.loss, self.bins + other.bins, self.errors.merge(other.errors)
+        )
 
     def calibration_curve(self) -> dict[str, Any]:
         weight, claimed, hits = self.bins[:, self.bins[0] > 0]
@@ -62,37 +63,46 @@ class ClassSummary:
     confusion: Floats
     # One for each class; of two classes, for the positive one alone.
     rankings: tuple[Ranking, ...]
-    chances: Chances | None
+    probability_metrics: ProbabilityMetrics | None
 
     @classmethod
-    def of(cls, target: Target, scores: Floats, factor: float | None, answers: Answers) -> ClassSummary:
+    def of(cls, target: Target, scores: Floats, factor: float | None, targets: Targets) -> ClassSummary:
         """`factor` turns the scores into log odds, and is None where nothing does."""
         count, chosen = len(target.classes), classes_of(scores, target)
-        cells = answers.classes % (count + 1) * count + chosen
-        confusion = np.bincount(cells, answers.weight, (count + 1) * count).astype(float).reshape(-1, count)
+        cells = targets.classes % (count + 1) * count + chosen
+        confusion = np.bincount(cells, targets.weight, (count + 1) * count).astype(float).reshape(-1, count)
         if factor is None:
-            return cls(len(scores), confusion, rank_classes(target, scores, None, answers), None)
+            return cls(len(scores), confusion, rank_classes(target, scores, None, targets), None)
         probabilities = probabilities_of(scores * factor, target)
-        rankings = rank_classes(target, scores, probabilities, answers)
-        return cls(len(scores), confusion, rankings, Chances.of(target, probabilities, chosen, answers))
+        rankings = rank_classes(target, scores, probabilities, targets)
+        return cls(
+            len(scores), confusion, rankings, ProbabilityMetrics.of(target, probabilities, chosen, targets)
+        )
 
     def merge(self, other: ClassSummary) -> ClassSummary:
         return ClassSummary(
             self.rows + other.rows,
             self.confusion + other.confusion,
             tuple(map(Ranking.merge, self.rankings, other.rankings)),
-            self.chances and other.chances and self.chances.merge(other.chances),
+            self.probability_metrics
+            and other.probability_metrics
+            and self.probability_metrics.merge(other.probability_metrics),
         )
 
     @property
     def nonconformity(self) -> Floats | None:
-        return spread_by_weight(*self.chances.errors.values.T) if self.chances else None
+        return (
+            spread_by_weight(*self.probability_metrics.errors.values.T) if self.probability_metrics else None
+        )
 
     @property
     def beats_baseline(self) -> bool:
         """By a clear gain in log loss, or by ordering the classes better than luck would."""
         support = self.confusion.sum(axis=1)
-        if self.chances and self.chances.loss < 0.97 * entropy(support) * support.sum():
+        if (
+            self.probability_metrics
+            and self.probability_metrics.loss < 0.97 * entropy(support) * support.sum()
+        ):
             return True
         defined = [ranking for ranking in self.rankings if ranking.is_defined]
         shares = np.array([ranking.share for ranking in defined], float)
@@ -110,7 +120,9 @@ class ClassSummary:
         return {
             "rows": self.rows,
             **_label_figures(self.confusion),
-            "log_loss": ratio(self.chances.loss, support.sum()) if self.chances else None,
+            "log_loss": ratio(self.probability_metrics.loss, support.sum())
+            if self.probability_metrics
+            else None,
             "roc_auc": area,
             "average_precision": mean_of([ranking.average_precision for ranking in self.rankings]),
             "per_class": [
@@ -139,14 +151,14 @@ class ClassSummary:
         return {
             "roc": [roc for roc, _ in drawn],
             "precision_recall": [precision_recall for _, precision_recall in drawn],
-            "calibration": self.chances.calibration_curve() if self.chances else None,
+            "calibration": self.probability_metrics.calibration_curve() if self.probability_metrics else None,
         }
 
     def _cut_curves(self, label: Label, ranking: Ranking) -> tuple[dict[str, Any], dict[str, Any]]:
         shown = ranking.landmarks()
         recall, false_alarms, precision = (points(rate[shown]) for rate in ranking.rates())
         cuts = ranking.scores[::-1][shown]
-        threshold = points(np.exp(-np.logaddexp(0, -cuts)) if self.chances else cuts)
+        threshold = points(np.exp(-np.logaddexp(0, -cuts)) if self.probability_metrics else cuts)
         roc = {"false_positive_rate": [0.0, *false_alarms], "true_positive_rate": [0.0, *recall]}
         return (
             {"class": label, **roc, "threshold": [None, *threshold]},
@@ -159,34 +171,28 @@ def ranked_classes(target: Target) -> list[int]:
 
 
 def rank_classes(
-    target: Target, scores: Floats, probabilities: Floats | None, answers: Answers
+    target: Target, scores: Floats, probabilities: Floats | None, targets: Targets
 ) -> tuple[Ranking, ...]:
     """By probability where there is one. A row whose fit never saw a class has no place in its ranking."""
-    size, truth = min(_SCORES_A_CLASS, _SCORES_IN_ALL // target.outputs), answers.classes
+    size, truth = min(_SCORES_A_CLASS, _SCORES_IN_ALL // target.outputs), targets.classes
     ranked = ranked_classes(target)
     values = scores if probabilities is None else log_odds(probabilities[:, ranked])
     rankings = []
     for position, column, unseen in zip(ranked, np.transpose(values), np.isneginf(scores.T), strict=True):
         kept = ~unseen if unseen.any() else slice(None)
-        rankings.append(Ranking.of(size, column[kept], truth[kept] == position, answers.weight[kept]))
+        rankings.append(Ranking.of(size, column[kept], truth[kept] == position, targets.weight[kept]))
     return tuple(rankings)
 
 
-def chance_of(probabilities: Floats, classes: Ints) -> Floats:
+def probability_of(probabilities: Floats, classes: Ints) -> Floats:
     """0 for the class -1, which the model lacks."""
     return np.where(classes >= 0, probabilities[np.arange(len(classes)), classes], 0.0)
-
-
-def surprise(chances: Floats) -> Floats:
-    """Each row's log loss, held finite as scikit-learn holds it."""
-    losses: Floats = -np.log(chances.clip(_EPSILON, 1 - _EPSILON))
-    return losses
 
 
 def entropy(support: Floats) -> float:
     """The log loss of always giving each class its share."""
     shares = support[support > 0] / support.sum()
-    return float(shares @ surprise(shares))
+    return float(shares @ log_losses(shares))
 
 
 def _class_figures(confusion: Floats) -> list[dict[str, float | None]]:

@@ -22,7 +22,7 @@ _LEFT_OF_NUMBERS = 0.002
 
 
 def find_leaks(target: Target, columns: Sequence[Column], sample: Examples) -> Iterator[Notice]:
-    sample = sample.take(scramble(sample.answers.index, 0).argsort()[:_MOST_ROWS])
+    sample = sample.take(scramble(sample.targets.index, 0).argsort()[:_MOST_ROWS])
     if len(sample.rows) < _FEWEST_ROWS:
         return
     for column in columns:
@@ -38,9 +38,9 @@ def find_leaks(target: Target, columns: Sequence[Column], sample: Examples) -> I
 
 def _leaks(target: Target, column: Column, sample: Examples) -> bool:
     """Sort the rows, which are shuffled, by the column, and see whether neighbours share their target."""
-    rows, truth = sample.rows, sample.answers.target
+    rows, truth = sample.rows, sample.targets.target
     if column.type == "text":
-        return bool(target.classes) and _a_word_tells(rows.words[column.name], sample.answers.classes)
+        return bool(target.classes) and _a_word_tells(rows.words[column.name], sample.targets.classes)
     if column.type == "category":
         levels = rows.levels[column.name]
         codes = levels.positions(index_levels(levels.names, column.folding), unseen=-1, missing=-1)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from models.evaluation.candidates import Candidate, Metric
-from models.evaluation.fitted import fit_candidate
-from models.evaluation.problem import Problem, Scored
+from models.evaluation.candidates import Candidate, fit_candidate
+from models.evaluation.metrics import Metric
+from models.evaluation.problem import LearningProblem, Scored
 from models.evaluation.progress import Progress
-from models.evaluation.selection import Judge
+from models.evaluation.selection import Scorer
 from models.evaluation.splits import Split
 from models.notices import Refusal
 
@@ -18,7 +18,11 @@ _FEWEST_ROWS = 8
 
 
 def learning_curve(
-    problem: Problem, splits: Sequence[Split], candidate: Candidate, metric: Metric, progress: Progress
+    problem: LearningProblem,
+    splits: Sequence[Split],
+    candidate: Candidate,
+    metric: Metric,
+    progress: Progress,
 ) -> dict[str, Any]:
     """Each point halves the training rows of the next, and is scored on the same held-out rows."""
     fewest = max(_FEWEST_ROWS, 2 * len(problem.target.classes))
@@ -34,7 +38,7 @@ def learning_curve(
 
 
 def _point(
-    problem: Problem,
+    problem: LearningProblem,
     splits: Sequence[Split],
     candidate: Candidate,
     metric: Metric,
@@ -55,14 +59,14 @@ def _point(
         rows += training.survey.rows
         held_out += local.scored(local.rows(split.held_out), fitted.fit.score, fitted.target)
         seen += local.scored(local.rows(pool), fitted.fit.score, fitted.target)
-    judge = Judge.of(problem, held_out, margins=candidate.learner.margins)
-    rating = judge.rate(metric)
-    own = replace(Judge.of(problem, seen, margins=False), factor=judge.factor).rate(metric)
-    if rating is None:
+    scorer = Scorer.of(problem, held_out, margins=candidate.learner.margins)
+    cv_score = scorer.cv_score(metric)
+    own = replace(Scorer.of(problem, seen, margins=False), factor=scorer.factor).cv_score(metric)
+    if cv_score is None:
         return None
     return {
         "rows": round(rows / len(splits)),
-        "score": rating.score,
-        "std_error": rating.std_error,
+        "score": cv_score.score,
+        "std_error": cv_score.std_error,
         "training_score": own and own.score,
     }

@@ -13,14 +13,13 @@ from models.arrays import Bools, Floats, Ints
 from models.chunks import THREADS, Allowance, Chunks, LocalChunks, on_threads
 from models.evaluation.candidates import Candidate
 from models.evaluation.splits import Pool, TuningFolds
-from models.features.examples import Answers, Examples
+from models.features.examples import Examples, Targets
 from models.learners.learner import Outline, Training
 from models.model import Target
 from models.notices import Refusal
-from models.scores.shapes import Score
+from models.scores.shapes import Score, responses
 
 Result = TypeVar("Result")
-
 # Below this many cells a fit is mostly Python, which threads only slow down.
 _FEWEST_CELLS_FOR_THREADS = 20_000
 _LARGEST_SCORE = 1e150
@@ -31,32 +30,32 @@ class Scored:
     """Held-out rows. A class that their fit never saw has a score of minus infinity."""
 
     scores: Floats
-    answers: Answers
+    targets: Targets
 
     @classmethod
     def joined(cls, parts: Sequence[Scored]) -> Scored:
         return cls(
-            np.concatenate([part.scores for part in parts]), Answers.joined([p.answers for p in parts])
+            np.concatenate([part.scores for part in parts]), Targets.joined([p.targets for p in parts])
         )
 
     @property
     def nbytes(self) -> int:
-        return self.scores.nbytes + self.answers.nbytes
+        return self.scores.nbytes + self.targets.nbytes
 
     def take(self, positions: Ints) -> Scored:
-        return Scored(self.scores[positions], self.answers.take(positions))
+        return Scored(self.scores[positions], self.targets.take(positions))
 
     def knowable(self) -> Scored:
         """Without the rows of such classes, which say nothing about how one fit compares with another."""
         if self.scores.shape[1] == 1:
             return self
-        kept = np.flatnonzero(self.scores[np.arange(len(self.scores)), self.answers.classes] > -np.inf)
+        kept = np.flatnonzero(self.scores[np.arange(len(self.scores)), self.targets.classes] > -np.inf)
         return self if len(kept) == len(self.scores) else self.take(kept)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Problem:
-    """In `examples` and `sample`, `Answers.fold` holds each row's rank, and `weight` its own weight."""
+class LearningProblem:
+    """In `examples` and `sample`, `Targets.fold` holds each row's rank, and `weight` its own weight."""
 
     examples: Chunks[Examples]
     sample: Examples
@@ -70,7 +69,7 @@ class Problem:
     named: Bools
     seed: int
 
-    def on_sample(self) -> Problem:
+    def on_sample(self) -> LearningProblem:
         return replace(self, at_hand=True)
 
     def training(self, pool: Pool) -> Training:
@@ -114,7 +113,7 @@ class Problem:
         count = partial(_count_classes, pool, len(self.target.classes))
         counts = count(self.sample)
         if not self.at_hand and not ((counts > 0) | self.named).all():
-            counts = self.examples.fold(count, np.add)
+            counts = self.examples.map_reduce(count, np.add)
         if not counts.any():
             raise Refusal("no_rows", "No rows are left to fit on.")
         present: Bools = (counts > 0) | self.named
@@ -127,17 +126,17 @@ class Problem:
         return self.target.with_classes(classes)
 
 
-def weighed(answers: Answers, class_weights: Floats | None) -> Answers:
+def weighed(targets: Targets, class_weights: Floats | None) -> Targets:
     if class_weights is None:
-        return answers
-    return replace(answers, weight=answers.weight * class_weights[answers.classes])
+        return targets
+    return replace(targets, weight=targets.weight * class_weights[targets.classes])
 
 
 def _count_classes(pool: Pool, classes: int, chunk: Examples) -> Ints:
     """A regression counts as one class."""
-    positions, _ = pool.select(chunk.answers.fold)
+    positions, _ = pool.select(chunk.targets.fold)
     return (
-        np.bincount(chunk.answers.classes[positions], minlength=classes)
+        np.bincount(chunk.targets.classes[positions], minlength=classes)
         if classes
         else np.array([len(positions)])
     )
@@ -146,26 +145,26 @@ def _count_classes(pool: Pool, classes: int, chunk: Examples) -> Ints:
 def _selected(pool: Pool, chunk: Examples) -> Examples:
     if not pool.steps:
         return chunk
-    positions, ranks = pool.select(chunk.answers.fold)
-    return Examples(chunk.rows.take(positions), replace(chunk.answers.take(positions), fold=ranks))
+    positions, ranks = pool.select(chunk.targets.fold)
+    return Examples(chunk.rows.take(positions), replace(chunk.targets.take(positions), fold=ranks))
 
 
 def _training_rows(
     pool: Pool, folds: TuningFolds, class_weights: Floats | None, renumbered: Floats | None, chunk: Examples
 ) -> Examples:
     chunk = _selected(pool, chunk)
-    answers = weighed(chunk.answers, class_weights)
-    target = answers.target if renumbered is None else renumbered[answers.classes]
-    return Examples(chunk.rows, Answers(target, answers.weight, answers.index, folds.of(answers.fold)))
+    targets = weighed(chunk.targets, class_weights)
+    target = targets.target if renumbered is None else renumbered[targets.classes]
+    return Examples(chunk.rows, Targets(target, targets.weight, targets.index, folds.of(targets.fold)))
 
 
 def _scored(score: Score, seen: Bools, chunk: Examples) -> Scored:
     with np.errstate(all="ignore"):
-        scores = score.scores(chunk.rows) if len(chunk.rows) else np.empty((0, score.outputs))
+        scores = responses(score, chunk.rows) if len(chunk.rows) else np.empty((0, score.outputs))
     if len(seen) and not np.isfinite(scores).all():
         scores = np.nan_to_num(scores, posinf=_LARGEST_SCORE, neginf=-_LARGEST_SCORE)
     if not seen.all():
         widened = np.full((len(scores), len(seen)), -np.inf)
         widened[:, seen] = scores if scores.shape[1] > 1 else scores * [-0.5, 0.5]
         scores = widened
-    return Scored(scores, chunk.answers)
+    return Scored(scores, chunk.targets)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Bools, Floats, Ints
-from models.evaluation.ladder import Ladder
+from models.evaluation.binned_sums import BinnedSums
 
 CURVE_POINTS = 100
 
@@ -16,26 +16,26 @@ CURVE_POINTS = 100
 class Ranking:
     """The weight of the class, and of the rest, at each distinct score."""
 
-    ladder: Ladder
+    binned: BinnedSums
 
     @classmethod
     def of(cls, size: int, scores: Floats, is_hit: Bools, weight: Floats) -> Ranking:
-        return cls(Ladder.of(size, scores, np.array([weight * is_hit, weight * ~is_hit])))
+        return cls(BinnedSums.of(size, scores, np.array([weight * is_hit, weight * ~is_hit])))
 
     def merge(self, other: Ranking) -> Ranking:
-        return Ranking(self.ladder.merge(other.ladder))
+        return Ranking(self.binned.merge(other.binned))
 
     @property
     def scores(self) -> Floats:
-        return self.ladder.values
+        return self.binned.values
 
     @property
     def hits(self) -> Floats:
-        return self.ladder.sums[0, :]
+        return self.binned.sums[0, :]
 
     @property
     def misses(self) -> Floats:
-        return self.ladder.sums[1, :]
+        return self.binned.sums[1, :]
 
     @property
     def is_defined(self) -> bool:
@@ -44,7 +44,7 @@ class Ranking:
     @property
     def share(self) -> float | None:
         """The class's part of the weight, which is the average precision of guessing."""
-        return float(self.hits.sum() / self.ladder.sums.sum()) if self.is_defined else None
+        return float(self.hits.sum() / self.binned.sums.sum()) if self.is_defined else None
 
     @property
     def area(self) -> float | None:
@@ -75,7 +75,7 @@ class Ranking:
 
 
 def log_odds(probabilities: Floats) -> Floats:
-    """Certainty stands just past every other value."""
+    """Clipped, so that 0 and 1 rank just past every other value."""
     with np.errstate(divide="ignore"):
         odds: Floats = np.log(probabilities) - np.log1p(-probabilities)
     return odds.clip(-800, 800)

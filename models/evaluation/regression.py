@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from models.arrays import Floats
-from models.evaluation.figures import figure, points, ratio
-from models.evaluation.ladder import Ladder
+from models.evaluation.binned_sums import BinnedSums
+from models.evaluation.metrics import METRICS, figure, points
 from models.evaluation.nonconformity import ERRORS_KEPT, spread_by_weight
-from models.evaluation.shuffling import Draw
-from models.features.examples import Answers
-from models.features.survey import Spreads
+from models.evaluation.shuffling import Reservoir
+from models.features.examples import Targets
+from models.features.survey import ColumnMoments
 from models.model import Target
 
 _VALUES_KEPT = 2**17
@@ -25,26 +24,26 @@ _RESIDUAL_BINS = 30
 @dataclass(frozen=True, slots=True)
 class NumberSummary:
     rows: int
-    actual: Spreads
+    actual: ColumnMoments
     squared: float
     absolute: float
     # The actual value, the predicted one and the weight of some rows.
-    drawn: Draw
+    drawn: Reservoir
     # The weight and the weighted sum of the actual values in narrow stretches, for the baseline's MAE.
-    stretches: Ladder
+    stretches: BinnedSums
 
     @classmethod
-    def of(cls, predicted: Floats, answers: Answers) -> NumberSummary:
-        actual, weight = answers.target, answers.weight
+    def of(cls, predicted: Floats, targets: Targets) -> NumberSummary:
+        actual, weight = targets.target, targets.weight
         with np.errstate(all="ignore"):
-            errors = np.abs(actual - predicted)
+            errors = actual - predicted
             return cls(
                 len(actual),
-                Spreads.of(actual[:, None], weight),
-                float(weight @ errors**2),
-                float(weight @ errors),
-                Draw.of(ERRORS_KEPT, answers.index, np.column_stack([actual, predicted, weight])),
-                Ladder.of(_VALUES_KEPT, actual, np.array([weight, weight * actual])),
+                ColumnMoments.of(actual[:, None], weight),
+                float(weight @ METRICS["rmse"].of_rows(errors)),
+                float(weight @ METRICS["mae"].of_rows(errors)),
+                Reservoir.of(ERRORS_KEPT, targets.index, np.column_stack([actual, predicted, weight])),
+                BinnedSums.of(_VALUES_KEPT, actual, np.array([weight, weight * actual])),
             )
 
     def merge(self, other: NumberSummary) -> NumberSummary:
@@ -69,24 +68,17 @@ class NumberSummary:
 
     def report(self, target: Target) -> dict[str, Any]:
         weight, mean, squares = self.actual.weight[0], self.actual.mean[0], self.actual.squares[0]
-        unexplained = ratio(self.squared, squares)
         with np.errstate(all="ignore"):
             deviation = np.abs(self.stretches.sums[1] - mean * self.stretches.sums[0]).sum()
         actual, predicted, _ = np.transpose(self.drawn.values[:_POINTS_DRAWN])
         return {
             "rows": self.rows,
-            "rmse": _root(ratio(self.squared, weight)),
-            "mae": ratio(self.absolute, weight),
-            "r2": None if unexplained is None else figure(1 - unexplained),
+            **_figures(self.squared, self.absolute, squares, weight),
             "curves": {
                 "predicted_actual": {"predicted": points(predicted), "actual": points(actual)},
                 "residuals": self._histogram(),
             },
-            "baseline": {
-                "rmse": _root(ratio(squares, weight)),
-                "mae": ratio(deviation, weight),
-                "r2": 0.0 if squares else None,
-            },
+            "baseline": _figures(squares, deviation, squares, weight),
         }
 
     def _residuals(self) -> tuple[Floats, Floats]:
@@ -106,5 +98,10 @@ class NumberSummary:
         return {"edges": points(edges), "shares": points(counts / weight.sum())}
 
 
-def _root(value: float | None) -> float | None:
-    return None if value is None else math.sqrt(value)
+def _figures(squared: float, absolute: float, squares: float, weight: float) -> dict[str, float | None]:
+    """From weighted sums: of the squared and the absolute errors, and of squares about the target's mean."""
+    with np.errstate(all="ignore"):
+        means = np.divide([squared, absolute, squared], weight).tolist()
+        variance = float(np.divide(squares, weight))
+    named = zip(("rmse", "mae", "r2"), means, strict=True)
+    return {name: figure(METRICS[name].of_mean(mean, variance)[0]) for name, mean in named}

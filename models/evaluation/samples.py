@@ -8,7 +8,7 @@ import numpy as np
 from models.arrays import Ints
 from models.chunks import Chunks
 from models.evaluation.shuffling import scramble
-from models.features.examples import Answers, Examples
+from models.features.examples import Examples, Targets
 from models.features.levels import Levels
 from models.features.rows import Rows
 from models.features.words import Words
@@ -16,14 +16,14 @@ from models.features.words import Words
 
 def gather(examples: Chunks[Examples], share: float, seed: int) -> Examples:
     """About that share of the rows, in their order."""
-    parts = examples.fold(partial(_thinned, share, seed), lambda left, right: left + right)
+    parts = examples.map_reduce(partial(_thinned, share, seed), lambda left, right: left + right)
     return _joined(parts) if len(parts) > 1 else parts[0]
 
 
 def _thinned(share: float, seed: int, chunk: Examples) -> list[Examples]:
     if share >= 1:
         return [chunk]
-    chosen = scramble(chunk.answers.index, seed + 2**32) < np.uint64(share * 2**64)
+    chosen = scramble(chunk.targets.index, seed + 2**32) < np.uint64(share * 2**64)
     # Joining drops the levels and words of the rows that were not chosen.
     return [_joined([chunk.take(np.flatnonzero(chosen))])]
 
@@ -37,7 +37,7 @@ def _joined(parts: Sequence[Examples]) -> Examples:
             {name: _joined_levels([part.levels[name] for part in rows]) for name in rows[0].levels},
             {name: _joined_words([part.words[name] for part in rows]) for name in rows[0].words},
         ),
-        Answers.joined([part.answers for part in parts]),
+        Targets.joined([part.targets for part in parts]),
     )
 
 

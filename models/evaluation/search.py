@@ -12,28 +12,28 @@ import numpy as np
 
 from models.chunks import Chunks
 from models.evaluation.calibration import slopes_by_class
-from models.evaluation.candidates import Candidate, Metric
+from models.evaluation.candidates import Candidate, Fitted, fit_candidate
 from models.evaluation.classification import entropy
-from models.evaluation.fitted import Fitted, fit_candidate
-from models.evaluation.problem import Problem, Scored
+from models.evaluation.metrics import Metric
+from models.evaluation.problem import LearningProblem, Scored
 from models.evaluation.progress import Progress
-from models.evaluation.selection import Judge, Rating, fewer_splits
+from models.evaluation.selection import CvScore, Scorer, fewer_splits
 from models.evaluation.splits import TUNING_FOLDS, Pool
 from models.features.examples import Examples
 from models.learners.learner import Training
 from models.notices import Refusal
 
-# Once a log loss is below this share of the baseline's, the curved candidates are not tried.
+# Once a log loss is below this share of the baseline's, the non-linear candidates are not tried.
 _GOOD_ENOUGH = 0.1
 
 
 @dataclass(frozen=True)
-class Standing:
+class CandidateResult:
     """`tuned` is the fit on the whole pool that settled the candidate's "auto" params, if it has any."""
 
     candidate: Candidate
     params: dict[str, Any]
-    rating: Rating | None = None
+    cv_score: CvScore | None = None
     tuned: Fitted | None = None
     calibration: float | None = None
     refusal: Refusal | None = None
@@ -44,13 +44,13 @@ class Standing:
 class Search:
     """Run it once. It looks only at the problem's sample, and only at the rows of `pool`."""
 
-    problem: Problem
+    problem: LearningProblem
     pool: Pool
     metric: Metric
     deadline: float
     stored: bool
     folds: int = TUNING_FOLDS
-    standings: list[Standing] = field(default_factory=list)
+    results: list[CandidateResult] = field(default_factory=list)
     # How many candidates the deadline left out.
     untried: int = 0
     _good_enough: bool = False
@@ -66,69 +66,67 @@ class Search:
             if not self._is_promising(candidate):
                 continue
             try:
-                standing = self._try(candidate, trials, progress.part(1 / len(candidates)))
+                result = self._try(candidate, trials, progress.part(1 / len(candidates)))
             except Refusal as refusal:
-                standing = Standing(candidate, candidate.given, refusal=refusal)
-            if standing is None:
+                result = CandidateResult(candidate, candidate.given, refusal=refusal)
+            if result is None:
                 self.untried = len(candidates) - turn
                 break
-            self.standings.append(standing)
+            self.results.append(result)
         progress(1)
 
-    def preference(self) -> list[Standing]:
+    def preference(self) -> list[CandidateResult]:
         """The simplest within one standard error of the best, then the others from the best down."""
-        rated = [(standing.rating, standing) for standing in self.standings if standing.rating]
-        unrated = [standing for standing in self.standings if not standing.rating]
+        rated = [(result.cv_score, result) for result in self.results if result.cv_score]
+        unrated = [result for result in self.results if not result.cv_score]
         if not rated:
             return unrated
-        best = min((rating for rating, _ in rated), key=lambda rating: rating.loss)
+        best = min((cv_score for cv_score, _ in rated), key=lambda cv_score: cv_score.loss)
         # Candidates that differ only by rounding count as tied, even where every row agrees.
         reach = best.loss + best.std_error + 1e-9 * abs(best.loss)
-        chosen = next(standing for rating, standing in rated if rating.loss <= reach)
-        others = [standing for _, standing in sorted(rated, key=lambda pair: pair[0].loss)]
-        return [chosen, *(standing for standing in others if standing is not chosen), *unrated]
+        chosen = next(result for cv_score, result in rated if cv_score.loss <= reach)
+        others = [result for _, result in sorted(rated, key=lambda pair: pair[0].loss)]
+        return [chosen, *(result for result in others if result is not chosen), *unrated]
 
     def fit_best(self, progress: Progress) -> Fitted:
         """On all the pool's rows. Should the choice not succeed there, the next one stands in."""
         refusals = []
-        for standing in self.preference():
-            if standing.tuned and self.problem.at_hand:
-                return standing.tuned
+        for result in self.preference():
+            if result.tuned and self.problem.at_hand:
+                return result.tuned
             try:
                 training = self.problem.training(self.pool)
-                return fit_candidate(standing.candidate, training, progress, stored=self.stored)
+                return fit_candidate(result.candidate, training, progress, stored=self.stored)
             except Refusal as refusal:
                 refusals.append(refusal)
         raise refusals[0]
 
     def leaderboard(self, chosen: Candidate) -> list[dict[str, Any]]:
-        ordered = sorted(
-            self.standings, key=lambda standing: standing.rating.loss if standing.rating else np.inf
-        )
+        ordered = sorted(self.results, key=lambda result: result.cv_score.loss if result.cv_score else np.inf)
         return [
             {
-                "algorithm": standing.candidate.learner.name,
-                "params": standing.params,
+                "algorithm": result.candidate.learner.name,
+                "params": result.params,
                 "metric": self.metric,
-                "score": standing.rating and standing.rating.score,
-                "std_error": standing.rating and standing.rating.std_error,
-                "chosen": standing.candidate is chosen,
-                "error": standing.refusal and standing.refusal.message,
+                "score": result.cv_score and result.cv_score.score,
+                "std_error": result.cv_score and result.cv_score.std_error,
+                "chosen": result.candidate is chosen,
+                "error": result.refusal and result.refusal.message,
             }
-            for standing in ordered
+            for result in ordered
         ]
 
     def _is_promising(self, candidate: Candidate) -> bool:
         if candidate.tried == "after a lead":
-            losses = [standing.rating.loss if standing.rating else np.inf for standing in self.standings]
+            losses = [result.cv_score.loss if result.cv_score else np.inf for result in self.results]
             return not self._good_enough and losses[-1] == min(losses) < np.inf
         return candidate.tried == "always" or not self._good_enough
 
     def _try(
         self, candidate: Candidate, trials: Sequence[tuple[Training, Chunks[Examples]]], progress: Progress
-    ) -> Standing | None:
+    ) -> CandidateResult | None:
         """None where time ran out."""
-        deadline = self.deadline if self.standings else float("inf")
+        deadline = self.deadline if self.results else float("inf")
         if time.monotonic() >= deadline:
             return None
         tuned, settled = None, candidate
@@ -145,18 +143,20 @@ class Search:
         if time.monotonic() >= deadline:
             return None
         if not parts:
-            return Standing(candidate, settled.given, tuned=tuned)
-        judge = Judge.of(self.problem, parts, margins=candidate.learner.margins)
-        self._good_enough = self._good_enough or _leaves_little(judge)
-        calibration = judge.factor if candidate.learner.margins else None
+            return CandidateResult(candidate, settled.given, tuned=tuned)
+        scorer = Scorer.of(self.problem, parts, margins=candidate.learner.margins)
+        self._good_enough = self._good_enough or _leaves_little(scorer)
+        calibration = scorer.factor if candidate.learner.margins else None
         slopes = {}
         if calibration and self.stored:
-            slopes = slopes_by_class(self.problem.target, judge.scored, calibration)
-        return Standing(candidate, settled.given, judge.rate(self.metric), tuned, calibration, slopes=slopes)
+            slopes = slopes_by_class(self.problem.target, scorer.scored, calibration)
+        return CandidateResult(
+            candidate, settled.given, scorer.cv_score(self.metric), tuned, calibration, slopes=slopes
+        )
 
 
-def _leaves_little(judge: Judge) -> bool:
-    if not judge.problem.target.classes or (rating := judge.rate("log_loss")) is None:
+def _leaves_little(scorer: Scorer) -> bool:
+    if not scorer.problem.target.classes or (cv_score := scorer.cv_score("log_loss")) is None:
         return False
-    answers = judge.scored.answers
-    return rating.score < _GOOD_ENOUGH * entropy(np.bincount(answers.classes, answers.weight).astype(float))
+    targets = scorer.scored.targets
+    return cv_score.score < _GOOD_ENOUGH * entropy(np.bincount(targets.classes, targets.weight).astype(float))

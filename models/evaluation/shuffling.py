@@ -63,7 +63,7 @@ def permute(places: Ints, strata: Ints, sizes: Ints, seed: int) -> Ints:
 
 
 @dataclass(frozen=True, slots=True)
-class Draw:
+class Reservoir:
     """A uniform sample of at most `size` rows of values: those whose index scrambles to the least keys."""
 
     size: int
@@ -71,15 +71,15 @@ class Draw:
     values: Floats
 
     @classmethod
-    def of(cls, size: int, index: Ints, values: Floats) -> Draw:
+    def of(cls, size: int, index: Ints, values: Floats) -> Reservoir:
         return cls._least(size, scramble(index, -2), values)
 
-    def merge(self, other: Draw) -> Draw:
+    def merge(self, other: Reservoir) -> Reservoir:
         keys = np.concatenate([self.keys, other.keys])
         return self._least(self.size, keys, np.concatenate([self.values, other.values]))
 
     @classmethod
-    def _least(cls, size: int, keys: Keys, values: Floats) -> Draw:
+    def _least(cls, size: int, keys: Keys, values: Floats) -> Reservoir:
         kept = keys.argpartition(size)[:size] if len(keys) > size else np.arange(len(keys))
         kept = kept[keys[kept].argsort()]
         return cls(size, keys[kept], values[kept])

@@ -20,7 +20,7 @@ TUNING_FOLDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class _Deal:
+class _Stride:
     """`taken` of every `among` ranks, evenly spaced; or, for `rest`, all the others."""
 
     taken: int
@@ -31,12 +31,12 @@ class _Deal:
     def select(self, ranks: Ints) -> tuple[Bools, Ints]:
         steps = ranks * self.taken + self.phase
         before = steps // self.among
-        dealt = steps + self.taken >= (before + 1) * self.among
-        return (~dealt, ranks - before) if self.rest else (dealt, before)
+        taken_here = steps + self.taken >= (before + 1) * self.among
+        return (~taken_here, ranks - before) if self.rest else (taken_here, before)
 
     def count(self, size: int) -> int:
-        dealt = (size * self.taken + self.phase) // self.among
-        return size - dealt if self.rest else dealt
+        taken_here = (size * self.taken + self.phase) // self.among
+        return size - taken_here if self.rest else taken_here
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +72,7 @@ class Pool:
     """The rows that `steps` select, with ranks below `size`."""
 
     size: int
-    steps: tuple[_Deal | _Span, ...] = ()
+    steps: tuple[_Stride | _Span, ...] = ()
     # For rows in time: the ranks that occur, rising. Rows of one moment share a rank and are never parted.
     moments: Ints | None = None
 
@@ -89,7 +89,7 @@ class Pool:
         """Fewer where the pool is too small. In time, each block is scored by a fit on all before it."""
         if self.moments is None:
             count = min(count, self.size)
-            return [self._deal(1, count, count - 1 - fold) for fold in range(count)] if count > 1 else []
+            return [self._stride(1, count, count - 1 - fold) for fold in range(count)] if count > 1 else []
         block = max(1, self.size // (count + 1))
         cuts = self._cuts([self.size - block * later for later in range(1, count + 1)])
         return [
@@ -104,7 +104,7 @@ class Pool:
         held = min(max(1, round(self.size * share)), self.size - 1)
         if self.moments is None:
             taken, among = Fraction(held, self.size).as_integer_ratio()
-            return [self._deal(taken, among, among // 2)]
+            return [self._stride(taken, among, among // 2)]
         return [
             Split(self._span(0, cut), self._span(cut, self.size)) for cut in self._cuts([self.size - held])
         ]
@@ -119,8 +119,8 @@ class Pool:
         latest = self.hold_out(1 / TUNING_FOLDS)
         return TuningFolds(1, latest[0].training.size) if latest else TuningFolds(0)
 
-    def _deal(self, taken: int, among: int, phase: int) -> Split:
-        sides = (_Deal(taken, among, phase, rest) for rest in (True, False))
+    def _stride(self, taken: int, among: int, phase: int) -> Split:
+        sides = (_Stride(taken, among, phase, rest) for rest in (True, False))
         return Split(*(Pool(side.count(self.size), (*self.steps, side)) for side in sides))
 
     def _span(self, start: int, stop: int) -> Pool:

@@ -12,14 +12,13 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.chunks import Chunks, merge_pairwise
 from models.evaluation.calibration import fit_calibration, fit_slopes, slopes_by_class
-from models.evaluation.candidates import Candidate
-from models.evaluation.fitted import Fitted, fit_candidate
-from models.evaluation.metrics import Summary, merge_summaries, summarise
-from models.evaluation.problem import Problem, Scored
+from models.evaluation.candidates import Candidate, Fitted, fit_candidate
+from models.evaluation.problem import LearningProblem, Scored
 from models.evaluation.progress import Progress
-from models.evaluation.shuffling import Draw, scramble
+from models.evaluation.shuffling import Reservoir, scramble
 from models.evaluation.splits import Pool, Split
-from models.features.examples import Answers
+from models.evaluation.summary import Summary, merge_summaries, summarise
+from models.features.examples import Targets
 from models.model import Target
 from models.notices import Refusal
 from models.prediction.decisions import sloped
@@ -53,7 +52,7 @@ class _Fold:
 
 
 def validate(
-    problem: Problem,
+    problem: LearningProblem,
     splits: Sequence[Split],
     fit_pool: FitPool,
     candidates: Sequence[Candidate],
@@ -83,7 +82,7 @@ def validate(
 
 
 def _fit_fold(
-    problem: Problem, fit_pool: FitPool, stored: Candidate, split: Split, progress: Progress
+    problem: LearningProblem, fit_pool: FitPool, stored: Candidate, split: Split, progress: Progress
 ) -> _Fold | Refusal:
     try:
         fitted = fit_pool(split.training, progress)
@@ -99,7 +98,7 @@ def _fit_fold(
     return _Fold(fitted.candidate, by_choice, _held_out(problem, split, refitted))
 
 
-def _held_out(problem: Problem, split: Split, fitted: Fitted) -> Chunks[Scored]:
+def _held_out(problem: LearningProblem, split: Split, fitted: Fitted) -> Chunks[Scored]:
     scored = problem.scored(problem.rows(split.held_out), fitted.fit.score, fitted.target).cache()
     if problem.at_hand:
         # Here, where the folds run side by side.
@@ -109,7 +108,7 @@ def _held_out(problem: Problem, split: Split, fitted: Fitted) -> Chunks[Scored]:
 
 def _pooled(target: Target, candidate: Candidate, folds: Sequence[Chunks[Scored]]) -> Summary | None:
     factors = _crossed_factors(target, _drawn(target, folds)) if folds and candidate.learner.margins else None
-    return _merged(fold.fold(partial(_summary, target, factors), merge_summaries) for fold in folds)
+    return _merged(fold.map_reduce(partial(_summary, target, factors), merge_summaries) for fold in folds)
 
 
 def _merged(summaries: Iterable[Summary | None]) -> Summary | None:
@@ -122,14 +121,14 @@ def _merged(summaries: Iterable[Summary | None]) -> Summary | None:
 def _summary(target: Target, factors: Floats | None, scored: Scored) -> Summary:
     scores = scored.scores
     if factors is not None:
-        own = factors[_part(scored.answers.index)]
+        own = factors[_part(scored.targets.index)]
         scores = scores * own if target.outputs == 1 else sloped(scores, own)
-    return summarise(target, scores, None, scored.answers, margins=False)
+    return summarise(target, scores, None, scored.targets, margins=False)
 
 
 def _crossed_factors(target: Target, drawn: Scored) -> Floats:
     """A calibration for each part of the held-out rows, from the other parts: none is scored by its own."""
-    part = _part(drawn.answers.index)
+    part = _part(drawn.targets.index)
     others = (np.flatnonzero(part != own) for own in range(_CALIBRATION_PARTS))
     return np.array([_factors(target, drawn.take(positions)) for positions in others])
 
@@ -147,13 +146,15 @@ def _part(index: Ints) -> Ints:
 def _drawn(target: Target, folds: Sequence[Chunks[Scored]]) -> Scored:
     """A bounded sample of the held-out rows."""
     draw = partial(_draw, min(_CALIBRATION_ROWS, _CALIBRATION_SCORES // target.outputs))
-    values = merge_pairwise((fold.fold(draw, Draw.merge) for fold in folds), Draw.merge).values
+    values = merge_pairwise(
+        (fold.map_reduce(draw, Reservoir.merge) for fold in folds), Reservoir.merge
+    ).values
     index = values[:, 2].astype(np.int64)
-    return Scored(values[:, 3:], Answers(values[:, 0], values[:, 1], index, np.zeros_like(index)))
+    return Scored(values[:, 3:], Targets(values[:, 0], values[:, 1], index, np.zeros_like(index)))
 
 
-def _draw(size: int, scored: Scored) -> Draw:
-    answers = scored.answers
-    return Draw.of(
-        size, answers.index, np.column_stack([answers.target, answers.weight, answers.index, scored.scores])
+def _draw(size: int, scored: Scored) -> Reservoir:
+    targets = scored.targets
+    return Reservoir.of(
+        size, targets.index, np.column_stack([targets.target, targets.weight, targets.index, scored.scores])
     )

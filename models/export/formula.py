@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Generic
 
 import numpy as np
@@ -10,15 +9,12 @@ import numpy as np
 from models.arrays import Floats
 from models.cells.column import Label
 from models.cells.values import level_key
-from models.export.algebra import Algebra, Vector
-from models.features.category_terms import NO_EVIDENCE, CategoryTerms
-from models.features.encoder import Part
-from models.features.number_terms import BucketTerms, GapTerms, NumberTerms
-from models.features.word_terms import WordTerms
+from models.features.algebra import Algebra, Vector
+from models.links import inverse_link_in
 from models.model import Model
 from models.notices import Unsupported
 from models.prediction.decisions import log_odds_factor, positive_of, slopes_of
-from models.scores.densities import Bells, Ellipsoids
+from models.scores.densities import DiagonalGaussians, FullGaussians
 from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
 from models.scores.odds import RULED_OUT, outputs_of
@@ -28,7 +24,7 @@ _WAY_OUT = "Use format=json, which holds every model."
 
 
 @dataclass(frozen=True)
-class Answer(Generic[Vector]):
+class Outputs(Generic[Vector]):
     """For a regression, `scores` is the prediction. Otherwise the prediction is the one of `labels` with
     the first largest score, and `probabilities` follow the model's classes."""
 
@@ -49,11 +45,11 @@ class Formula(Generic[Vector]):
         self._model, self._algebra = model, algebra
         self._columns = {column.name: column for column in model.features}
 
-    def answer(self) -> Answer[Vector]:
+    def answer(self) -> Outputs[Vector]:
         algebra, target = self._algebra, self._model.target
         scores = algebra.keep(self._scores())
         if target.task == "regression":
-            return Answer(scores)
+            return Outputs(inverse_link_in(algebra, self._model.fit.score.link, scores))
         ranked, labels = scores, target.labels
         if len(labels) == 2:
             # The positive class comes second, so that it loses a tie.
@@ -62,7 +58,7 @@ class Formula(Generic[Vector]):
             scores = algebra.transform(scores, np.eye(2)[[positive]])
             labels = [labels[1 - positive], labels[positive]]
         factor = log_odds_factor(self._model)
-        return Answer(ranked, labels, None if factor is None else self._softmax(scores, factor))
+        return Outputs(ranked, labels, None if factor is None else self._softmax(scores, factor))
 
     def _softmax(self, scores: Vector, factor: float) -> Vector:
         algebra = self._algebra
@@ -93,73 +89,34 @@ class Formula(Generic[Vector]):
         return self._algebra.combine(self._sum(vectors[:half]), "+", self._sum(vectors[half:]))
 
     def _linear(self, score: LinearScore) -> Vector:
-        parts = [self._project(part, score.weights[span]) for part, span in score.encoder.spans]
+        parts = [
+            part.formula(self._algebra, self._columns, score.weights[span])
+            for part, span in score.encoder.spans
+        ]
         return self._sum([self._algebra.constant(score.bias), *parts])
-
-    def _project(self, part: Part, weights: Floats) -> Vector:
-        """(terms - typical) @ weights."""
-        algebra = self._algebra
-        match part:
-            case NumberTerms():
-                return algebra.transform(
-                    algebra.combine(self._numbers(part), "-", algebra.constant(part.typical)), weights
-                )
-            case GapTerms():
-                return algebra.transform(self._gaps(part.columns), weights)
-            case BucketTerms():
-                return algebra.lookup(
-                    self._bucket(part), dict(enumerate(weights)), np.zeros(weights.shape[1])
-                )
-            case CategoryTerms():
-                missing = len(part.levels) if part.missing_is_level else NO_EVIDENCE
-                slot = algebra.slot(
-                    self._columns[part.column], part.levels, missing=missing, unseen=NO_EVIDENCE
-                )
-                *by_slot, nothing = part.slot_scores(weights)
-                return algebra.lookup(slot, dict(enumerate(by_slot)), nothing)
-            case WordTerms():
-                raise AssertionError("text was refused at the start")
-
-    def _gaps(self, columns: Sequence[str]) -> Vector:
-        return self._algebra.join([self._algebra.gap(self._columns[name]) for name in columns])
-
-    def _numbers(self, part: NumberTerms) -> Vector:
-        fills = zip(part.columns, part.fill.tolist(), strict=True)
-        return self._products(part, [self._algebra.number(self._columns[name], fill) for name, fill in fills])
-
-    def _products(self, part: NumberTerms, factors: Sequence[Vector]) -> Vector:
-        def times(left: Vector, right: Vector) -> Vector:
-            return self._algebra.combine(left, "*", right)
-
-        return self._algebra.join([reduce(times, (factors[at] for at in term)) for term in part.monomials])
-
-    def _bucket(self, part: BucketTerms) -> Vector:
-        algebra, column = self._algebra, self._columns[part.column]
-        zero, one = algebra.constant([0]), algebra.constant([1])
-        bucket = zero
-        if len(part.edges):
-            passed = algebra.if_above(algebra.constant(part.edges), algebra.number(column, 0), zero, one)
-            bucket = algebra.transform(passed, np.ones((len(part.edges), 1)))
-        return algebra.keep(algebra.if_above(algebra.gap(column), zero, algebra.constant([-1]), bucket))
 
     def _gaussian(self, score: GaussianScore) -> Vector:
         algebra = self._algebra
-        densities = [self._bells(bells) for bells in score.bells if bells.numbers.width]
+        densities = [
+            self._diagonal_gaussians(gaussians) for gaussians in score.bells if gaussians.numbers.width
+        ]
         if score.ellipsoids and score.ellipsoids.whitening.size:
-            densities.append(self._ellipsoids(score.ellipsoids))
+            densities.append(self._full_gaussians(score.ellipsoids))
         joint = algebra.keep(self._sum([self._linear(score.linear), *densities]))
         if score.zeros:
             joint = self._rule_out(joint, algebra.keep(self._linear(score.zeros)), score.log_prior)
         return algebra.transform(joint, outputs_of(np.eye(len(score.log_prior)), score.positive))
 
-    def _bells(self, bells: Bells) -> Vector:
-        algebra, numbers = self._algebra, bells.numbers
+    def _diagonal_gaussians(self, gaussians: DiagonalGaussians) -> Vector:
+        algebra, numbers = self._algebra, gaussians.numbers
         zero, one = algebra.constant([0]), algebra.constant([1])
-        terms = self._numbers(numbers)
-        there = [algebra.combine(one, "-", self._gaps([name])) for name in numbers.columns]
-        present = self._products(numbers, there)
+        terms = numbers.terms_in(algebra, self._columns)
+        there = [algebra.combine(one, "-", algebra.gap(self._columns[name])) for name in numbers.columns]
+        present = numbers.products_in(algebra, there)
         by_class = []
-        for mean, precision, height in zip(bells.means, bells.precisions, bells.heights, strict=True):
+        for mean, precision, height in zip(
+            gaussians.means, gaussians.precisions, gaussians.heights, strict=True
+        ):
             step = algebra.combine(terms, "-", algebra.constant(mean))
             fall = algebra.combine(algebra.combine(step, "*", step), "*", algebra.constant(precision / 2))
             density = algebra.if_above(
@@ -168,12 +125,14 @@ class Formula(Generic[Vector]):
             by_class.append(algebra.transform(density, np.ones((numbers.width, 1))))
         return algebra.join(by_class)
 
-    def _ellipsoids(self, ellipsoids: Ellipsoids) -> Vector:
-        algebra, encoder = self._algebra, ellipsoids.encoder
-        steps = [self._project(part, np.eye(part.width)) for part in encoder.parts if part.width]
+    def _full_gaussians(self, gaussians: FullGaussians) -> Vector:
+        algebra, encoder = self._algebra, gaussians.encoder
+        steps = [
+            part.formula(algebra, self._columns, np.eye(part.width)) for part in encoder.parts if part.width
+        ]
         centred = algebra.keep(algebra.join(steps))
         by_class = []
-        for mean, whitening in zip(ellipsoids.means, ellipsoids.whitening, strict=True):
+        for mean, whitening in zip(gaussians.means, gaussians.whitening, strict=True):
             step = algebra.combine(centred, "-", algebra.constant(mean - encoder.typical))
             white = algebra.keep(algebra.transform(step, whitening))
             halves = np.full((whitening.shape[1], 1), -0.5)

@@ -11,9 +11,9 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from models.arrays import Floats
 from models.cells.column import Column, Label
 from models.cells.values import marked_numbers
-from models.export.algebra import Operator
 from models.export.formula import Formula
 from models.export.spellings import slots_by_spelling, slots_by_value, trained_spellings
+from models.features.algebra import Operator
 from models.model import Model
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 4))

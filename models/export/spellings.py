@@ -13,7 +13,7 @@ from models.cells.column import Column, Folding
 from models.cells.values import MARKERS, TRUTHS, cell_reader, label_of, level_key
 from models.features.category_terms import CategoryTerms
 from models.features.levels import index_levels
-from models.learners.rate.statistics import Statistics as RateStatistics
+from models.learners.rate import Statistics as RateStatistics
 from models.model import Model
 from models.summaries.class_levels import LevelCounts
 

@@ -12,10 +12,10 @@ from models.arrays import Floats
 from models.cells.column import Column, Label
 from models.cells.numbers import read_number
 from models.cells.values import MARKERS, SPACES, TRUTHS, marked_numbers
-from models.export.algebra import Operator
 from models.export.formula import Formula
 from models.export.spellings import fold_spellings, slots_by_spelling, slots_by_value, trained_spellings
 from models.export.sql_steps import MOST_JOINS, Expression, Steps
+from models.features.algebra import Operator
 from models.model import Model
 from models.notices import Refusal, Unsupported
 
@@ -124,8 +124,10 @@ def export_sql(model: Model[Any], dialect: DialectName, table: str, keep: Sequen
     sql = _Sql(dialect, trained_spellings(model))
     answer = Formula(model, sql).answer()
     results = {"prediction": sql.label(answer.scores, answer.labels) if answer.labels else answer.scores[0]}
-    chances = {f"probability_{n}": chance for n, chance in enumerate(answer.probabilities or (), start=1)}
-    results |= chances
+    probabilities = {
+        f"probability_{n}": chance for n, chance in enumerate(answer.probabilities or (), start=1)
+    }
+    results |= probabilities
     for name in keep:
         if name.lower() in results:
             raise Refusal(
@@ -133,7 +135,7 @@ def export_sql(model: Model[Any], dialect: DialectName, table: str, keep: Sequen
             )
     selected = {sql.identifier(name): sql.steps.bind(sql.cell(name)) for name in keep} | results
     source = ".".join(sql.identifier(part) for part in table.split("."))
-    classes = zip(chances, model.target.labels, strict=False)
+    classes = zip(probabilities, model.target.labels, strict=False)
     lines = [*(f"{name} is that of the class {_in_comment(label)}" for name, label in classes), *_EXPECTS]
     comment = "/*\n" + "".join(f"  {line}\n" for line in lines) + "*/\n"
     query = sql.steps.query(selected, source, _DIALECTS[dialect].fence, comment)

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 import scipy
-from msgspec import Struct
+from msgspec.structs import replace
 
-from models.arrays import Floats, Ints, Sparse, require_shape
-from models.cells.column import Folding
-from models.features.levels import CalendarUnit, LevelIndex, Levels, index_levels
+from models.arrays import Bools, Floats, Ints, Sparse, require_shape
+from models.cells.column import Column, Folding
+from models.features.algebra import Algebra, Vector
+from models.features.levels import (
+    CALENDAR,
+    CalendarUnit,
+    LevelIndex,
+    Levels,
+    index_levels,
+    merge_spellings,
+    sort_levels,
+)
+from models.features.part import Part, RowLayout, RowNotice, RowScore, Term, by_output
 from models.features.rows import Rows
-from models.features.term import Term
+from models.features.survey import Survey
+from models.notices import Notice
 
 MOST_DENSE_LEVELS = 100
 NO_EVIDENCE = -1
 
 
-class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="kind"):
+class CategoryTerms(Part, frozen=True, tag="category"):
     """The slots are the levels in order, then "missing" if that is a level. Each slot has a term, but
     for the first under `drop_first`. A row in no slot is encoded as `typical`, the training average."""
 
@@ -43,6 +57,14 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
     def width(self) -> int:
         return len(self.levels) + self.missing_is_level - self.drop_first
 
+    @property
+    def is_sparse(self) -> bool:
+        return self.width > MOST_DENSE_LEVELS
+
+    @property
+    def gap_slot(self) -> int:
+        return len(self.levels) if self.missing_is_level else NO_EVIDENCE
+
     @cached_property
     def index(self) -> LevelIndex:
         return index_levels(self.levels, self.folding)
@@ -62,8 +84,7 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
             levels = Levels.of_calendar(rows.number(self.column), self.calendar)
         else:
             levels = rows.levels[self.column]
-        missing = len(self.levels) if self.missing_is_level else NO_EVIDENCE
-        return levels.positions(self.index, unseen=NO_EVIDENCE, missing=missing)
+        return levels.positions(self.index, unseen=NO_EVIDENCE, missing=self.gap_slot)
 
     def encode(self, rows: Rows) -> Floats:
         terms = np.zeros((len(rows), self.width))
@@ -71,7 +92,6 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
         return terms
 
     def mark(self, rows: Rows, zeros: Floats, start: int) -> None:
-        """Write the terms into a row-major matrix of zeros, from its column `start`."""
         slots = self.slots(rows)
         cells = np.arange(len(slots)) * zeros.shape[1] + slots + (start - self.drop_first)
         if slots.min(initial=1) < self.drop_first:
@@ -98,3 +118,66 @@ class CategoryTerms(Struct, frozen=True, dict=True, tag="category", tag_field="k
 
     def project(self, rows: Rows, weights: Floats) -> Floats:
         return self.slot_scores(weights)[self.slots(rows)]
+
+    def contributions(self, rows: Rows, weights: Floats, output: Ints) -> Floats:
+        return self.slot_scores(weights)[self.slots(rows), output][:, None]
+
+    def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:
+        place, read, find = layout.places[self.column], layout.readers[self.column], self.index.find
+        scores, gap_slot = by_output(self.slot_scores(weights)), self.gap_slot
+
+        def score(cells: Sequence[Any]) -> Any:
+            if cells[place] is None:
+                return scores[gap_slot]
+            level = read(cells[place])
+            slot = find(level) if isinstance(level, str) else None
+            return None if slot is None else scores[slot]
+
+        return None if self.calendar else score
+
+    def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:
+        slot = algebra.slot(columns[self.column], self.levels, missing=self.gap_slot, unseen=NO_EVIDENCE)
+        *by_slot, nothing = self.slot_scores(weights)
+        return algebra.lookup(slot, dict(enumerate(by_slot)), nothing)
+
+    def doubts(self, rows: Rows) -> Iterator[RowNotice]:
+        if not self.calendar:
+            levels = rows.levels[self.column]
+            for row in np.flatnonzero(levels.positions(self.index, unseen=-1, missing=0) < 0).tolist():
+                yield row, unseen_level(self.column, levels.names[levels.codes[row]])
+
+    def gap_effects(self, weights: Floats) -> Iterator[tuple[str, Floats]]:
+        if self.missing_is_level:
+            yield self.column, self.slot_scores(weights)[self.gap_slot]
+
+    def grown(self, columns: Mapping[str, Column], survey: Survey, weight: float) -> Self:
+        column, unit = columns[self.column], self.calendar
+        tally = survey.calendars[self.column, unit] if unit else survey.tallies[self.column]
+        new = [level for level in merge_spellings(column, tally.weights) if self.index.find(level) is None]
+        # The reference level stays first.
+        first, rest = self.levels[: self.drop_first], [*self.levels[self.drop_first :], *new]
+        rest = sorted(rest, key=CALENDAR[unit].index) if unit else sort_levels(column, rest)
+        missing_is_level = self.missing_is_level or (tally.missing > 0 and not unit)
+        shares = dict(zip((term.level for term in self.terms()), self.typical.tolist(), strict=True))
+        slots = [*first, *rest, *[""] * missing_is_level][self.drop_first :]
+        return replace(
+            self,
+            levels=(*first, *rest),
+            typical=np.array([shares.get(f"{unit}={slot}" if unit else slot, 0.0) for slot in slots]),
+            missing_is_level=missing_is_level,
+            other_spellings=tuple(sorted({*self.other_spellings, *tally.weights} - {*first, *rest})),
+        )
+
+    def subset(self, kept: Bools) -> Self:
+        levels, missing = tuple(compress(self.levels, kept)), self.missing_is_level and bool(kept[-1])
+        left = replace(self, levels=levels, typical=self.typical[kept], missing_is_level=missing)
+        others = (spelling for spelling in self.other_spellings if left.index.find(spelling) is not None)
+        return replace(left, other_spellings=tuple(others))
+
+    def refitted(self, means: Floats, spreads: Floats, *, drop_first: bool) -> Self:
+        return replace(self, typical=(means / means.sum())[drop_first:], drop_first=drop_first)
+
+
+def unseen_level(column: str, level: str) -> Notice:
+    message = f'Column "{column}": "{level}" was not in the training data, so it counts as no evidence.'
+    return Notice("unseen_level", message, column)

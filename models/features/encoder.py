@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from operator import or_
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
 from msgspec import Struct
 
 from models.arrays import Floats
-from models.features.category_terms import MOST_DENSE_LEVELS, CategoryTerms
 from models.features.design import Design
-from models.features.number_terms import BucketTerms, GapTerms, NumberTerms, outside
+from models.features.part import Part, RowNotice, Term
 from models.features.rows import Rows
-from models.features.term import Term
-from models.features.word_terms import WordTerms
-from models.notices import Notice
 
-DensePart = NumberTerms | GapTerms | BucketTerms | CategoryTerms
-SparsePart = CategoryTerms | WordTerms
-Part = DensePart | WordTerms
-RowNotice = tuple[int, Notice]
+# Every kind of term that a version may store.
+_KINDS = (
+    "bucket_terms:BucketTerms",
+    "category_terms:CategoryTerms",
+    "gap_terms:GapTerms",
+    "number_terms:NumberTerms",
+    "word_terms:WordTerms",
+)
+if TYPE_CHECKING:
+    StoredPart = Part
+else:
+    StoredPart = reduce(or_, (resolve_name(f"models.features.{kind}") for kind in _KINDS))
 
 
 class Encoding(Struct, frozen=True):
@@ -39,23 +46,19 @@ class Encoder(Struct, frozen=True, dict=True):
     Penalties and kernels see (term - shift) / scale, which `standardized` gives.
     """
 
-    dense: tuple[DensePart, ...]
-    sparse: tuple[SparsePart, ...] = ()
+    dense: tuple[StoredPart, ...]
+    sparse: tuple[StoredPart, ...] = ()
     standardize: bool = False
+
+    def __post_init__(self) -> None:
+        if any(part.vocabulary is not None for part in self.dense) or any(p.measures for p in self.sparse):
+            raise ValueError("words are sparse, and numbers dense")
 
     @classmethod
     def of(cls, parts: list[Part], *, standardize: bool = False) -> Encoder:
         """Dense parts come first, so the terms' order is that of the result's `parts`."""
-        dense: list[DensePart] = []
-        sparse: list[SparsePart] = []
-        for part in parts:
-            if isinstance(part, WordTerms) or (
-                isinstance(part, CategoryTerms) and part.width > MOST_DENSE_LEVELS
-            ):
-                sparse.append(part)
-            elif part.columns:
-                dense.append(part)
-        return cls(tuple(dense), tuple(sparse), standardize)
+        dense = tuple(part for part in parts if part.columns and not part.is_sparse)
+        return cls(dense, tuple(part for part in parts if part.is_sparse), standardize)
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -90,10 +93,8 @@ class Encoder(Struct, frozen=True, dict=True):
             scale[span] = part.spread
         return scale
 
-    def _standardized_parts(self) -> list[tuple[NumberTerms, slice]]:
-        return [
-            (part, span) for part, span in self.spans if self.standardize and isinstance(part, NumberTerms)
-        ]
+    def _standardized_parts(self) -> list[tuple[Part, slice]]:
+        return [(part, span) for part, span in self.spans if self.standardize and part.measures]
 
     def terms(self) -> list[Term]:
         return [term for part in self.parts for term in part.terms()]
@@ -108,10 +109,7 @@ class Encoder(Struct, frozen=True, dict=True):
     def _side_by_side(self, rows: Rows) -> Floats:
         dense = np.zeros((len(rows), sum(part.width for part in self.dense)))
         for part, (_, span) in zip(self.dense, self.spans, strict=False):
-            if isinstance(part, CategoryTerms):
-                part.mark(rows, dense, span.start)
-            else:
-                dense[:, span] = part.encode(rows)
+            part.mark(rows, dense, span.start)
         return dense
 
     def standardized(self, rows: Rows) -> Design:
@@ -124,24 +122,4 @@ class Encoder(Struct, frozen=True, dict=True):
         return Design(dense, design.sparse)
 
     def doubts(self, rows: Rows) -> Iterator[RowNotice]:
-        """A notice for each cell whose level training never saw, or whose number it would have refused."""
-        for part in self.parts:
-            if isinstance(part, CategoryTerms) and not part.calendar:
-                levels = rows.levels[part.column]
-                for row in np.flatnonzero(levels.positions(part.index, unseen=-1, missing=0) < 0).tolist():
-                    yield row, unseen_level(part.column, levels.names[levels.codes[row]])
-            elif isinstance(part, NumberTerms) and part.takes != "numbers":
-                notices = [_out_of_range(column, part.takes) for column in part.columns]
-                for row, place in np.argwhere(outside(part.takes, rows.matrix(part.columns))).tolist():
-                    yield row, notices[place]
-
-
-def _out_of_range(column: str, domain: str) -> Notice:
-    allowed = "0 or 1" if domain == "flags" else "a count, 0 or more"
-    message = f'Column "{column}" should be {allowed}. Its value is used as it is, so the answer may mislead.'
-    return Notice("out_of_range", message, column)
-
-
-def unseen_level(column: str, level: str) -> Notice:
-    message = f'Column "{column}": "{level}" was not in the training data, so it counts as no evidence.'
-    return Notice("unseen_level", message, column)
+        return (notice for part in self.parts for notice in part.doubts(rows))

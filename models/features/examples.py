@@ -1,4 +1,4 @@
-"""Rows with their answers, before and after encoding."""
+"""Rows with their targets, before and after encoding."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ HEAVIEST = 1e100
 
 
 @dataclass(frozen=True, slots=True)
-class Answers:
+class Targets:
     """Per row: the number to predict or the position of its class, its weight (above 0), its place in
     the dataset (from 0), and the fold that holds it out when a learner tunes itself."""
 
@@ -26,7 +26,7 @@ class Answers:
     fold: Ints
 
     @classmethod
-    def joined(cls, parts: Sequence[Answers]) -> Answers:
+    def joined(cls, parts: Sequence[Targets]) -> Targets:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @property
@@ -37,8 +37,8 @@ class Answers:
     def nbytes(self) -> int:
         return self.target.nbytes + self.weight.nbytes + self.index.nbytes + self.fold.nbytes
 
-    def take(self, positions: Ints | slice) -> Answers:
-        return Answers(
+    def take(self, positions: Ints | slice) -> Targets:
+        return Targets(
             self.target[positions], self.weight[positions], self.index[positions], self.fold[positions]
         )
 
@@ -46,31 +46,31 @@ class Answers:
 @dataclass(frozen=True, slots=True)
 class Examples:
     rows: Rows
-    answers: Answers
+    targets: Targets
 
     @property
     def nbytes(self) -> int:
-        return self.rows.nbytes + self.answers.nbytes
+        return self.rows.nbytes + self.targets.nbytes
 
     def take(self, positions: Ints) -> Examples:
-        return Examples(self.rows.take(positions), self.answers.take(positions))
+        return Examples(self.rows.take(positions), self.targets.take(positions))
 
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
     design: Design
-    answers: Answers
+    targets: Targets
 
     @classmethod
     def collect(cls, chunks: Iterable[Encoded]) -> Encoded:
         """Every row at once, for the learners that cannot work by chunks."""
         held = list(chunks)
-        answers = Answers.joined([chunk.answers for chunk in held])
-        return cls(Design.stack([chunk.design for chunk in held]), answers)
+        targets = Targets.joined([chunk.targets for chunk in held])
+        return cls(Design.stack([chunk.design for chunk in held]), targets)
 
     @property
     def nbytes(self) -> int:
-        return self.design.nbytes + self.answers.nbytes
+        return self.design.nbytes + self.targets.nbytes
 
     def take(self, positions: Ints | slice) -> Encoded:
-        return Encoded(self.design.take(positions), self.answers.take(positions))
+        return Encoded(self.design.take(positions), self.targets.take(positions))

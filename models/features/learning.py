@@ -9,12 +9,14 @@ from models.arrays import Floats
 from models.cells.column import Column
 from models.chunks import Chunks
 from models.features.category_terms import CategoryTerms
-from models.features.encoder import Encoder, Encoding, Part
+from models.features.encoder import Encoder, Encoding
 from models.features.examples import Examples
+from models.features.gap_terms import GapTerms
 from models.features.levels import CALENDAR, SECONDS_A_DAY, CalendarUnit, merge_spellings
-from models.features.number_terms import GapTerms, NumberTerms, expand, fill_gaps
+from models.features.number_terms import NumberTerms, expand, fill_gaps
+from models.features.part import Part
 from models.features.rows import number_names
-from models.features.survey import Spreads, Survey, Tally
+from models.features.survey import ColumnMoments, Survey, Tally
 from models.features.word_terms import WordTerms
 from models.features.words import is_pair
 from models.notices import Refusal
@@ -74,7 +76,7 @@ def _spread(squares: Floats, weight: float | Floats) -> Floats:
 def _with_products(numbers: NumberTerms, examples: Chunks[Examples], degree: int) -> NumberTerms:
     if degree == 1:
         return numbers
-    terms = examples.fold(partial(_survey_products, numbers, degree), Spreads.merge)
+    terms = examples.map_reduce(partial(_survey_products, numbers, degree), ColumnMoments.merge)
     spread = _spread(terms.squares, terms.weight)
     if not np.isfinite(spread).all():
         message = (
@@ -84,10 +86,10 @@ def _with_products(numbers: NumberTerms, examples: Chunks[Examples], degree: int
     return NumberTerms(numbers.columns, numbers.fill, terms.mean, spread, degree)
 
 
-def _survey_products(numbers: NumberTerms, degree: int, examples: Examples) -> Spreads:
+def _survey_products(numbers: NumberTerms, degree: int, examples: Examples) -> ColumnMoments:
     with np.errstate(all="ignore"):
         terms = expand(fill_gaps(examples.rows.matrix(numbers.columns), numbers.fill), degree)
-    return Spreads.of(terms, examples.answers.weight)
+    return ColumnMoments.of(terms, examples.targets.weight)
 
 
 def category_terms(column: Column, tally: Tally, *, drop_first: bool) -> CategoryTerms:

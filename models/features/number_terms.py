@@ -1,21 +1,29 @@
-"""Number columns, their powers and products, their gaps and their buckets, as terms."""
+"""Number columns, with their powers and products, as terms."""
 
 from __future__ import annotations
 
+import struct
 from collections import Counter
-from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, reduce
+from itertools import combinations_with_replacement
 from math import comb
-from typing import Literal
+from operator import itemgetter, mul, sub
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
-from models.arrays import Bools, Floats, Ints, require_shape
+from models.arrays import Bools, Floats, require_shape
+from models.cells.column import Column
+from models.features.algebra import Algebra, Vector
+from models.features.part import LARGEST, Part, RowLayout, RowNotice, RowScore, Term, by_output
 from models.features.rows import Rows
-from models.features.term import Term
+from models.notices import Notice
 
 Domain = Literal["numbers", "counts", "flags"]
+# Up to so many products, plain Python is done before NumPy has begun.
+_FEW_NUMBERS = 64
 
 
 def outside(domain: Domain, values: Floats) -> Bools:
@@ -52,13 +60,15 @@ def fill_gaps(values: Floats, fill: Floats) -> Floats:
     return np.where(np.isnan(values), fill, values) if np.isnan(values.min(initial=0)) else values
 
 
-class NumberTerms(Struct, frozen=True, dict=True, tag="numbers", tag_field="kind"):
+class NumberTerms(Part, frozen=True, tag="numbers"):
     """Each column in its own units, then the products of up to `degree` of them.
 
     `fill` stands in for a column's missing cells. `typical` and `spread` are each term's training mean
     and standard deviation. Cells are divided by `unit` first, which turns a date's seconds into days.
     `takes` says what training allowed the cells to be.
     """
+
+    measures: ClassVar[bool] = True
 
     columns: tuple[str, ...]
     fill: Floats
@@ -91,71 +101,64 @@ class NumberTerms(Struct, frozen=True, dict=True, tag="numbers", tag_field="kind
         values = rows.matrix(self.columns)
         return expand(fill_gaps(values if self.unit == 1 else values / self.unit, self.fill), self.degree)
 
-    def project(self, rows: Rows, weights: Floats) -> Floats:
-        return (self.encode(rows) - self.typical) @ weights
+    @property
+    def is_identity(self) -> bool:
+        return self.degree == 1 and self.unit == 1
+
+    def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:
+        if not (self.is_identity and self.takes == "numbers" and (np.abs(self.fill) <= LARGEST).all()):
+            return None
+        places = [layout.places[name] for name in self.columns]
+        span = slice(places[0], places[-1] + 1)
+        pick = itemgetter(span) if places == list(range(span.start, span.stop)) else itemgetter(*places)
+        few = weights.shape[1] == 1 and len(weights) <= _FEW_NUMBERS
+        means, flat, own = self.typical.tolist(), weights.ravel().tolist() if few else [], by_output(weights)
+        pack = doubles(len(weights)).pack
+
+        def score(cells: Sequence[Any]) -> Any:
+            try:
+                if few:
+                    return sum(map(mul, map(sub, pick(cells), means), flat))
+                return (np.frombuffer(pack(*pick(cells))) - self.typical).dot(own)
+            except (TypeError, struct.error):  # A null, found at no cost to the rows that have none.
+                return (fill_gaps(np.array(pick(cells), float), self.fill) - self.typical).dot(own)
+
+        return score
+
+    def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:
+        centred = algebra.combine(self.terms_in(algebra, columns), "-", algebra.constant(self.typical))
+        return algebra.transform(centred, weights)
+
+    def terms_in(self, algebra: Algebra[Vector], columns: Mapping[str, Column]) -> Vector:
+        fills = zip(self.columns, self.fill.tolist(), strict=True)
+        return self.products_in(algebra, [algebra.number(columns[name], fill) for name, fill in fills])
+
+    def products_in(self, algebra: Algebra[Vector], factors: Sequence[Vector]) -> Vector:
+        def times(left: Vector, right: Vector) -> Vector:
+            return algebra.combine(left, "*", right)
+
+        return algebra.join([reduce(times, (factors[at] for at in term)) for term in self.monomials])
+
+    def doubts(self, rows: Rows) -> Iterator[RowNotice]:
+        if self.takes != "numbers":
+            notices = [_out_of_range(column, self.takes) for column in self.columns]
+            for row, place in np.argwhere(outside(self.takes, rows.matrix(self.columns))).tolist():
+                yield row, notices[place]
+
+    def refitted(self, means: Floats, spreads: Floats, *, drop_first: bool) -> Self:
+        return replace(self, typical=means, spread=np.where(spreads > 0, spreads, 1.0))
 
 
 def _spell(factors: tuple[str, ...]) -> str:
     return "*".join(name if power == 1 else f"{name}^{power}" for name, power in Counter(factors).items())
 
 
-class GapTerms(Struct, frozen=True, tag="gaps", tag_field="kind"):
-    """For each column, 1 where its cell is missing."""
-
-    columns: tuple[str, ...]
-
-    @property
-    def width(self) -> int:
-        return len(self.columns)
-
-    @property
-    def typical(self) -> Floats:
-        return np.zeros(self.width)
-
-    def terms(self) -> list[Term]:
-        return [Term(f"{column} is missing", (column,), "") for column in self.columns]
-
-    def encode(self, rows: Rows) -> Floats:
-        return np.column_stack([rows.missing(column) for column in self.columns]).astype(float)
-
-    def project(self, rows: Rows, weights: Floats) -> Floats:
-        return self.encode(rows) @ weights
+def _out_of_range(column: str, domain: str) -> Notice:
+    allowed = "0 or 1" if domain == "flags" else "a count, 0 or more"
+    message = f'Column "{column}" should be {allowed}. Its value is used as it is, so the answer may mislead.'
+    return Notice("out_of_range", message, column)
 
 
-class BucketTerms(Struct, frozen=True, tag="buckets", tag_field="kind"):
-    """One term for each stretch between edges; a value on an edge is in the upper one, a gap in none."""
-
-    column: str
-    edges: Floats
-
-    def __post_init__(self) -> None:
-        if self.edges.ndim != 1 or (np.diff(self.edges) <= 0).any():
-            raise ValueError("edges must rise")
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
-
-    @property
-    def width(self) -> int:
-        return len(self.edges) + 1
-
-    @property
-    def typical(self) -> Floats:
-        return np.zeros(self.width)
-
-    def terms(self) -> list[Term]:
-        bounds = ["-inf", *(f"{edge:.15g}" for edge in self.edges), "inf"]
-        stretches = [f"[{low}, {high})" for low, high in pairwise(bounds)]
-        return [Term(f"{self.column}={stretch}", self.columns, stretch) for stretch in stretches]
-
-    def positions(self, rows: Rows) -> Ints:
-        """Each row's bucket, or -1."""
-        values = rows.number(self.column)
-        return np.where(np.isnan(values), -1, np.searchsorted(self.edges, values, side="right"))
-
-    def encode(self, rows: Rows) -> Floats:
-        return np.asarray(self.positions(rows)[:, None] == np.arange(self.width), float)
-
-    def project(self, rows: Rows, weights: Floats) -> Floats:
-        return np.vstack([weights, np.zeros(weights.shape[1])])[self.positions(rows)]
+@lru_cache(maxsize=256)
+def doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")

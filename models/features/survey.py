@@ -22,7 +22,7 @@ _MOST_CANCELLATION = 1e3
 
 
 @dataclass(frozen=True, slots=True)
-class Spreads:
+class ColumnMoments:
     """Per column, over the cells that are present: their weight, mean, and squares about that mean."""
 
     weight: Floats
@@ -31,7 +31,7 @@ class Spreads:
     has_gaps: Bools
 
     @classmethod
-    def of(cls, values: Floats, weight: Floats) -> Spreads:
+    def of(cls, values: Floats, weight: Floats) -> ColumnMoments:
         with np.errstate(all="ignore"):
             total = np.full(values.shape[1], weight.sum())
             # np.dot lets other threads run, where @ with so small a result does not.
@@ -51,13 +51,13 @@ class Spreads:
                 )
         return cls(total, mean, squares, has_gaps)
 
-    def merge(self, other: Spreads) -> Spreads:
+    def merge(self, other: ColumnMoments) -> ColumnMoments:
         weight = self.weight + other.weight
         share = np.divide(other.weight, weight, out=np.zeros_like(weight), where=weight > 0)
         with np.errstate(all="ignore"):
             step = other.mean - self.mean
             squares = self.squares + other.squares + self.weight * share * step * step
-            return Spreads(weight, self.mean + share * step, squares, self.has_gaps | other.has_gaps)
+            return ColumnMoments(weight, self.mean + share * step, squares, self.has_gaps | other.has_gaps)
 
 
 def _centred(values: Floats, weight: Floats) -> tuple[float, float, float]:
@@ -92,13 +92,13 @@ class Tally:
 class Survey:
     rows: int
     weight: float
-    numbers: Spreads
+    numbers: ColumnMoments
     tallies: Mapping[str, Tally]
     calendars: Mapping[tuple[str, CalendarUnit], Tally]
 
     @classmethod
     def of(cls, columns: Sequence[Column], examples: Examples) -> Survey:
-        rows, weight = examples.rows, examples.answers.weight
+        rows, weight = examples.rows, examples.targets.weight
         tallies = {name: Tally(*levels.weigh(weight)) for name, levels in rows.levels.items()}
         tallies |= {name: Tally.of_words(words, weight) for name, words in rows.words.items()}
         calendars = {
@@ -107,7 +107,7 @@ class Survey:
             if column.type == "date"
             for unit in CALENDAR
         }
-        return cls(len(rows), float(weight.sum()), Spreads.of(rows.numbers, weight), tallies, calendars)
+        return cls(len(rows), float(weight.sum()), ColumnMoments.of(rows.numbers, weight), tallies, calendars)
 
     def merge(self, other: Survey) -> Survey:
         return Survey(

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import repeat
-from typing import Literal
+from itertools import compress, pairwise, repeat
+from math import sqrt
+from typing import Any, Literal, Self
 
 import numpy as np
 import scipy
-from msgspec import Struct
+from msgspec.structs import replace
 
-from models.arrays import Floats, Sparse, require_shape
+from models.arrays import Bools, Floats, Ints, Sparse, require_shape
+from models.cells.column import Column
+from models.features.part import LARGEST, Part, RowLayout, RowScore, Term, by_output
 from models.features.rows import Rows
-from models.features.term import Term
+from models.features.survey import Survey
+from models.features.words import split_words
 
 
-class WordTerms(Struct, frozen=True, dict=True, tag="words", tag_field="kind"):
+class WordTerms(Part, frozen=True, tag="words"):
     """A word's term is its count, its presence, or its count times `idf` with the row scaled to length 1."""
 
     column: str
@@ -38,8 +44,12 @@ class WordTerms(Struct, frozen=True, dict=True, tag="words", tag_field="kind"):
         return len(self.words)
 
     @property
-    def typical(self) -> Floats:
-        return np.zeros(self.width)
+    def is_sparse(self) -> bool:
+        return True
+
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        return self.words
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -67,3 +77,59 @@ class WordTerms(Struct, frozen=True, dict=True, tag="words", tag_field="kind"):
     def project(self, rows: Rows, weights: Floats) -> Floats:
         scores: Floats = self.encode_sparse(rows) @ weights
         return scores
+
+    def contributions(self, rows: Rows, weights: Floats, output: Ints) -> Sparse:
+        shares = self.encode_sparse(rows)
+        shares.data *= weights[shares.indices, np.repeat(output, np.diff(shares.indptr))]
+        return shares
+
+    def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:
+        idf, presence, find = self.idf, self.weighting == "presence", self.index.get
+        if idf is not None and not ((idf > 1 / LARGEST) & (idf < LARGEST)).all():
+            return None
+        place, read, own = layout.places[self.column], layout.readers[self.column], by_output(weights)
+        folding, has_pairs = layout.columns[self.column].folding, layout.ngrams > 1
+        # For a plain sum, Python's own floats are quicker than NumPy.
+        weight_of: Any = np.ascontiguousarray(own).data.__getitem__ if idf is None and own.ndim == 1 else None
+
+        def score(cells: Sequence[Any]) -> Any:
+            if cells[place] is None:
+                return 0.0
+            if not isinstance(text := read(cells[place]), str):
+                return None
+            words = split_words(text, folding)
+            if has_pairs:
+                words += [f"{first} {second}" for first, second in pairwise(words)]
+            if not (known := [term for term in map(find, words) if term is not None]):
+                return None
+            if weight_of:
+                return sum(map(weight_of, set(known) if presence else known))
+            counts = Counter(known)
+            terms = np.fromiter(counts, np.intp, len(counts))
+            values = np.ones(len(terms)) if presence else np.fromiter(counts.values(), float, len(terms))
+            if idf is not None:
+                values *= idf[terms]
+                values /= sqrt(values.dot(values))
+            return values.dot(own.take(terms, 0))
+
+        return score
+
+    def unknown_texts(self, rows: Rows) -> Bools:
+        text = rows.words[self.column]
+        known = np.fromiter(map(self.index.__contains__, text.vocabulary), bool, len(text.vocabulary))
+        found = np.concatenate([[0], np.cumsum(known[text.codes])])[text.starts]
+        return np.asarray((found[1:] == found[:-1]) & ~text.missing)
+
+    def grown(self, columns: Mapping[str, Column], survey: Survey, weight: float) -> Self:
+        rows_with = survey.tallies[self.column].weights
+        if not (new := [word for word in rows_with if word not in self.index]):
+            return self
+        words = [*self.words, *new]
+        order = sorted(range(len(words)), key=words.__getitem__)
+        new_idf = 1 + np.log((1 + weight) / (1 + np.array([rows_with[word] for word in new])))
+        idf = None if self.idf is None else np.append(self.idf, new_idf)[order]
+        return replace(self, words=tuple(words[place] for place in order), idf=idf)
+
+    def subset(self, kept: Bools) -> Self:
+        idf = None if self.idf is None else self.idf[kept]
+        return replace(self, words=tuple(compress(self.words, kept)), idf=idf)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -21,6 +21,14 @@ from models.features.rows import Rows
 from models.features.survey import Survey
 from models.model import Fit, Model, State, Target, Task
 from models.notices import Refusal
+
+# "if needed": where plainer candidates leave something to gain. "after a lead": where the one before leads.
+Turn = Literal["always", "if needed", "after a lead"]
+
+
+_MOST_DENSE_TERMS = 500
+# `auto` proposes a method that holds every row for up to so many.
+MOST_ROWS_PROPOSED = 100_000
 
 
 class Params(BaseModel):
@@ -51,6 +59,10 @@ class Outline:
     encoding: Encoding
     memory: int
 
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
     def of_type(self, *types: str) -> list[ColumnFacts]:
         return [facts for facts in self.features if facts.column.type in types]
 
@@ -64,6 +76,25 @@ class Outline:
             + sum(facts.missing > 0 for facts in self.features)
         )
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether a method that works on a dense design is worth trying."""
+        return not self.of_type("text") and self.terms <= _MOST_DENSE_TERMS
+
+    @property
+    def may_curve(self) -> bool:
+        """Whether it is narrow, and has measurements along which a boundary could bend."""
+        return self.is_narrow and bool(self.of_type("number", "date"))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Params for `auto` to try. It goes by rising `complexity`, and prefers the lower of two that tie."""
+
+    complexity: int
+    params: dict[str, Any]
+    tried: Turn = "always"
+
 
 @dataclass(frozen=True)
 class Training:
@@ -73,7 +104,7 @@ class Training:
     features: tuple[Column, ...]
     target: Target
     encoding: Encoding
-    # How many folds tuning holds out in turn: 0 where the rows are too few. A row whose `Answers.fold`
+    # How many folds tuning holds out in turn: 0 where the rows are too few. A row whose `Targets.fold`
     # is this number is in every fit, as all but the latest are for rows in time.
     folds: int
     seed: int = 0
@@ -86,17 +117,17 @@ class Training:
 
     @cached_property
     def survey(self) -> Survey:
-        return self.examples.fold(partial(Survey.of, self.features), Survey.merge)
+        return self.examples.map_reduce(partial(Survey.of, self.features), Survey.merge)
 
     def encoder(self, *, drop_first: bool) -> Encoder:
         """An unpenalised fit drops each category's first level, which the intercept stands for."""
         return learn_encoder(self.examples, self.features, self.survey, self.encoding, drop_first=drop_first)
 
     def encoded(self, encoder: Encoder) -> Chunks[Encoded]:
-        return self.examples.map(lambda chunk: Encoded(encoder.encode(chunk.rows), chunk.answers))
+        return self.examples.map(lambda chunk: Encoded(encoder.encode(chunk.rows), chunk.targets))
 
     def standardized(self, encoder: Encoder) -> Chunks[Encoded]:
-        return self.examples.map(lambda chunk: Encoded(encoder.standardized(chunk.rows), chunk.answers))
+        return self.examples.map(lambda chunk: Encoded(encoder.standardized(chunk.rows), chunk.targets))
 
 
 @dataclass(frozen=True)
@@ -161,3 +192,13 @@ class Learner(Generic[OwnParams, State]):
     sums_likelihoods: bool = False
     # The rows of `sample`, made one at a time.
     draw: Callable[[Model[State], int, int | None, int], Iterator[dict[str, Cell]]] | None = None
+    # Its name for the console's readers.
+    title: str = ""
+    needs_features: bool = True
+    # Whether a fit with these params needs only summaries of chunks, and so can run on a cluster.
+    distributes: Callable[[OwnParams], bool] = lambda params: False
+    proposals: Callable[[Outline], Iterable[Proposal]] = lambda outline: ()
+    # Its `update` gives what a refit would, and so can forget rows too.
+    forgets: bool = False
+    # Which of its fits have an `update`, where not all do: "with squared loss".
+    updates_only: str = ""

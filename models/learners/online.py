@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from models.features.category_terms import CategoryTerms
 from models.features.growth import grow_encoder, places_in
 from models.learners.learner import Feedback, require_memory
 from models.model import Model, State
@@ -24,6 +23,5 @@ def grown_score(model: Model[State], feedback: Feedback, weight_seen: float) -> 
     weights, new = np.zeros((encoder.width, score.outputs)), np.ones(encoder.width, bool)
     weights[places], new[places] = score.weights, False
     for part, span in encoder.spans:
-        if isinstance(part, CategoryTerms):
-            weights[span][new[span]] = part.typical @ weights[span]
-    return LinearScore(encoder, weights, score.bias)
+        weights[span][new[span]] = part.typical @ weights[span]
+    return LinearScore(encoder, weights, score.bias, score.link)

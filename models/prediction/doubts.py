@@ -12,13 +12,13 @@ import numpy as np
 from models.arrays import Bools, Floats
 from models.cells.column import Column
 from models.cells.values import json_value
-from models.features.category_terms import CategoryTerms
-from models.features.encoder import Encoder, RowNotice
+from models.features.encoder import Encoder
 from models.features.extents import Extent, Span
-from models.features.number_terms import GapTerms, NumberTerms
+from models.features.number_terms import NumberTerms
+from models.features.part import RowNotice
 from models.features.rows import Rows, number_names
-from models.features.word_terms import WordTerms
 from models.learners.table import LEARNERS
+from models.links import inverse_link
 from models.model import FeatureProfile, Model
 from models.notices import Notice
 from models.prediction.decisions import log_odds_factor
@@ -51,7 +51,7 @@ class Doubts:
         # In the order of the model's numbers and dates.
         self.least, self.most = np.array(limits, float).reshape(-1, 2).T.copy()
         parts = [part for encoder in _encoders(self._score) for part in encoder.parts]
-        self._texts = {part.column: part for part in parts if isinstance(part, WordTerms)}
+        self._texts = {part.columns[0]: part for part in parts if part.vocabulary is not None}
         self.rare_gaps = dict(_rare_gaps(model, self._extents))
 
     def of(self, rows: Rows) -> Iterator[RowNotice]:
@@ -83,7 +83,7 @@ class Doubts:
         for at in np.flatnonzero(far.any(axis=0)).tolist() if far.any() else ():
             yield _out_of_range(self._numbers[at], self._extents[self._names[at]]), far[:, at]
         for name, part in self._texts.items():
-            if (wordless := _wordless(part, rows)).any():
+            if (wordless := part.unknown_texts(rows)) is not None and wordless.any():
                 yield _no_known_words(name), wordless
         for name, notice in self.rare_gaps.items():
             if (gaps := rows.missing(name)).any():
@@ -122,14 +122,6 @@ def _out_of_range(column: Column, extent: Extent) -> Notice:
     return Notice("out_of_range", f"{message} {check}.", column.name)
 
 
-def _wordless(part: WordTerms, rows: Rows) -> Bools:
-    text = rows.words[part.column]
-    known = np.fromiter(map(part.index.__contains__, text.vocabulary), bool, len(text.vocabulary))
-    found = np.concatenate([[0], np.cumsum(known[text.codes])])[text.starts]
-    wordless: Bools = (found[1:] == found[:-1]) & ~text.missing
-    return wordless
-
-
 def _no_known_words(column: str) -> Notice:
     message = f'Column "{column}" has no word that the model knows, so its text counts as no evidence.'
     return Notice("no_known_words", message, column)
@@ -156,22 +148,18 @@ def _weighty_gaps(model: Model[Any]) -> Iterator[str]:
         yield from (column.name for column in model.features)
         return
     for part, span in score.encoder.spans:
-        if isinstance(part, GapTerms):
-            pushes = zip(part.columns, score.weights[span], strict=True)
-            yield from (name for name, push in pushes if _is_heavy(model, score, push))
-        elif isinstance(part, CategoryTerms) and part.missing_is_level:
-            push = part.slot_scores(score.weights[span])[len(part.levels)]
-            if _is_heavy(model, score, push):
-                yield part.column
+        effects = part.gap_effects(score.weights[span])
+        yield from (name for name, push in effects if _is_heavy(model, score, push))
 
 
 def _is_heavy(model: Model[Any], score: LinearScore, push: Floats) -> bool:
-    size = float(np.ptp(push) if len(push) > 1 else abs(push[0]))
     if model.target.classes:
+        size = float(np.ptp(push) if len(push) > 1 else abs(push[0]))
         return size * (log_odds_factor(model) or 1.0) > _HEAVY_ODDS
     errors = model.assessment.nonconformity
     usual = float(errors[len(errors) // 2]) if errors is not None and len(errors) else 0.0
-    return size > max(_HEAVY_ERROR * usual, 1e-9 * abs(score.bias.item()))
+    typical, gapped = inverse_link(score.link, np.append(score.bias, score.bias + push))
+    return bool(abs(gapped - typical) > max(_HEAVY_ERROR * usual, 1e-9 * abs(typical)))
 
 
 def extents_of(model: Model[Any]) -> dict[str, Extent]:
@@ -208,9 +196,11 @@ def _spreads(model: Model[Any]) -> Iterator[tuple[str, float]]:
             if isinstance(part, NumberTerms):
                 yield from zip(part.columns, (part.spread * part.unit).tolist(), strict=False)
     elif isinstance(score, GaussianScore):
-        for bells in score.bells:
+        for gaussians in score.bells:
             with np.errstate(all="ignore"):
                 shares = np.exp(score.log_prior)
-                within = np.where(bells.precisions > 0, 1 / bells.precisions, 0)
-                spreads = np.sqrt(shares @ (within + (bells.means - shares @ bells.means) ** 2))
-            yield from zip(bells.numbers.columns, (spreads * bells.numbers.unit).tolist(), strict=False)
+                within = np.where(gaussians.precisions > 0, 1 / gaussians.precisions, 0)
+                spreads = np.sqrt(shares @ (within + (gaussians.means - shares @ gaussians.means) ** 2))
+            yield from zip(
+                gaussians.numbers.columns, (spreads * gaussians.numbers.unit).tolist(), strict=False
+            )

@@ -22,9 +22,10 @@ from models.prediction.decisions import (
     sloped,
     slopes_of,
 )
-from models.scores.explanation import Explanation
+from models.scores.explanation import Explanation, explain_prediction
 from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
+from models.scores.shapes import responses
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +66,7 @@ OVERFLOW = "the prediction overflows, because a number is far too large. Check t
 def predict(model: Model[Any], rows: Rows, options: Options = PLAIN) -> Predictions:
     """Refuses options that the model cannot honour, even of no rows; never a row."""
     with np.errstate(all="ignore"):
-        scores = model.fit.score.scores(rows)
+        scores = responses(model.fit.score, rows)
         if model.target.task == "regression":
             return _numbers(model, rows, scores[:, 0], options)
         return _classes(model, rows, scores, options)
@@ -75,7 +76,9 @@ def _numbers(model: Model[Any], rows: Rows, values: Floats, options: Options) ->
     if options.threshold is not None:
         raise _needs_two_classes("predicts a number")
     intervals = None if options.coverage is None else intervals_of(model, rows, values, options.coverage)
-    explanation = model.fit.score.explain(rows, np.zeros(len(rows), np.intp)) if options.explain else None
+    explanation, score = None, model.fit.score
+    if options.explain:
+        explanation = explain_prediction(score.link, score.explain(rows, np.zeros(len(rows), np.intp)))
     finite = _finite_rows(values, intervals, explanation)
     return Predictions(values, finite, intervals=intervals, explanation=explanation)
 

@@ -23,7 +23,7 @@ def terms_with_gaps(numbers: NumberTerms, rows: Rows) -> Floats:
     return expand(values if numbers.unit == 1 else values / numbers.unit, numbers.degree)
 
 
-class Bells(Struct, frozen=True, dict=True):
+class DiagonalGaussians(Struct, frozen=True, dict=True):
     """Independent Gaussians. Term j adds, to class c,
 
         heights[c, j] - ½ (x[j] - means[c, j])² precisions[c, j]
@@ -64,7 +64,7 @@ class Bells(Struct, frozen=True, dict=True):
         return terms
 
 
-class Ellipsoids(Struct, frozen=True):
+class FullGaussians(Struct, frozen=True):
     """Gaussians with full covariances. With x the row as `encoder` encodes it, gaps filled, class c gets
 
         -½ ‖(x - means[c]) @ whitening[c]‖²

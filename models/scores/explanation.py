@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from models.arrays import Floats, Sparse
-from models.features.encoder import Part
-from models.features.term import Term
+from models.features.part import Part, Term
+from models.links import Link
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,3 +47,16 @@ class Explanation:
         for term, contribution in zip(terms, np.transpose(contributions), strict=True):
             for column in term.columns:
                 self.add(column, contribution / len(term.columns))
+
+
+def explain_prediction(link: Link, explanation: Explanation) -> Explanation:
+    """In the target's units. Each column keeps its proportion of the way from the base to the prediction."""
+    if link == "identity":
+        return explanation
+    base, total = np.exp(explanation.base), sum(explanation.by_column.values(), 0 * explanation.base)
+    slope = base * np.divide(np.expm1(total), total, out=np.ones(len(total)), where=total != 0)
+    by_word = {
+        column: WordShares(each.words, each.shares.multiply(slope[:, None]).tocsr())
+        for column, each in explanation.by_word.items()
+    }
+    return Explanation(base, {name: slope * own for name, own in explanation.by_column.items()}, by_word)

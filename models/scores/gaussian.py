@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
 
 from models.arrays import Bools, Floats, Ints, require_shape
-from models.features.encoder import RowNotice
-from models.features.number_terms import GapTerms
+from models.features.part import RowNotice
 from models.features.rows import Rows
+from models.links import Link
 from models.notices import Notice
-from models.scores.densities import Bells, Ellipsoids
+from models.scores.densities import DiagonalGaussians, FullGaussians
 from models.scores.explanation import Explanation, WordShares
 from models.scores.linear import LinearScore
 from models.scores.odds import RULED_OUT, outputs_of
@@ -33,14 +34,17 @@ class GaussianScore(Struct, frozen=True, tag="gaussian", tag_field="shape"):
        Where none is left, joint = log_prior.
     3. The score is joint[positive] - joint[the other] for two classes, and otherwise joint itself.
 
+    `bells` and `ellipsoids` are the stored names of the diagonal and the full Gaussians.
     `linear` already holds the prior in its bias, and may have no terms.
     """
+
+    link: ClassVar[Link] = "identity"
 
     linear: LinearScore
     log_prior: Floats
     positive: int | None
-    bells: tuple[Bells, ...] = ()
-    ellipsoids: Ellipsoids | None = None
+    bells: tuple[DiagonalGaussians, ...] = ()
+    ellipsoids: FullGaussians | None = None
     zeros: LinearScore | None = None
 
     def __post_init__(self) -> None:
@@ -57,7 +61,7 @@ class GaussianScore(Struct, frozen=True, tag="gaussian", tag_field="shape"):
         return self.linear.outputs if self.positive is None else 1
 
     @property
-    def _densities(self) -> tuple[Bells | Ellipsoids, ...]:
+    def _densities(self) -> tuple[DiagonalGaussians | FullGaussians, ...]:
         return (*self.bells, self.ellipsoids) if self.ellipsoids else self.bells
 
     def scores(self, rows: Rows) -> Floats:
@@ -128,10 +132,10 @@ class GaussianScore(Struct, frozen=True, tag="gaussian", tag_field="shape"):
 
 
 def _zeros_by_column(zeros: LinearScore, rows: Rows, classes: Ints) -> Explanation:
-    """The bias counts what must not be absent. A column's part of it is what its gap term takes back."""
+    """The bias counts Bernoulli terms whose absence has probability 0. Gap weights split it by column."""
     counts = zeros.explain(rows, classes)
     for part, span in zeros.encoder.spans:
-        if isinstance(part, GapTerms):
+        if part.marks_gaps:
             for column, gap in zip(part.columns, zeros.weights[span], strict=True):
                 counts.add(column, -gap[classes])
                 counts.base[:] += gap[classes]

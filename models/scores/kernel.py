@@ -1,9 +1,10 @@
-"""A weighted sum of a row's likeness to stored training rows."""
+"""A weighted sum of the kernel between a row and stored training rows."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import scipy
@@ -11,9 +12,10 @@ from msgspec import Struct
 
 from models.arrays import Floats, Ints, Sparse, require_shape
 from models.features.design import Design
-from models.features.encoder import Encoder, RowNotice
+from models.features.encoder import Encoder
+from models.features.part import RowNotice
 from models.features.rows import Rows
-from models.features.word_terms import WordTerms
+from models.links import Link
 from models.scores.explanation import Explanation, WordShares
 from models.solvers.kernels import Columns, Kernel, Points
 
@@ -50,6 +52,8 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
     The support vectors zᵢ are the rows of `dense` (flattened) beside those of `sparse`.
     `weights` is support vectors × outputs.
     """
+
+    link: ClassVar[Link] = "identity"
 
     encoder: Encoder
     kernel: Kernel
@@ -120,7 +124,7 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
             scores[block] = self._columns.times(self._points(design), self.weights) + self.bias
         return scores
 
-    def likeness(self, row: Rows) -> Floats:
+    def kernel_values(self, row: Rows) -> Floats:
         """K(x, zᵢ) of one row, for each support vector."""
         return np.ravel(self._columns.values(self._points(self.encoder.standardized(row))))
 
@@ -138,14 +142,16 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
             piece = Explanation(base[output[block]])
             for part, span in self.encoder.spans:
                 piece.add_terms(part, shares[:, span])
-                if isinstance(part, WordTerms):
-                    by_word.setdefault(part.column, []).append(scipy.sparse.csr_array(shares[:, span]))
+                if part.vocabulary is not None:
+                    by_word.setdefault(part.columns[0], []).append(scipy.sparse.csr_array(shares[:, span]))
             for column, contribution in piece.by_column.items():
                 by_column.setdefault(column, []).append(contribution)
         words = {
-            part.column: WordShares(part.words, scipy.sparse.vstack(by_word[part.column], format="csr"))
+            part.columns[0]: WordShares(
+                part.vocabulary, scipy.sparse.vstack(by_word[part.columns[0]], format="csr")
+            )
             for part in self.encoder.sparse
-            if isinstance(part, WordTerms)
+            if part.vocabulary is not None
         }
         return Explanation(base[output], {name: np.concatenate(by_column[name]) for name in by_column}, words)
 

@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import Struct
 
 from models.arrays import Floats, Ints, require_shape
-from models.features.category_terms import CategoryTerms
-from models.features.encoder import Encoder, RowNotice
+from models.features.encoder import Encoder
+from models.features.part import RowNotice
 from models.features.rows import Rows
-from models.features.word_terms import WordTerms
+from models.links import Link
 from models.scores.explanation import Explanation, WordShares
 
 
@@ -27,6 +27,7 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
     encoder: Encoder
     weights: Floats
     bias: Floats
+    link: Link = "identity"
 
     def __post_init__(self) -> None:
         require_shape("bias", self.bias, self.bias.size)
@@ -73,14 +74,8 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
     def explain(self, rows: Rows, output: Ints) -> Explanation:
         explanation = Explanation(self.bias[output])
         for part, span in self.encoder.spans:
-            weights = self.weights[span]
-            if isinstance(part, WordTerms):
-                shares = part.encode_sparse(rows)
-                shares.data *= weights[shares.indices, np.repeat(output, np.diff(shares.indptr))]
-                explanation.add(part.column, shares.sum(axis=1))
-                explanation.by_word[part.column] = WordShares(part.words, shares)
-            elif isinstance(part, CategoryTerms):
-                explanation.add(part.column, part.slot_scores(weights)[part.slots(rows), output])
-            else:
-                explanation.add_terms(part, (part.encode(rows) - part.typical) * weights.T[output])
+            contributions = part.contributions(rows, self.weights[span], output)
+            explanation.add_terms(part, contributions)
+            if part.vocabulary is not None:
+                explanation.by_word[part.columns[0]] = WordShares(part.vocabulary, contributions)
         return explanation

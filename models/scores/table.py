@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -11,8 +12,9 @@ from msgspec import Struct
 from models.arrays import Floats, Ints, require_shape
 from models.cells.column import Folding
 from models.cells.values import level_key
-from models.features.encoder import RowNotice
+from models.features.part import RowNotice
 from models.features.rows import Rows
+from models.links import Link
 from models.notices import Notice
 from models.scores.explanation import Explanation
 
@@ -45,6 +47,8 @@ class TableScore(Struct, frozen=True, dict=True, tag="table", tag_field="shape")
     Levels match by `level_key`, and a missing cell matches only "". `table` is groups × outputs.
     Without columns there is one group, (), which every row matches.
     """
+
+    link: ClassVar[Link] = "identity"
 
     columns: tuple[str, ...]
     groups: tuple[Group, ...]

@@ -4,14 +4,14 @@ import numpy as np
 import scipy
 
 from models.arrays import Bools, Floats
-from models.summaries.twofold import Twofold
+from models.summaries.double_double import DoubleDouble
 
 # A factor found in doubles has about four digits left when its inverse has entries this large.
 _LARGEST_PLAIN_INVERSE = 1e6
 _PANEL = 48
 
 
-def inverse_factor(matrix: Twofold, doubt: Floats) -> tuple[Floats, Bools]:
+def inverse_factor(matrix: DoubleDouble, doubt: Floats) -> tuple[Floats, Bools]:
     """The upper triangular W with WᵀAW = I on the columns that are kept, and which those are.
 
     A has a diagonal near 1. `doubt` is how much of each column's length may be mere rounding. Column j
@@ -23,7 +23,7 @@ def inverse_factor(matrix: Twofold, doubt: Floats) -> tuple[Floats, Bools]:
         sizes = np.abs(root)
         if sizes.max(initial=0) < _LARGEST_PLAIN_INVERSE and (doubt @ sizes < 0.1).all():
             return root, np.ones(len(doubt), bool)
-    return _twofold_inverse_factor(matrix, doubt)
+    return _precise_inverse_factor(matrix, doubt)
 
 
 def plain_inverse_factor(matrix: Floats) -> Floats | None:
@@ -34,10 +34,10 @@ def plain_inverse_factor(matrix: Floats) -> Floats | None:
     return None if failed else np.ascontiguousarray(scipy.linalg.lapack.dtrtri(factor, overwrite_c=True)[0])
 
 
-def _twofold_inverse_factor(matrix: Twofold, doubt: Floats) -> tuple[Floats, Bools]:
-    """Rounded to doubles, a factor found in twofold precision is as good as that of a QR of the rows."""
+def _precise_inverse_factor(matrix: DoubleDouble, doubt: Floats) -> tuple[Floats, Bools]:
+    """Rounded to doubles, a factor found in double-double precision is as good as a QR of the rows."""
     size = len(doubt)
-    factor, kept = Twofold.of(np.zeros((size, size))), np.zeros(size, bool)
+    factor, kept = DoubleDouble.of(np.zeros((size, size))), np.zeros(size, bool)
     # The factor in doubles, with 1 on the diagonal of a column that is left out.
     rounded = np.eye(size, order="F")
     for start in range(0, size, _PANEL):

@@ -15,10 +15,11 @@ from models.chunks import on_threads
 from models.features.design import Design
 from models.features.examples import Encoded
 from models.solvers.curvature import Hessian, loss_hessian
-from models.solvers.descent import has_hessian, minimise_from_sample, pass_seconds, plan_for
-from models.solvers.losses import Loss
+from models.solvers.descent import has_hessian, minimise_from_sample, options_for, pass_seconds
+from models.solvers.families import Family
+from models.solvers.grid_search import PenaltyGrid, Tuning, penalty_at, walk_downhill
 from models.solvers.objective import Objective, scores_of, summed_loss
-from models.solvers.penalty_search import Ladder, Tuning, penalty_at, walk_downhill
+from models.solvers.penalties import UNPENALISED
 from models.solvers.quasi_newton import Descent, minimise
 from models.summaries.products import with_entries
 
@@ -30,34 +31,35 @@ _LOSS_AN_UNKNOWN = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class PenaltySearch:
     """`held_out` is the weight of each fold's rows, and `shares` that of each class, if there are any."""
 
     objective: Objective
     start: Floats
-    ladder: Ladder
+    grid: PenaltyGrid
     held_out: Floats
     shares: Floats | None
     deadline: float
     progress: Callable[[float], None]
 
 
-def tune(search: Search) -> tuple[Tuning, Floats]:
+def tune(search: PenaltySearch) -> tuple[Tuning, Floats]:
     """With weights from which a fit at the best penalty is a short way."""
-    objective = replace(search.objective, l2=penalty_at(search.ladder.start))
+    objective = search.objective.with_l2(penalty_at(search.grid.start))
     plenty = objective.size.rows > 2 * _LOSS_AN_UNKNOWN * objective.unknowns
+    plenty &= not objective.penalties.l1  # A Newton step knows nothing of its kinks.
     tall = plenty and search.shares is not None and has_hessian(objective) and pass_seconds(objective) > 1e-3
     if tall and (found := _tune_by_newton_steps(search, objective)):
         return found
     path = _Path(search, objective)
-    tuning = walk_downhill(search.ladder, path.held_out_loss, search.deadline)
+    tuning = walk_downhill(search.grid, path.held_out_loss, search.deadline)
     return tuning, np.mean([fit.theta for fit in path.fits[tuning.best]], axis=0, dtype=float)
 
 
 class _Path:
-    """Each fold's fits along the ladder, every one starting from its neighbour."""
+    """Each fold's fits along the grid, every one starting from its neighbour."""
 
-    def __init__(self, search: Search, objective: Objective) -> None:
+    def __init__(self, search: PenaltySearch, objective: Objective) -> None:
         folds, self._search = np.flatnonzero(search.held_out), search
         affordable = int(_SECONDS_A_ROUND / pass_seconds(objective))
         folds = folds[: max(affordable, math.ceil(_ENOUGH_HELD_OUT * len(folds) / objective.size.rows))]
@@ -94,74 +96,76 @@ class _Path:
         return self._losses[l2]
 
     def _fit(self, l2: float, rest: Objective, held: Objective, start: Descent) -> tuple[Descent, float]:
-        rest = replace(rest, l2=l2)
-        plan = plan_for(rest, 1e-4, self._search.deadline)
+        rest = rest.with_l2(l2)
+        options = options_for(rest, 1e-4, self._search.deadline)
         # So rough a fit needs no fresh Hessian at every step.
-        fit = minimise(rest, start.theta, replace(plan, patience=max(plan.patience, 3)))
-        return replace(fit, curvature=None), replace(held, l2=0.0).evaluate(fit.theta)[0]
+        fit = minimise(rest, start.theta, replace(options, patience=max(options.patience, 3)))
+        return replace(fit, curvature=None), replace(held, penalties=UNPENALISED).evaluate(fit.theta)[0]
 
 
 def _side_of(fold: int, held: bool, kind: type[np.floating], chunk: Encoded) -> Encoded:
-    side = chunk.take(np.flatnonzero((chunk.answers.fold == fold) == held))
+    side = chunk.take(np.flatnonzero((chunk.targets.fold == fold) == held))
     dense, sparse = side.design.dense.astype(kind, copy=False), side.design.sparse
     if sparse is not None:
         sparse = with_entries(sparse, sparse.data.astype(kind, copy=False))
-    return Encoded(Design(dense, sparse), side.answers)
+    return Encoded(Design(dense, sparse), side.targets)
 
 
-def _tune_by_newton_steps(search: Search, objective: Objective) -> tuple[Tuning, Floats] | None:
+def _tune_by_newton_steps(search: PenaltySearch, objective: Objective) -> tuple[Tuning, Floats] | None:
     """Fit all rows; from there, one Newton step on the other folds' summaries stands for each fold's fit
     at each penalty. None where the classes are too nearly separable for that to be trusted."""
-    plan = plan_for(objective, 1e-6, search.deadline)
-    fit = minimise_from_sample(objective, search.start, plan, search.shares)
+    options = options_for(objective, 1e-6, search.deadline)
+    fit = minimise_from_sample(objective, search.start, options, search.shares)
     row_weight = objective.size.weight / objective.size.rows
     for attempt in range(4):
         if fit.curve[-1] < _LOSS_AN_UNKNOWN * objective.unknowns * row_weight:
             return None
         search.progress(1 - 0.5 ** (attempt + 1))
         tuning = _step_and_score(search, objective, fit.theta)
-        before, objective = fit.curve[-1], replace(objective, l2=tuning.best)
-        fit = minimise(objective, fit.theta, plan, fit.curvature)
+        before, objective = fit.curve[-1], objective.with_l2(tuning.best)
+        fit = minimise(objective, fit.theta, options, fit.curvature)
         # The steps were taken from about the right place if the new penalty moves the fit but little.
         if fit.curve[0] - fit.curve[-1] < 1e-3 * before:
             break
     return tuning, fit.theta
 
 
-def _step_and_score(search: Search, objective: Objective, theta: Floats) -> Tuning:
+def _step_and_score(search: PenaltySearch, objective: Objective, theta: Floats) -> Tuning:
     folds = np.flatnonzero(search.held_out).tolist()
     summarise = partial(_summarise_folds, objective.loss, objective.origin, theta, folds)
-    gradients, hessians = objective.chunks.fold(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    gradients, hessians = objective.chunks.map_reduce(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
     gradients, hessians = gradients.sum(axis=0) - gradients, hessians.sum(axis=0) - hessians
-    penalties = search.ladder.penalties
+    penalties = search.grid.penalties
     stepped = np.empty((len(folds), len(theta), len(penalties), theta.shape[1]))
-    for rung, l2 in enumerate(penalties):
-        at = replace(objective, l2=l2)
+    for step, l2 in enumerate(penalties):
+        at = objective.with_l2(l2)
         for place in range(len(folds)):
-            gradient = gradients[place] + at.penalty[:, None] * theta
-            stepped[place, :, rung] = theta - Hessian.of(hessians[place], at).step(gradient)
+            gradient = gradients[place] + at.penalties.gradient(at.scale, theta)
+            stepped[place, :, step] = theta - Hessian.of(hessians[place], at).step(gradient)
     score = partial(_held_out_losses, objective.loss, objective.origin, stepped, folds)
-    losses = objective.chunks.fold(score, operator.add) / search.held_out.sum()
+    losses = objective.chunks.map_reduce(score, operator.add) / search.held_out.sum()
     return Tuning({l2: loss for l2, loss in zip(penalties, losses.tolist(), strict=True) if loss < math.inf})
 
 
 def _summarise_folds(
-    loss: Loss, origin: Floats, theta: Floats, folds: list[int], chunk: Encoded
+    loss: Family, origin: Floats, theta: Floats, folds: list[int], chunk: Encoded
 ) -> tuple[Floats, Floats]:
     """The gradient and the Hessian of each fold, and then of the rows that are never held out."""
-    masks = [*(chunk.answers.fold == fold for fold in folds), ~np.isin(chunk.answers.fold, folds)]
+    masks = [*(chunk.targets.fold == fold for fold in folds), ~np.isin(chunk.targets.fold, folds)]
     parts = (chunk.take(np.flatnonzero(mask)) for mask in masks)
     found = [(summed_loss(loss, origin, theta, p)[1], loss_hessian(loss, origin, theta, p)) for p in parts]
     return np.array([gradient for gradient, _ in found]), np.array([hessian for _, hessian in found])
 
 
-def _held_out_losses(loss: Loss, origin: Floats, stepped: Floats, folds: list[int], chunk: Encoded) -> Floats:
+def _held_out_losses(
+    loss: Family, origin: Floats, stepped: Floats, folds: list[int], chunk: Encoded
+) -> Floats:
     """All penalties' scores come from one matrix product."""
     _, size, penalties, outputs = stepped.shape
     losses = np.zeros(penalties)
     for thetas, fold in zip(stepped, folds, strict=True):
-        held = chunk.take(np.flatnonzero(chunk.answers.fold == fold))
+        held = chunk.take(np.flatnonzero(chunk.targets.fold == fold))
         scores = scores_of(held.design, origin, thetas.reshape(size, -1))
-        for rung, own in enumerate(scores.reshape(penalties, outputs, len(held.design))):
-            losses[rung] += loss.evaluate(own, held.answers.target, held.answers.weight)[0]
+        for step, own in enumerate(scores.reshape(penalties, outputs, len(held.design))):
+            losses[step] += loss.evaluate(own, held.targets.target, held.targets.weight)[0]
     return losses

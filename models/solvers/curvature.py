@@ -1,4 +1,4 @@
-"""An objective's Hessian, or a cheap likeness of it, to turn a gradient into a step."""
+"""An objective's Hessian, or a cheap approximation of it, to turn a gradient into a step."""
 
 from __future__ import annotations
 
@@ -13,26 +13,28 @@ from models.arrays import Bools, Floats
 from models.features.design import Design
 from models.features.examples import Encoded
 from models.solvers.cholesky import plain_inverse_factor
-from models.solvers.losses import Loss, Softmax
+from models.solvers.families import Family, Softmax
 from models.solvers.objective import Objective, scores_of
 from models.summaries.products import blocks, bordered_square, squared, weighted_square, with_leading
 
 _MOST_BLOCK_CELLS = 4_000_000
 
 
-def loss_hessian(loss: Loss, origin: Floats, theta: Floats, chunk: Encoded) -> Floats:
+def loss_hessian(loss: Family, origin: Floats, theta: Floats, chunk: Encoded) -> Floats:
     """Output by output. A softmax sees only differences, so its first class is left out."""
     size, outputs = theta.shape
     hessian = np.zeros((outputs, size, outputs, size))
     for span in blocks(chunk.design):
-        design, weight = chunk.design.take(span), chunk.answers.weight[span]
+        design, weight = chunk.design.take(span), chunk.targets.weight[span]
         scores = scores_of(design, origin, theta)
         if not isinstance(loss, Softmax):
             hessian[0, :, 0] += bordered_square(design, origin, weight * loss.curvatures(scores)[0], 1.0)
             continue
-        chances, columns = loss.chances(scores), with_leading(design, origin, 1.0)
+        probabilities, columns = loss.probabilities(scores), with_leading(design, origin, 1.0)
         for one, other in combinations(range(outputs), 2):
-            hessian[one, :, other] -= weighted_square(columns, weight * chances[one] * chances[other])
+            hessian[one, :, other] -= weighted_square(
+                columns, weight * probabilities[one] * probabilities[other]
+            )
     if outputs == 1:
         return hessian[0, :, 0]
     hessian = hessian + hessian.transpose(2, 1, 0, 3)
@@ -50,7 +52,7 @@ class Hessian:
     @classmethod
     def at(cls, objective: Objective, theta: Floats) -> Hessian:
         summarise = partial(loss_hessian, objective.loss, objective.origin, theta)
-        return cls.of(objective.chunks.fold(summarise, operator.add), objective)
+        return cls.of(objective.chunks.map_reduce(summarise, operator.add), objective)
 
     @classmethod
     def of(cls, of_loss: Floats, objective: Objective) -> Hessian:
@@ -58,7 +60,7 @@ class Hessian:
         # The penalty is on weights that sum to 0 over the classes.
         coupling = np.eye(outputs - 1) - 1 / outputs if outputs > 1 else np.ones((1, 1))
         matrix = of_loss.reshape(len(coupling), size, len(coupling), size).copy()
-        matrix[:, range(size), :, range(size)] += objective.penalty[:, None, None] * coupling
+        objective.penalties.add_hessian(objective.scale, coupling, matrix)
         return cls(_damped_root(matrix.reshape(of_loss.shape), np.tile(objective.free, len(coupling))))
 
     def step(self, gradient: Floats) -> Floats:
@@ -83,7 +85,7 @@ def _damped_root(matrix: Floats, free: Bools) -> Floats:
 
 
 @dataclass(frozen=True, slots=True)
-class Blocks:
+class BlockDiagonal:
     """The inverse of a Hessian cut down to a block of leading terms for each output, and a diagonal."""
 
     inverses: Floats
@@ -91,13 +93,13 @@ class Blocks:
     exact = False
 
     @classmethod
-    def at(cls, objective: Objective, theta: Floats) -> Blocks:
+    def at(cls, objective: Objective, theta: Floats) -> BlockDiagonal:
         """The block is that of the constant and the dense terms, unless they are too many."""
         dense_terms = objective.size.dense_terms
         size = 1 + dense_terms * (dense_terms**2 * theta.shape[1] <= _MOST_BLOCK_CELLS)
         summarise = partial(_blocks_and_diagonal, objective.loss, objective.origin, theta, size)
-        matrices, diagonal = objective.chunks.fold(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        penalty, free = objective.penalty, objective.free
+        matrices, diagonal = objective.chunks.map_reduce(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        penalty, free = objective.penalty_diagonal, objective.free
         # A weight whose rows are all well fitted has no curvature now, but will have after one long step.
         floor = 1e-3 * diagonal.mean(axis=1, keepdims=True)
         diagonal = diagonal + floor + penalty[:, None]
@@ -108,9 +110,12 @@ class Blocks:
         return cls(np.array([root @ root.T for root in roots], theta.dtype), inverse.astype(theta.dtype))
 
     @classmethod
-    def of_scales(cls, objective: Objective, theta: Floats) -> Blocks:
+    def of_scales(cls, objective: Objective, theta: Floats) -> BlockDiagonal:
         """Only the terms' scales: a step along it is one of gradient descent on standardised terms."""
-        bound = objective.loss.steepest * objective.size.weight * objective.spread**2 + objective.penalty
+        bound = (
+            objective.loss.max_curvature * objective.size.weight * objective.spread**2
+            + objective.penalty_diagonal
+        )
         return cls(np.zeros((theta.shape[1], 0, 0)), (objective.free / bound)[:, None])
 
     def step(self, gradient: Floats) -> Floats:
@@ -120,12 +125,12 @@ class Blocks:
 
 
 def _blocks_and_diagonal(
-    loss: Loss, origin: Floats, theta: Floats, size: int, chunk: Encoded
+    loss: Family, origin: Floats, theta: Floats, size: int, chunk: Encoded
 ) -> tuple[Floats, Floats]:
     matrices, diagonal = np.zeros((theta.shape[1], size, size)), np.zeros(theta.shape)
     for span in blocks(chunk.design):
         design = chunk.design.take(span)
-        curvatures = loss.curvatures(scores_of(design, origin, theta)) * chunk.answers.weight[span]
+        curvatures = loss.curvatures(scores_of(design, origin, theta)) * chunk.targets.weight[span]
         columns = with_leading(design, origin, 1.0)
         diagonal += squared(columns).transposed_times(curvatures.T)
         matrices += [weighted_square(Design(columns.dense[:, :size]), weight) for weight in curvatures]
@@ -139,4 +144,4 @@ def _balanced(step: Floats) -> Floats:
     return step
 
 
-Curvature = Hessian | Blocks
+Curvature = Hessian | BlockDiagonal

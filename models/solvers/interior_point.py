@@ -64,7 +64,7 @@ class _Point:
     excess: Floats
 
     def dual(self, loss: KinkedLoss) -> Floats:
-        # From the bound nearer 0, which keeps the digits of a small dual in a huge box.
+        # From the bound nearer 0, which avoids cancellation for a small dual between wide bounds.
         return np.asarray(np.where(loss.high < -loss.low, loss.high - self.room[0], loss.low + self.room[1]))
 
     def reach(self, step: _Point) -> float:

@@ -10,8 +10,8 @@ import scipy
 
 from models.arrays import Bools, Floats
 from models.solvers.cholesky import inverse_factor
+from models.summaries.double_double import DoubleDouble
 from models.summaries.gram import CONSTANT, FIRST_TERM, TARGET, Gram
-from models.summaries.twofold import Twofold
 
 # Numbers are often saved with 15 digits, and a column computed from others has their errors too.
 _INPUT_ROUNDING = 3e-14
@@ -22,7 +22,7 @@ _MOST_REFINEMENTS = 8
 class LeastSquares:
     """Arrays run over the constant and then the terms, measured from the Gram matrix's origin."""
 
-    coefficients: Twofold
+    coefficients: DoubleDouble
     kept: Bools
     # W, with W Wᵀ = (XᵀX + penalty)⁻¹.
     root: Floats
@@ -34,7 +34,7 @@ class LeastSquares:
 def solve_least_squares(gram: Gram, origin: Floats, penalty: Floats, intercept: bool) -> LeastSquares:
     """Minimise Σ weight (y - θᵀa)² + Σ penalty θ², for a = (1, x), by the normal equations.
 
-    They are refined against the twofold sums until only the rounding of those sums is left. `origin` is
+    They are refined against the double-double sums until only the rounding of those sums is left. `origin` is
     that of `gram`; `penalty` has one entry a term.
     """
     diagonal = np.concatenate([[0, 0], penalty])
@@ -42,13 +42,13 @@ def solve_least_squares(gram: Gram, origin: Floats, penalty: Floats, intercept: 
     scale = np.ldexp(1.0, -np.frexp(np.sqrt(gram.lengths**2 + diagonal))[1])
     scale[CONSTANT] *= intercept
     sums = gram.sums.scaled(scale[:, None]).scaled(scale)
-    system = (sums + Twofold.of(np.diag(diagonal * scale * scale)))[CONSTANT:, CONSTANT:]
+    system = (sums + DoubleDouble.of(np.diag(diagonal * scale * scale)))[CONSTANT:, CONSTANT:]
     # Dependence on the constant is judged by how large the numbers are, not by how much they vary.
     raw_lengths = gram.lengths + np.abs(origin) * np.sqrt(gram.weight)
     doubt = (gram.rounding + _INPUT_ROUNDING * raw_lengths) * scale
     root, kept = inverse_factor(system, doubt[CONSTANT:])
     solution = _refine(system, sums[CONSTANT:, TARGET], root)
-    combination = Twofold(np.append(1, -solution.high), np.append(0, -solution.low))
+    combination = DoubleDouble(np.append(1, -solution.high), np.append(0, -solution.low))
     squares = float((combination[None] @ (sums @ combination)).high[0]) / scale[TARGET] / scale[TARGET]
     error = np.square((gram.rounding * scale)[CONSTANT:, None] * root).sum(axis=0).max()
     return LeastSquares(
@@ -60,22 +60,24 @@ def solve_least_squares(gram: Gram, origin: Floats, penalty: Floats, intercept: 
     )
 
 
-def _refine(system: Twofold, right: Twofold, root: Floats) -> Twofold:
-    solution, residual, last = Twofold.of(np.zeros(len(root))), right, np.inf
+def _refine(system: DoubleDouble, right: DoubleDouble, root: Floats) -> DoubleDouble:
+    solution, residual, last = DoubleDouble.of(np.zeros(len(root))), right, np.inf
     for _ in range(_MOST_REFINEMENTS):
         whitened = residual.high @ root
         size = float(np.linalg.norm(whitened))
         if not 1e-28 < size < last / 2:
             break
-        solution, last = solution + Twofold.of(root @ whitened), size
+        solution, last = solution + DoubleDouble.of(root @ whitened), size
         residual = right - system @ solution
     return solution
 
 
-def value_at(coefficients: Twofold, origin: Floats, terms: Floats) -> float:
+def value_at(coefficients: DoubleDouble, origin: Floats, terms: Floats) -> float:
     """The prediction for these terms, right to the last digit however far they are from the origin."""
-    shares = Twofold.sum_of(np.append(1, terms), -origin[CONSTANT:]) * coefficients
-    return float((Twofold.of(np.ones((1, len(shares.high)))) @ shares + Twofold.of(origin[:1])).high[0])
+    shares = DoubleDouble.sum_of(np.append(1, terms), -origin[CONSTANT:]) * coefficients
+    return float(
+        (DoubleDouble.of(np.ones((1, len(shares.high)))) @ shares + DoubleDouble.of(origin[:1])).high[0]
+    )
 
 
 class RidgeFolds:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from models.arrays import Bools, Floats
 from models.chunks import Chunks
 from models.features.design import Design
-from models.features.examples import Answers, Encoded
-from models.solvers.losses import Loss
+from models.features.examples import Encoded, Targets
+from models.solvers.families import Family
+from models.solvers.penalties import UNPENALISED, Penalties
 from models.summaries.products import blocks
 
 _BLOCK_CELLS = 400_000
@@ -30,7 +31,7 @@ class Size:
 
 @dataclass(frozen=True, slots=True)
 class Objective:
-    """Σᵢ weightᵢ loss(θ₀ + (xᵢ - origin)ᵀθ₁.., yᵢ) + l2 Σⱼ ‖scaleⱼ θⱼ‖².
+    """Σᵢ weightᵢ loss(θ₀ + (xᵢ - origin)ᵀθ₁.., yᵢ) + penalties.
 
     θ is (1 + terms) × outputs, in the terms' own units, so the rows need no standardised copy. `scale`,
     `spread` and `free` run over the constant and the terms. `spread` is the size of a term's usual
@@ -38,27 +39,31 @@ class Objective:
     """
 
     chunks: Chunks[Encoded]
-    loss: Loss
+    loss: Family
     origin: Floats
     scale: Floats
     spread: Floats
     free: Bools
     size: Size
-    l2: float = 0.0
+    penalties: Penalties = field(default=UNPENALISED, kw_only=True)
 
     @property
     def unknowns(self) -> int:
         return len(self.free) * max(self.loss.outputs - 1, 1)
 
     @property
-    def penalty(self) -> Floats:
-        """The curvature that the penalty gives each row of θ."""
-        return 2 * self.l2 * self.scale**2
+    def penalty_diagonal(self) -> Floats:
+        return self.penalties.diagonal(self.scale)
+
+    def with_l2(self, l2: float) -> Objective:
+        return replace(self, penalties=replace(self.penalties, l2=l2))
 
     def evaluate(self, theta: Floats) -> tuple[float, Floats]:
-        """The value and the gradient, in one pass."""
-        loss, gradient = self.chunks.fold(partial(summed_loss, self.loss, self.origin, theta), add_pairs)
-        pull = self.penalty.astype(theta.dtype)[:, None] * theta
+        """The value and the gradient, in one pass. An L1 penalty is in neither."""
+        loss, gradient = self.chunks.map_reduce(
+            partial(summed_loss, self.loss, self.origin, theta), add_pairs
+        )
+        pull = self.penalties.gradient(self.scale, theta)
         gradient += pull
         gradient[~self.free] = 0
         return loss + float(np.vdot(pull, theta)) / 2, gradient
@@ -78,12 +83,12 @@ def scores_of(design: Design, origin: Floats, theta: Floats) -> Floats:
     return scores
 
 
-def summed_loss(loss: Loss, origin: Floats, theta: Floats, chunk: Encoded) -> tuple[float, Floats]:
+def summed_loss(loss: Family, origin: Floats, theta: Floats, chunk: Encoded) -> tuple[float, Floats]:
     total, gradient = 0.0, np.zeros_like(theta)
     # A step that overflows has no finite loss, and is taken back.
     with np.errstate(over="ignore", invalid="ignore"):
-        for design, answers in blocks_of(chunk, loss):
-            value, slopes = loss.evaluate(scores_of(design, origin, theta), answers.target, answers.weight)
+        for design, targets in blocks_of(chunk, loss):
+            value, slopes = loss.evaluate(scores_of(design, origin, theta), targets.target, targets.weight)
             total += value
             gradient[0] += slopes.sum(axis=1)
             gradient[1:] += design.transposed_times(slopes.T)
@@ -92,20 +97,20 @@ def summed_loss(loss: Loss, origin: Floats, theta: Floats, chunk: Encoded) -> tu
     return total, gradient
 
 
-def blocks_of(chunk: Encoded, loss: Loss) -> list[tuple[Design, Answers]]:
+def blocks_of(chunk: Encoded, loss: Family) -> list[tuple[Design, Targets]]:
     spans = list(blocks(chunk.design, _BLOCK_CELLS // (1 + loss.outputs // 16)))
     if len(spans) == 1:
-        return [(chunk.design, chunk.answers)]
-    return [(chunk.design.take(span), chunk.answers.take(span)) for span in spans]
+        return [(chunk.design, chunk.targets)]
+    return [(chunk.design.take(span), chunk.targets.take(span)) for span in spans]
 
 
 def add_pairs(left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
     return left[0] + right[0], left[1] + right[1]
 
 
-def lottery(answers: Answers, salt: int = 0) -> Floats:
+def row_hash(targets: Targets, salt: int = 0) -> Floats:
     """A number from 0 to 1 for each row, which depends on its place in the dataset and not on its chunk."""
-    mixed = answers.index.astype(np.uint32)
+    mixed = targets.index.astype(np.uint32)
     mixed += np.uint32(salt % 2**32)
     for multiplier in (0x9E3779B1, 0x85EBCA6B):
         mixed *= np.uint32(multiplier)

@@ -1,4 +1,4 @@
-"""Descent along the gradient, bent by a curvature and by what the last steps showed.
+"""Quasi-Newton minimisation with a backtracking line search (Nocedal and Wright, chapter 7).
 
 With a fresh Hessian at every step this is Newton's method; with an old or partial one it is L-BFGS; with
 a fixed diagonal and no memory it is gradient descent.
@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -22,8 +23,8 @@ _MOST_BACKTRACKS = 40
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Plan:
-    """It has converged when the next step promises to save under `tolerance` of the objective."""
+class SolverOptions:
+    """It has converged when the Newton decrement, gᵀH⁻¹g, is under `tolerance` of the objective."""
 
     measure: Callable[[Objective, Floats], Curvature]
     # For how many steps a curvature is kept at least: about what it costs, in gradients.
@@ -33,7 +34,7 @@ class Plan:
     most_steps: int = 1000
     deadline: float = float("inf")
     # An objective under this ends the descent at once.
-    enough: float = 0.0
+    enough: float = -np.inf
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,68 +48,104 @@ class Descent:
 
 
 @dataclass(frozen=True, slots=True)
-class _Secant:
-    moved: Floats
-    turned: Floats
-    product: float
+class _CurvaturePair:
+    """A step s, the change y that it made in the gradient, and sᵀy."""
+
+    s: Floats
+    y: Floats
+    sy: float
 
 
-def minimise(objective: Objective, theta: Floats, plan: Plan, curvature: Curvature | None = None) -> Descent:
+def minimise(
+    objective: Objective, theta: Floats, options: SolverOptions, curvature: Curvature | None = None
+) -> Descent:
+    if objective.penalties.l1:
+        return _minimise_with_l1(objective, theta, options)
     value, gradient = objective.evaluate(theta)
-    curvature = curvature or plan.measure(objective, theta)
-    secants: deque[_Secant] = deque(maxlen=plan.memory)
-    curve, age, stretch, last_promise = [value], 0, 1.0, np.inf
-    while len(curve) <= plan.most_steps and time.monotonic() < plan.deadline and value > plan.enough:
-        step = _bend(gradient, curvature, stretch, secants)
-        promise = float(np.vdot(gradient, step))
-        if age >= plan.patience and (plan.patience == 1 or promise > last_promise / 10):
-            curvature, age = plan.measure(objective, theta), 0
+    curvature = curvature or options.measure(objective, theta)
+    pairs: deque[_CurvaturePair] = deque(maxlen=options.memory)
+    curve, age, gamma, last_decrement = [value], 0, 1.0, np.inf
+    while len(curve) <= options.most_steps and time.monotonic() < options.deadline and value > options.enough:
+        step = _two_loop_recursion(gradient, curvature, gamma, pairs)
+        decrement = float(np.vdot(gradient, step))
+        if age >= options.patience and (options.patience == 1 or decrement > last_decrement / 10):
+            curvature, age = options.measure(objective, theta), 0
             if curvature.exact:
-                secants.clear()
+                pairs.clear()
             continue
-        if promise <= plan.tolerance * value:
+        if decrement <= options.tolerance * abs(value):
             return Descent(theta - step, True, curve, curvature)
-        found = _backtrack(objective, theta, value, step, promise)
+        found = _backtrack(objective, theta, value, step, decrement)
         if found is None:
             # Rounding hides any further fall.
-            return Descent(theta, promise <= np.sqrt(plan.tolerance) * curve[0], curve, curvature)
-        moved, turned = found[0] - theta, found[2] - gradient
-        if (product := float(np.vdot(moved, turned))) > 0:
-            secants.append(_Secant(moved, turned, product))
+            return Descent(theta, decrement <= np.sqrt(options.tolerance) * abs(curve[0]), curve, curvature)
+        s, y = found[0] - theta, found[2] - gradient
+        if (sy := float(np.vdot(s, y))) > 0:
+            pairs.append(_CurvaturePair(s, y, sy))
             if not curvature.exact:
-                stretch = product / float(np.vdot(turned, curvature.step(turned)))
+                gamma = sy / float(np.vdot(y, curvature.step(y)))
         theta, value, gradient = found
         curve.append(value)
-        age, last_promise = age + 1, promise
-    return Descent(theta, value <= plan.enough, curve, curvature)
+        age, last_decrement = age + 1, decrement
+    return Descent(theta, value <= options.enough, curve, curvature)
 
 
-def _bend(gradient: Floats, curvature: Curvature, stretch: float, secants: deque[_Secant]) -> Floats:
-    """The two loops of L-BFGS."""
-    if not secants:
-        return curvature.step(gradient) * stretch
+def _two_loop_recursion(
+    gradient: Floats, curvature: Curvature, gamma: float, pairs: deque[_CurvaturePair]
+) -> Floats:
+    """H⁻¹g by L-BFGS, from the initial inverse Hessian `gamma` × `curvature`."""
+    if not pairs:
+        return curvature.step(gradient) * gamma
     add = scipy.linalg.get_blas_funcs("axpy", (gradient,))
-    direction, shares = gradient.flatten(), []
-    for secant in reversed(secants):
-        shares.append(float(secant.moved.ravel() @ direction) / secant.product)
-        direction = add(secant.turned.ravel(), direction, a=-shares[-1])
-    direction = curvature.step(direction.reshape(gradient.shape)).ravel() * stretch
-    for secant, share in zip(secants, reversed(shares), strict=True):
-        correction = share - float(secant.turned.ravel() @ direction) / secant.product
-        direction = add(secant.moved.ravel(), direction, a=correction)
+    direction, alphas = gradient.flatten(), []
+    for pair in reversed(pairs):
+        alphas.append(float(pair.s.ravel() @ direction) / pair.sy)
+        direction = add(pair.y.ravel(), direction, a=-alphas[-1])
+    direction = curvature.step(direction.reshape(gradient.shape)).ravel() * gamma
+    for pair, alpha in zip(pairs, reversed(alphas), strict=True):
+        correction = alpha - float(pair.y.ravel() @ direction) / pair.sy
+        direction = add(pair.s.ravel(), direction, a=correction)
     return direction.reshape(gradient.shape)
 
 
 def _backtrack(
-    objective: Objective, theta: Floats, value: float, step: Floats, promise: float
+    objective: Objective, theta: Floats, value: float, step: Floats, decrement: float
 ) -> tuple[Floats, float, Floats] | None:
     """The first length of step that meets Armijo's condition, up to the rounding of the objective."""
-    length, rounding = 1.0, 16 * float(np.finfo(theta.dtype).eps) * value
+    length, rounding = 1.0, 16 * float(np.finfo(theta.dtype).eps) * abs(value)
     for _ in range(_MOST_BACKTRACKS):
         trial = theta - length * step
         trial_value, gradient = objective.evaluate(trial)
-        if trial_value <= value - 1e-4 * length * promise + rounding:
+        if trial_value <= value - 1e-4 * length * decrement + rounding:
             return (trial, trial_value, gradient) if (trial != theta).any() else None
-        lowest = length * promise / (2 * (trial_value - value + length * promise))
+        lowest = length * decrement / (2 * (trial_value - value + length * decrement))
         length *= min(lowest, 0.5) if lowest > 0.1 else 0.1
     return None
+
+
+def _minimise_with_l1(objective: Objective, theta: Floats, options: SolverOptions) -> Descent:
+    """With θ = u - v and u, v ≥ 0 the penalty is linear, and L-BFGS-B's bounds give exact zeros."""
+    unit = 1 / (objective.spread * np.sqrt(objective.size.weight))[:, None]
+    cost = objective.penalties.l1 * objective.scale[:, None] * unit
+    start = np.maximum([theta / unit, -theta / unit], 0)
+
+    def evaluate(flat: Floats) -> tuple[float, Floats]:
+        u, v = flat.reshape(start.shape)
+        value, gradient = objective.evaluate((u - v) * unit)
+        return value + float((cost * (u + v)).sum()), np.ravel(
+            [cost + gradient * unit, cost - gradient * unit]
+        )
+
+    def record(intermediate_result: Any) -> None:
+        curve.append(float(intermediate_result.fun))
+        if time.monotonic() > options.deadline:
+            raise StopIteration
+
+    curve, free = [evaluate(start.ravel())[0]], objective.free[:, None]
+    bounds = scipy.optimize.Bounds(np.where(free, 0, start).ravel(), np.where(free, np.inf, start).ravel())
+    limits = {"ftol": max(options.tolerance / 1000, 1e-15), "gtol": 0, "maxiter": 10 * options.most_steps}
+    found = scipy.optimize.minimize(
+        evaluate, start.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, callback=record, options=limits
+    )
+    u, v = found.x.reshape(start.shape)
+    return Descent((u - v) * unit, bool(found.success), curve)

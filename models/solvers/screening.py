@@ -39,7 +39,7 @@ def minimise_screened(loss: KinkedLoss, deadline: float = np.inf) -> Optimum:
         if not found.converged:
             break
         if crossed.sum() > near.sum() / 4:
-            # The band was too narrow, and the strays say little about where the optimum is.
+            # The band was too narrow, and the rows outside it say little about where the optimum is.
             near |= _nearest(residuals, 2 * near.sum())
         elif rough:
             weights, residuals, rough = found.weights, reached, False

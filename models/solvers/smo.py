@@ -18,7 +18,7 @@ from models.solvers.hinge import Hinge, Separator
 from models.solvers.kernels import Points, fill_gram, kernel_sums
 
 _WORKING_ROWS = 512
-# Once shelving leaves at most this many rows, an RBF fit takes them as one set, in single precision. That
+# Once shrinking leaves at most this many rows, an RBF fit takes them as one set, in single precision. That
 # blurs only the choice of steps: the slack is still brought up to date in double precision.
 _MOST_LATE_ROWS = 8192
 _STEPS_A_ROUND = 50_000
@@ -32,8 +32,8 @@ def late_rows(rows: int) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class _Shelf:
-    """Rows that seemed settled, whose slack was last right when the duals were `dual`."""
+class _Shrunk:
+    """Rows that shrinking set aside, whose slack was last right when the duals were `dual`."""
 
     rows: Ints
     dual: Floats
@@ -44,7 +44,7 @@ class _Descent:
         self._all, self._problem, self._low, self._high = points, problem, problem.low, problem.high
         self.dual, self.slack = np.zeros(len(points)), problem.signs.copy()
         self.active, self._points = np.arange(len(points)), points
-        self.shelves: list[_Shelf] = []
+        self.shrunk: list[_Shrunk] = []
         self._last_free: Ints = self.active[:0]
         self.steps, self.rounds, self.curve = 0, 0, [0.0]
 
@@ -83,7 +83,7 @@ class _Descent:
         fill_gram(chosen, gram[: len(rows), : len(rows)])
         dual, slack, low, high = self.dual[rows], self.slack[rows], self._low[rows], self._high[rows]
         if tied:
-            # One more row, unbounded and like no other, takes up -Σa and pays ½b² for it.
+            # A dummy row, unbounded and orthogonal to the rest, takes the dual -Σa, which costs ½b².
             gram[-1, -1], total = 1.0, self.dual.sum()
             dual, slack = np.append(dual, -total), np.append(slack, total)
             low, high = np.append(low, -np.inf), np.append(high, np.inf)
@@ -98,20 +98,20 @@ class _Descent:
         self.slack[self.active] -= kernel_sums(self._points, chosen, change[: len(rows)])
         self._last_free = rows[((low < dual) & (dual < high))[: len(rows)]]
 
-    def shelve(self, top: float, bottom: float) -> None:
+    def shrink(self, top: float, bottom: float) -> None:
         """Set aside the rows that are at a bound and pressed against it."""
         rising, falling = self._movable()
         settled: Bools = (rising < bottom) & (falling > top)
         if len(self.active) > _WORKING_ROWS and len(settled) / 8 < settled.sum() < len(settled):
-            self.shelves.append(_Shelf(self.active[settled], self.dual.copy()))
+            self.shrunk.append(_Shrunk(self.active[settled], self.dual.copy()))
             self.active, self._points = self.active[~settled], self._points.take(np.flatnonzero(~settled))
 
     def restore(self) -> None:
-        for shelf in self.shelves:
-            self.slack[shelf.rows] -= kernel_sums(
-                self._all.take(shelf.rows), self._all, self.dual - shelf.dual
+        for batch in self.shrunk:
+            self.slack[batch.rows] -= kernel_sums(
+                self._all.take(batch.rows), self._all, self.dual - batch.dual
             )
-        self.active, self._points, self.shelves = np.arange(len(self._all)), self._all, []
+        self.active, self._points, self.shrunk = np.arange(len(self._all)), self._all, []
 
 
 def solve_by_smo(points: Points, problem: Hinge, progress: Callable[[float], None]) -> Separator:
@@ -119,11 +119,11 @@ def solve_by_smo(points: Points, problem: Hinge, progress: Callable[[float], Non
     descent = _Descent(points, problem)
     most_steps = problem.effort * _STEPS_A_ROW * (len(points) + 4 * _WORKING_ROWS)
     most_rounds = problem.effort * _ROUNDS_A_SET * (len(points) / _WORKING_ROWS + 4)
-    # Shelved rows are looked at again well before the end, lest the last digits be found twice.
+    # Shrunk rows are checked well before the end, so that the last digits are not found twice.
     checkpoint, closest = max(problem.tolerance, 1e-2), 2.0
     while True:
         top, bottom = descent.extremes()
-        if top - bottom <= checkpoint and descent.shelves:
+        if top - bottom <= checkpoint and descent.shrunk:
             descent.restore()
             checkpoint = problem.tolerance
             continue
@@ -133,7 +133,7 @@ def solve_by_smo(points: Points, problem: Hinge, progress: Callable[[float], Non
             break
         closest = min(closest, top - bottom)
         progress(float(np.log(closest / 2) / np.log(problem.tolerance / 2)))
-        descent.shelve(top, bottom)
+        descent.shrink(top, bottom)
         descent.improve(top - bottom)
     descent.restore()
     projections = problem.signs - descent.slack

@@ -9,24 +9,29 @@ import numpy as np
 
 from models.arrays import Floats
 from models.features.examples import Encoded
-from models.solvers.curvature import Blocks
-from models.solvers.losses import Logistic, Softmax
-from models.solvers.objective import Objective, lottery
+from models.notices import Refusal
+from models.solvers.curvature import BlockDiagonal
+from models.solvers.families import Logistic, Softmax, Squared
+from models.solvers.objective import Objective, row_hash
 from models.solvers.quasi_newton import Descent
 
+# Those whose slope the compiled loop has, in the order of its codes.
+_FAMILIES: tuple[type, ...] = (Squared, Logistic, Softmax)
 _MOST_EPOCHS = 500
 _TOLERANCE = 1e-4
-# Rows are shuffled together in hands of about this many cells, each dealt from the whole dataset.
-_HAND_CELLS = 20_000_000
+# Rows are shuffled together in buckets of about this many cells, each drawn from the whole dataset.
+_BUCKET_CELLS = 20_000_000
 
 
 def descend_stochastically(objective: Objective, theta: Floats, seed: int, deadline: float) -> Descent:
-    """The step starts at what a typical row can bear, and halves when an epoch makes the fit worse."""
+    """The rate starts at the largest that is stable for a typical row, and halves after a worse epoch."""
+    if type(objective.loss) not in _FAMILIES or objective.penalties.l1 or objective.penalties.blocks:
+        raise Refusal("unsuited_solver", 'The solver "sgd" cannot fit this loss or penalty. Use "auto".')
     size = objective.size
     typical_square = 1 + size.entries
-    rate = size.rows / size.weight / (objective.loss.steepest * typical_square)
+    rate = size.rows / size.weight / (objective.loss.max_curvature * typical_square)
     value, gradient = objective.evaluate(theta)
-    curve, curvature = [value], Blocks.at(objective, theta)
+    curve, curvature = [value], BlockDiagonal.at(objective, theta)
     for epoch in range(1, _MOST_EPOCHS + 1):
         if np.vdot(gradient, curvature.step(gradient)) <= _TOLERANCE * value + 1e-16 * curve[0]:
             return Descent(theta, True, curve)
@@ -46,26 +51,27 @@ def _epoch(objective: Objective, theta: Floats, rate: float, salt: int) -> Float
     from models.solvers import stochastic_steps
 
     loss, size = objective.loss, objective.size
-    kind = stochastic_steps.SOFTMAX if isinstance(loss, Softmax) else stochastic_steps.SQUARED
-    kind = stochastic_steps.LOGISTIC if isinstance(loss, Logistic) else kind
+    kind = _FAMILIES.index(type(loss))
     gains = objective.free / objective.spread**2
-    kept = 1 / (1 + gains * objective.penalty * rate / size.rows)
-    hands, theta = 1 + int(size.rows * (size.entries + 4) / _HAND_CELLS), theta.copy()
-    for hand in range(hands):
-        rows = Encoded.collect(objective.chunks.map(partial(_deal, salt, hand, hands)))
-        answers, sparse = rows.answers, rows.design.sparse
-        target = (answers.target == loss.positive) * 1.0 if isinstance(loss, Logistic) else answers.target
+    kept = 1 / (1 + gains * objective.penalty_diagonal * rate / size.rows)
+    buckets, theta = 1 + int(size.rows * (size.entries + 4) / _BUCKET_CELLS), theta.copy()
+    for bucket in range(buckets):
+        rows = Encoded.collect(objective.chunks.map(partial(_shuffle_bucket, salt, bucket, buckets)))
+        targets, sparse = rows.targets, rows.design.sparse
+        target = (targets.target == loss.positive) * 1.0 if isinstance(loss, Logistic) else targets.target
         dense = rows.design.dense - objective.origin[: size.dense_terms]
         no_entries = np.zeros(len(dense) + 1, np.int64), np.zeros(0, np.int64), np.zeros(0)
         starts, terms, values = no_entries if sparse is None else (sparse.indptr, sparse.indices, sparse.data)
         entries = starts.astype(np.int64), terms.astype(np.int64), values
-        order = np.argsort(lottery(answers, salt))
-        steps = rate * answers.weight
-        stochastic_steps.sweep(theta, dense, entries, target, steps, order, gains, kept, kind, loss.steepest)
+        order = np.argsort(row_hash(targets, salt))
+        steps = rate * targets.weight
+        stochastic_steps.sweep(
+            theta, dense, entries, target, steps, order, gains, kept, kind, loss.max_curvature
+        )
     return theta
 
 
-def _deal(salt: int, hand: int, hands: int, chunk: Encoded) -> Encoded:
-    if hands == 1:
+def _shuffle_bucket(salt: int, bucket: int, buckets: int, chunk: Encoded) -> Encoded:
+    if buckets == 1:
         return chunk
-    return chunk.take(np.flatnonzero((lottery(chunk.answers, salt) * hands).astype(np.intp) == hand))
+    return chunk.take(np.flatnonzero((row_hash(chunk.targets, salt) * buckets).astype(np.intp) == bucket))

@@ -19,7 +19,7 @@ def sweep(
     gains: Floats,
     kept: Floats,
     kind: int,
-    steepest: float,
+    max_curvature: float,
 ) -> None:
     """Step `theta` in place, once for each row in `order`.
 
@@ -49,7 +49,7 @@ def sweep(
                 slopes[output] += theta[term, output] * values[place]
         _scores_to_slopes(slopes, target[row], kind)
         # A row that is unusually long or heavy would overshoot its own target.
-        step = min(steps[row], 1 / (steepest * square + 1e-300))
+        step = min(steps[row], 1 / (max_curvature * square + 1e-300))
         for place in range(count):
             for output in range(outputs):
                 theta[terms[place], output] -= step * gains[terms[place]] * values[place] * slopes[output]

@@ -32,7 +32,7 @@ class _Sorted:
             present = ~np.isnan(values)
             order = np.argsort(values[present])
             ranks.append(_rank(values[present][order]))
-            below.append(np.concatenate([[0], np.cumsum(examples.answers.weight[present][order])]))
+            below.append(np.concatenate([[0], np.cumsum(examples.targets.weight[present][order])]))
         return cls(ranks, below)
 
     @property
@@ -56,7 +56,7 @@ def _value(ranks: Any) -> Floats:
 
 
 def _weight_up_to(chunks: Chunks[_Sorted], probes: Any) -> Floats:
-    weights: Floats = chunks.fold(partial(_Sorted.weight_up_to, probes=probes), add)
+    weights: Floats = chunks.map_reduce(partial(_Sorted.weight_up_to, probes=probes), add)
     return weights
 
 

@@ -21,7 +21,7 @@ MISSING = ALL_ROWS = ""
 
 def count_gaps(examples: Examples, columns: Sequence[str], class_count: int) -> Counts[str]:
     """The weight of all rows, under ALL_ROWS, and of those that lack each column."""
-    rows, classes, weight = examples.rows, examples.answers.classes, examples.answers.weight
+    rows, classes, weight = examples.rows, examples.targets.classes, examples.targets.weight
     totals = {ALL_ROWS: np.bincount(classes, weight, class_count)}
     numbers_have_gaps = bool(columns) and np.isnan(rows.numbers.min(initial=0))
     for column in columns:
@@ -100,10 +100,10 @@ class LevelCounts(Struct, frozen=True):
 
     @classmethod
     def _of(cls, examples: Examples, column: Column, unit: CalendarUnit | None, classes: int) -> LevelCounts:
-        rows, answers = examples.rows, examples.answers
+        rows, targets = examples.rows, examples.targets
         levels = Levels.of_calendar(rows.number(column.name), unit) if unit else rows.levels[column.name]
         names = [MISSING, *levels.names]
-        weights = weigh_by_class(levels.codes + 1, len(names), answers.classes, classes, answers.weight)
+        weights = weigh_by_class(levels.codes + 1, len(names), targets.classes, classes, targets.weight)
         totals = zip(levels.names, weights[1:].sum(axis=1).tolist(), strict=True)
         spellings = Spellings({name: total for name, total in totals if total}, column.folding)
         return cls(

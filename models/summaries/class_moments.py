@@ -10,9 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from models.arrays import Floats, Ints, require_shape
-from models.features.examples import Answers
-from models.features.overflow import term_too_large
-from models.features.term import Term
+from models.features.examples import Targets
+from models.features.part import Term, term_too_large
 from models.notices import Notice
 from models.summaries.class_sums import (
     Load,
@@ -54,18 +53,18 @@ class Moments(Struct, frozen=True, dict=True):
         require_shape("peaks", self.peaks, 3, classes, terms)
 
     @classmethod
-    def of(cls, load: Load, answers: Answers, classes: int, terms: int, crossed: Crossed) -> Moments:
+    def of(cls, load: Load, targets: Targets, classes: int, terms: int, crossed: Crossed) -> Moments:
         """Terms that are crossed must have no gaps."""
         origin, sums = np.zeros((classes, terms)), np.zeros((3, classes, terms))
         products = np.zeros((_matrices(crossed, classes), terms, terms))
-        unweighted = bool((answers.weight == 1).all())
+        unweighted = bool((targets.weight == 1).all())
         with np.errstate(all="ignore"):
             # A wide product needs many rows to be worth its own size.
             for c, positions in blocks_by_class(
-                answers, classes, min(terms, 200) if products.size else terms
+                targets, classes, min(terms, 200) if products.size else terms
             ):
                 block = load(positions)
-                weight = answers.weight[slice(len(positions)) if unweighted else positions]
+                weight = targets.weight[slice(len(positions)) if unweighted else positions]
                 place_origin(origin[c], sums[0, c] == 0, block)
                 block -= origin[c]
                 if crossed == "none":
@@ -98,12 +97,12 @@ class Moments(Struct, frozen=True, dict=True):
             products = self.products[0] + other.products[0] + (shift + shift.transpose(0, 2, 1))
         return self._fitted(self.crossed, origin, sums, products)
 
-    def with_rows(self, load: Load, answers: Answers, terms: Sequence[Term], *, forget: bool) -> Moments:
+    def with_rows(self, load: Load, targets: Targets, terms: Sequence[Term], *, forget: bool) -> Moments:
         origin, sums, products = self.origin.copy(), self.sums.copy(), self.products.copy()
         cells = 3 * len(terms) + products[0, :1].size
         with np.errstate(all="ignore"):
-            for c, positions in blocks_by_class(answers, len(origin), cells):
-                block, weight = load(positions), answers.weight[positions] * (-1 if forget else 1)
+            for c, positions in blocks_by_class(targets, len(origin), cells):
+                block, weight = load(positions), targets.weight[positions] * (-1 if forget else 1)
                 if not forget:
                     place_origin(origin[c], sums[0, 0, c] == 0, block)
                 block -= origin[c]

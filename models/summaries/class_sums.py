@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.features.examples import Answers
-from models.summaries.twofold import Twofold
+from models.features.examples import Targets
+from models.summaries.double_double import DoubleDouble
 
 # The terms of the rows at some positions, in an array of their own. NaN is a term that is missing.
 Load = Callable[[Ints], Floats]
@@ -18,9 +18,9 @@ _BLOCK_CELLS = 100_000
 _ORIGIN_ROWS = 9
 
 
-def blocks_by_class(answers: Answers, class_count: int, cells_a_row: int) -> list[tuple[int, Ints]]:
+def blocks_by_class(targets: Targets, class_count: int, cells_a_row: int) -> list[tuple[int, Ints]]:
     """Each class's positions, in blocks that stay in the processor's cache, in the order of memory."""
-    classes = answers.target.astype(np.min_scalar_type(class_count))
+    classes = targets.target.astype(np.min_scalar_type(class_count))
     order = np.argsort(classes, kind="stable")
     ends = np.searchsorted(classes[order], np.arange(class_count), side="right").tolist()
     size = max(_BLOCK_CELLS // max(cells_a_row, 1), 1)
@@ -77,6 +77,6 @@ def add_exactly(total: Floats, entries: Floats) -> None:
     # Rounded to one grid, the entries add up without error, and what is left of them is tiny.
     grid = np.ldexp(2.0, np.frexp(np.abs(entries).sum(axis=0))[1])
     coarse = (entries + grid) - grid
-    leading = Twofold.sum_of(total[0], coarse.sum(axis=0))
-    whole = Twofold.sum_of(leading.high, (entries - coarse).sum(axis=0) + leading.low + total[1])
+    leading = DoubleDouble.sum_of(total[0], coarse.sum(axis=0))
+    whole = DoubleDouble.sum_of(leading.high, (entries - coarse).sum(axis=0) + leading.low + total[1])
     total[0], total[1] = whole.high, whole.low

@@ -15,9 +15,9 @@ from models.notices import Refusal
 
 Key = TypeVar("Key", str, tuple[str, ...])
 
-# What subtraction leaves of a sum is rounding, not weight, up to this share of the most it ever was.
+# After a subtraction, a remainder under this share of the sum's peak is rounding error.
 ROUNDING = 1e-11
-# One search by halves takes as long as indexing so many keys.
+# One binary search takes as long as indexing so many keys.
 _KEYS_A_SEARCH = 8
 
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from models.arrays import Floats, Ints, require_shape
 from models.features.design import Design
 from models.features.examples import Encoded
+from models.summaries.double_double import DoubleDouble, exact_bits
 from models.summaries.products import blocks, bordered_square, cross, with_entries
-from models.summaries.twofold import Twofold, exact_bits
 
 TARGET, CONSTANT, FIRST_TERM = 0, 1, 2
 _PRECISE_ROWS = 2048
@@ -20,11 +20,11 @@ _PRECISE_ROWS = 2048
 class Gram(Struct, frozen=True):
     """Σ weight · a aᵀ over the rows, for a = (y, 1, x) - origin.
 
-    Entry (i, j) is uncertain by about rounding[i] · rounding[j]. Sums are merged in twofold precision,
+    Entry (i, j) is uncertain by about rounding[i] · rounding[j]. Sums are merged in double-double precision,
     so rows that were added precisely can be taken out again without a trace.
     """
 
-    sums: Twofold
+    sums: DoubleDouble
     rounding: Floats
 
     def __post_init__(self) -> None:
@@ -40,16 +40,16 @@ class Gram(Struct, frozen=True):
         with np.errstate(over="ignore", invalid="ignore"):
             for span in blocks(chunk.design):
                 places = span if chosen is None else chosen[span]
-                target = chunk.answers.target[places] - origin[TARGET]
+                target = chunk.targets.target[places] - origin[TARGET]
                 if not len(target):
                     break
-                design, weight = chunk.design.take(places), chunk.answers.weight[places]
+                design, weight = chunk.design.take(places), chunk.targets.weight[places]
                 sums += bordered_square(design, origin[FIRST_TERM:], weight, target, 1.0)
-        return cls(Twofold.of(sums), np.sqrt(2.0**-52 * sums.diagonal()))
+        return cls(DoubleDouble.of(sums), np.sqrt(2.0**-52 * sums.diagonal()))
 
     @classmethod
     def by_fold(cls, origin: Floats, folds: int, chunk: Encoded) -> list[Gram]:
-        return [cls.of(origin, chunk, np.flatnonzero(chunk.answers.fold == fold)) for fold in range(folds)]
+        return [cls.of(origin, chunk, np.flatnonzero(chunk.targets.fold == fold)) for fold in range(folds)]
 
     @classmethod
     def precise(cls, origin: Floats, chunk: Encoded) -> Gram:
@@ -93,15 +93,15 @@ class Gram(Struct, frozen=True):
 
     def placed(self, places: Ints, size: int) -> Gram:
         """Among `size` columns, of which the others are 0 in every row so far."""
-        gram = Gram(Twofold.of(np.zeros((size, size))), np.zeros(size))
+        gram = Gram(DoubleDouble.of(np.zeros((size, size))), np.zeros(size))
         gram.sums[np.ix_(places, places)] = self.sums
         gram.rounding[places] = self.rounding
         return gram
 
     def mixed(self, sources: Ints, shares: Floats) -> Gram:
         """As if each column had had its share of its source column added to it."""
-        rows = self.sums + self.sums[sources] * Twofold.of(shares[:, None])
-        sums = rows + rows[:, sources] * Twofold.of(shares)
+        rows = self.sums + self.sums[sources] * DoubleDouble.of(shares[:, None])
+        sums = rows + rows[:, sources] * DoubleDouble.of(shares)
         return Gram(sums, self.rounding + shares * self.rounding[sources])
 
 
@@ -110,16 +110,18 @@ def merge_each(left: list[Gram], right: list[Gram]) -> list[Gram]:
 
 
 def _precise_block(origin: Floats, block: Encoded) -> Gram:
-    design, weight = block.design, block.answers.weight
-    raw = np.column_stack([block.answers.target, np.ones(len(design)), design.dense])
-    dense = Twofold.sum_of(raw, -origin[: raw.shape[1]])
+    design, weight = block.design, block.targets.weight
+    raw = np.column_stack([block.targets.target, np.ones(len(design)), design.dense])
+    dense = DoubleDouble.sum_of(raw, -origin[: raw.shape[1]])
     first, second, third, tail = _cut(design, dense, None)
     if (weight == 1).all():
         middle, last = cross(first, second), cross(first, third)
-        sums = Twofold.of_slices(cross(first, first), middle + middle.T, last + last.T + cross(tail, tail))
+        sums = DoubleDouble.of_slices(
+            cross(first, first), middle + middle.T, last + last.T + cross(tail, tail)
+        )
     else:
         heavy_first, heavy_second, heavy_third, heavy_tail = _cut(design, dense, weight)
-        sums = Twofold.of_slices(
+        sums = DoubleDouble.of_slices(
             cross(heavy_first, first),
             cross(heavy_first, second) + cross(heavy_second, first),
             cross(heavy_first, third) + cross(heavy_third, first) + cross(heavy_tail, tail),
@@ -128,17 +130,17 @@ def _precise_block(origin: Floats, block: Encoded) -> Gram:
     return Gram(sums, np.sqrt(precision * sums.high.diagonal()))
 
 
-def _cut(design: Design, dense: Twofold, weight: Floats | None) -> list[Design]:
+def _cut(design: Design, dense: DoubleDouble, weight: Floats | None) -> list[Design]:
     """The four slices of the columns, each row times its weight if there is one."""
     bits, sparse = exact_bits(len(design)), design.sparse
     if weight is not None:
-        dense = dense * Twofold.of(weight[:, None])
+        dense = dense * DoubleDouble.of(weight[:, None])
     dense_slices = dense.cut(np.abs(dense.high).max(axis=0, initial=0), bits)
     if sparse is None:
         return [Design(part) for part in dense_slices]
-    entries = Twofold.of(sparse.data)
+    entries = DoubleDouble.of(sparse.data)
     if weight is not None:
-        entries = Twofold.product_of(sparse.data, np.repeat(weight, np.diff(sparse.indptr)))
+        entries = DoubleDouble.product_of(sparse.data, np.repeat(weight, np.diff(sparse.indptr)))
     largest = np.zeros(sparse.shape[1])
     np.maximum.at(largest, sparse.indices, np.abs(entries.high))
     sparse_slices = entries.cut(largest[sparse.indices], bits)

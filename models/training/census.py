@@ -1,21 +1,25 @@
-"""One pass over the rows that were read: how many there are, of which classes, groups and times."""
+"""One pass that counts the rows by class, group and time, and the rank by which each row is then split."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from models.arrays import Floats
-from models.evaluation.shuffling import Draw, Keys
+from models.arrays import Floats, Ints
+from models.evaluation.shuffling import Keys, Reservoir, permute, scramble
+from models.evaluation.splits import Pool
 from models.features.extents import Extent, measure_extents, merge_extents
 from models.features.survey import Tally
+from models.training.plan import Layout
 from models.training.reading import Read, stable_keys
 
 _MOST_GROUPS_LISTED = 200_000
 _TIMES_KEPT = 100_000
+_UNLISTED_RANKS = 2**30
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +52,7 @@ class Census:
     by_chunk: Mapping[int, Mapping[str, int]]
     left_out: Counter[str]
     groups: Groups | None
-    times: Draw | None
+    times: Reservoir | None
     extents: dict[str, Extent] = field(default_factory=dict)
 
     @classmethod
@@ -65,7 +69,7 @@ class Census:
             dict.fromkeys(read.index[:1].tolist(), sizes),
             read.left_out,
             groups,
-            None if read.times is None else Draw.of(_TIMES_KEPT, read.index, read.times),
+            None if read.times is None else Reservoir.of(_TIMES_KEPT, read.index, read.times),
             measure_extents(read.rows),
         )
 
@@ -83,3 +87,51 @@ class Census:
     @property
     def total(self) -> int:
         return int(sum(self.rows.weights.values()))
+
+
+def rank_rows(census: Census, layout: Layout, seed: int) -> tuple[Callable[[Read], Ints], Pool]:
+    """What ranks a chunk's rows, and the pool of all rows."""
+    if census.times is not None:
+        times = np.sort(census.times.values)
+        moments = np.unique(times, return_index=True)[1]
+        return partial(_in_time, times[moments], moments), Pool(len(times), moments=moments)
+    if (groups := census.groups) is not None:
+        # Groups with a like mix of classes become neighbours, and so go to different folds.
+        order = np.lexsort((scramble(groups.keys, seed), groups.marks / groups.rows))
+        return partial(_by_group, groups.keys, order.argsort()), Pool(len(order))
+    if layout.roles.group is not None:
+        return partial(_by_unlisted_group, seed), Pool(_UNLISTED_RANKS)
+    sizes, earlier = Counter[str](), {}
+    for first in sorted(census.by_chunk):
+        earlier[first] = {key: sizes[key] for key in census.by_chunk[first]}
+        sizes.update(census.by_chunk[first])
+    return partial(_shuffled, dict(sorted(sizes.items())), earlier, seed), Pool(census.total)
+
+
+def _shuffled(
+    sizes: Mapping[str, int], earlier: Mapping[int, Mapping[str, int]], seed: int, read: Read
+) -> Ints:
+    if not len(read.index):
+        return read.index
+    keys, codes = read.strata.keys, read.strata.codes
+    position = {key: at for at, key in enumerate(sizes)}
+    strata = np.array([position[key] for key in keys]).take(codes)
+    places = np.array([earlier[int(read.index[0])][key] for key in keys]).take(codes) + read.strata.ordinal
+    counts = np.array(list(sizes.values()))
+    ranks: Ints = (counts.cumsum() - counts).take(strata) + permute(places, strata, counts, seed)
+    return ranks
+
+
+def _by_group(keys: Keys, ranks: Ints, read: Read) -> Ints:
+    assert read.groups is not None
+    return ranks[np.searchsorted(keys, read.groups)]
+
+
+def _by_unlisted_group(seed: int, read: Read) -> Ints:
+    assert read.groups is not None
+    return (scramble(read.groups, seed) % _UNLISTED_RANKS).astype(np.int64)
+
+
+def _in_time(times: Floats, ranks: Ints, read: Read) -> Ints:
+    assert read.times is not None
+    return ranks[np.maximum(np.searchsorted(times, read.times, side="right") - 1, 0)]

@@ -131,7 +131,7 @@ def choose_features(
     offered = [facts for name, facts in catalog.columns.items() if name not in aside]
     features = [facts for facts in offered if not left_out(facts)]
     notices = [_why_left_out(facts) for facts in offered if left_out(facts)]
-    if not features and request.algorithm != "rate":
+    if not features and request.needs_features:
         # Without a header, 1, 2, 3 beside the target alone is more likely its x than its row numbers.
         for facts in offered:
             if _numbers_the_rows(facts) and not facts.is_index:

@@ -17,7 +17,7 @@ import numpy as np
 from models.arrays import Bools, Floats, Ints
 from models.cells.column import LATEST_FOLDING, Column
 from models.cells.values import level_key
-from models.evaluation.problem import Problem
+from models.evaluation.problem import LearningProblem
 from models.evaluation.shuffling import Keys, checksums, scramble, text_keys
 from models.evaluation.splits import Pool
 from models.features.examples import Examples
@@ -63,9 +63,9 @@ class Copies:
         return Notice("copied_rows", f"{found} {effect} {advice}")
 
 
-def find_copies(problem: Problem) -> Copies | None:
+def find_copies(problem: LearningProblem) -> Copies | None:
     """Among the sample. Rows that already share a rank, as those of a group do, are not counted."""
-    rows, answers = problem.sample.rows, problem.sample.answers
+    rows, targets = problem.sample.rows, problem.sample.targets
     # One column of measurements settles most tables, at a fraction of the cost.
     if rows.number_names and _count_distinct(_number_keys(rows.numbers[:, 0])) == len(rows):
         return None
@@ -77,17 +77,17 @@ def find_copies(problem: Problem) -> Copies | None:
     )
     # A sample holds both of a pair only as often as it holds one row.
     seen = len(keys) / problem.outline.rows
-    strata = answers.classes if problem.target.classes else np.zeros(len(keys), np.intp)
-    if not _enough(answers.fold != answers.fold[firsts][kinds], strata, seen):
+    strata = targets.classes if problem.target.classes else np.zeros(len(keys), np.intp)
+    if not _enough(targets.fold != targets.fold[firsts][kinds], strata, seen):
         return None
     common, different = None, rows.take(firsts)
-    if _targets_agree(answers.target, firsts, kinds, sizes):
+    if _targets_agree(targets.target, firsts, kinds, sizes):
         common = _common_among_copies(different, distinct, sizes)
     places = np.arange(len(keys))
     originals = places if common is None else np.where(common[kinds], places, firsts[kinds])
     if problem.at_hand:
-        originals = originals[_unstacked(keys + scramble(_number_keys(answers.target), 3), different)]
-    if not _enough(copied := answers.fold != answers.fold[originals], strata, seen):
+        originals = originals[_unstacked(keys + scramble(_number_keys(targets.target), 3), different)]
+    if not _enough(copied := targets.fold != targets.fold[originals], strata, seen):
         return None
     if common is not None and not problem.at_hand:
         # No chunk knows another's rows, so the cells themselves decide the rank. Of rows that each come
@@ -96,8 +96,8 @@ def find_copies(problem: Problem) -> Copies | None:
         rerank = partial(_ranked_by_cells, distinct[common], problem.pool.size, problem.seed)
         return Copies(max(float(copied.mean()), further / (1 + further)), rerank, problem.pool)
     # The ranks close up in their old order, which keeps the folds even and stratified.
-    used, ranks = np.unique(answers.fold[originals], return_inverse=True)
-    return Copies(float(copied.mean()), partial(_ranked_by_place, answers.index, ranks), Pool(len(used)))
+    used, ranks = np.unique(targets.fold[originals], return_inverse=True)
+    return Copies(float(copied.mean()), partial(_ranked_by_place, targets.index, ranks), Pool(len(used)))
 
 
 def _count_distinct(keys: Keys) -> int:
@@ -126,14 +126,14 @@ def _is_designed(different: Rows, times: int) -> bool:
 def _ranked_by_cells(common: Keys, size: int, seed: int, chunk: Examples) -> Examples:
     keys = _row_keys(chunk.rows)
     ranks = np.where(
-        np.isin(keys, common), chunk.answers.fold, (scramble(keys, seed) % size).astype(np.int64)
+        np.isin(keys, common), chunk.targets.fold, (scramble(keys, seed) % size).astype(np.int64)
     )
-    return Examples(chunk.rows, replace(chunk.answers, fold=ranks))
+    return Examples(chunk.rows, replace(chunk.targets, fold=ranks))
 
 
 def _ranked_by_place(index: Ints, ranks: Ints, chunk: Examples) -> Examples:
     return Examples(
-        chunk.rows, replace(chunk.answers, fold=ranks[np.searchsorted(index, chunk.answers.index)])
+        chunk.rows, replace(chunk.targets, fold=ranks[np.searchsorted(index, chunk.targets.index)])
     )
 
 

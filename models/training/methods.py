@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from models.evaluation.candidates import AutoParams, Candidate, Metric
-from models.evaluation.fitted import Fitted, fit_candidate
-from models.evaluation.problem import Problem
+from models.evaluation.candidates import AutoParams, Candidate, Fitted, fit_candidate
+from models.evaluation.metrics import Metric
+from models.evaluation.problem import LearningProblem
 from models.evaluation.progress import Progress
 from models.evaluation.search import Search
 from models.evaluation.selection import default_metric
@@ -26,7 +26,7 @@ _FOLDS_WHEN_REPEATED = 3
 class Method:
     """What was fitted on all rows, and how to do the same on fewer."""
 
-    problem: Problem
+    problem: LearningProblem
     final: Fitted
     # Those that a fold may choose among, and those that were in fact tried on all rows.
     candidates: Sequence[Candidate]
@@ -42,7 +42,7 @@ class Method:
     slopes: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def named(cls, problem: Problem, candidate: Candidate, progress: Progress) -> Method:
+    def named(cls, problem: LearningProblem, candidate: Candidate, progress: Progress) -> Method:
         candidate.learner.check(problem.outline, candidate.params)
         final = fit_candidate(candidate, problem.training(problem.pool), progress, stored=True)
         return cls(problem, final, [candidate], [candidate], default_metric(problem))
@@ -50,7 +50,7 @@ class Method:
     @classmethod
     def searched(
         cls,
-        problem: Problem,
+        problem: LearningProblem,
         candidates: Sequence[Candidate],
         params: AutoParams,
         folds: int,
@@ -65,18 +65,18 @@ class Method:
         final = search.fit_best(progress.part(0.2))
         progress(1)
         reached = len(candidates) - search.untried
-        (standing,) = (standing for standing in search.standings if standing.candidate is final.candidate)
+        (result,) = (result for result in search.results if result.candidate is final.candidate)
         return cls(
             problem,
             final,
             candidates[:reached],
-            [standing.candidate for standing in search.standings],
+            [result.candidate for result in search.results],
             metric,
             search.leaderboard(final.candidate),
             deadline + time.monotonic() - searched,
-            standing.calibration,
+            result.calibration,
             search.untried,
-            slopes=standing.slopes,
+            slopes=result.slopes,
         )
 
     def fit_pool(self, pool: Pool, progress: Progress) -> Fitted:

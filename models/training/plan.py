@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from models.cells.column import Column, ColumnFacts, frame_name
@@ -14,6 +15,7 @@ from models.learners.learner import Outline, require_memory
 from models.learners.table import LEARNERS
 from models.model import Task
 from models.notices import Notice, Refusal
+from models.roles import NO_ROLES, Roles, weight_faults
 from models.training.columns import Catalog, as_type, choose_features, faint_columns
 from models.training.request import AUTO, TrainingRequest
 from models.training.targets import (
@@ -36,15 +38,13 @@ class Layout:
     stored: Mapping[str, Column]
     target: Column
     features: tuple[Column, ...]
-    weight: Column | None
     ngrams: int
     drop_missing: bool
-    group: Column | None = None
-    order_by: Column | None = None
+    roles: Roles = NO_ROLES
 
     @property
     def used(self) -> tuple[Column, ...]:
-        return tuple(filter(None, (self.target, *self.features, self.weight, self.group, self.order_by)))
+        return (self.target, *self.features, *self.roles.columns.values())
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -71,11 +71,10 @@ def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) ->
     catalog = Catalog(facts, request.types)
     task, inferred = choose_task(request, catalog.find(request.target, "target"))
     target = as_target(catalog.find(request.target, "target"), task)
-    weight = _weight(request, catalog, target.column.name)
-    group, order_by = _separators(request, catalog, target.column.name)
-    reserved = {column.name for column in (weight, group) if column}
-    features, left_out = choose_features(request, catalog, target.column.name, reserved)
-    if not features and request.features is None and request.algorithm != "rate":
+    name = target.column.name
+    roles = Roles(_weight(request, catalog, name), *_separators(request, catalog, name))
+    features, left_out = choose_features(request, catalog, name, roles.reserved)
+    if not features and request.features is None and request.needs_features:
         raise _no_features(left_out)
     encoding = Encoding(request.standardize, request.polynomial, request.ngrams)
     classes = _count_classes(request, target, task)
@@ -85,11 +84,9 @@ def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) ->
         stored={known.column.name: known.column for known in facts},
         target=target.column,
         features=tuple(feature.column for feature in features),
-        weight=weight,
         ngrams=request.ngrams,
         drop_missing=request.missing == "drop",
-        group=group,
-        order_by=order_by,
+        roles=roles,
     )
     warnings = (*inferred, *left_out, *faint_columns(features))
     return Plan(request, layout, outline, *_candidates(request, outline), warnings)
@@ -137,9 +134,8 @@ def _weight(request: TrainingRequest, catalog: Catalog, target: str) -> Column |
         raise Refusal("invalid_weight", f'"{name}" is the target. Name another column as "weight".', name)
     if facts.column.holds != "number":
         raise Refusal("invalid_weight", f'"weight" needs a column of numbers, and "{name}" is not one.', name)
-    if facts.minimum is not None and facts.minimum < 0:
-        message = f'The weights in "{name}" go down to {facts.minimum:g}. A weight must be 0 or more.'
-        raise Refusal("invalid_weight", message, name)
+    for _, fault in weight_faults(np.array([facts.minimum, facts.maximum], float)):
+        raise Refusal("invalid_weight", f'Column "{name}": {fault}', name)
     return as_type(facts, "number").column
 
 

@@ -9,17 +9,16 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.cells.values import level_key
 from models.chunks import CHUNK_ROWS
-from models.evaluation.problem import Problem
+from models.evaluation.problem import LearningProblem
 from models.evaluation.samples import gather
 from models.features.examples import Examples
 from models.features.extents import Extent
 from models.features.survey import Tally
 from models.model import Target
 from models.notices import Notice, Refusal
-from models.training.census import Census
+from models.training.census import Census, rank_rows
 from models.training.copies import find_copies
 from models.training.plan import Plan
-from models.training.ranks import rank_rows
 from models.training.reading import Frames, Read, read_frame
 from models.training.targets import build_target, named_classes, one_class, weigh_classes
 
@@ -31,7 +30,7 @@ _ROWS_PROFILED = 20_000
 
 @dataclass(frozen=True)
 class Prepared:
-    problem: Problem
+    problem: LearningProblem
     class_rows: Floats
     class_weights: dict[str, float]
     warnings: list[Notice]
@@ -45,7 +44,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     # A larger table is read twice instead, which leaves the room to the caches that serve many passes.
     if size <= plan.outline.memory // 16:
         reads = reads.cache()
-    census = reads.fold(Census.of, Census.merge)
+    census = reads.map_reduce(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
     reasons = " ".join(notice.message for notice in warnings)
     if not census.total:
@@ -61,7 +60,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     rank, pool = rank_rows(census, layout, request.seed)
     examples = reads.map(partial(_ranked, target.index, rank)).cache()
     share = _sample_rows(plan, census.total) / census.total
-    problem = Problem(
+    problem = LearningProblem(
         examples=examples,
         sample=gather(examples, share, request.seed),
         at_hand=share >= 1,
@@ -72,16 +71,16 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         named=np.isin([*map(key, target.classes)] or [""], [*map(key, named)]),
         seed=request.seed,
     )
-    if layout.order_by is None and (copies := find_copies(problem)):
-        warnings.append(copies.notice(layout.group))
-        if layout.group is None:
+    if layout.roles.order_by is None and (copies := find_copies(problem)):
+        warnings.append(copies.notice(layout.roles.group))
+        if layout.roles.group is None:
             examples, sample = examples.map(copies.rerank), copies.rerank(problem.sample)
             problem = replace(problem, examples=examples, sample=sample, pool=copies.pool)
     return Prepared(problem, _by_class(target, census.rows), class_weights, warnings, census.extents)
 
 
 def _ranked(classes: Mapping[str, int], rank: Callable[[Read], Ints], read: Read) -> Examples:
-    return Examples(read.rows, read.answers(classes, rank(read)))
+    return Examples(read.rows, read.targets(classes, rank(read)))
 
 
 def _sample_rows(plan: Plan, rows: int) -> int:
@@ -101,7 +100,10 @@ def _in_order(classes: Sequence[str], class_weights: Mapping[str, float]) -> Flo
 
 
 def _left_out(plan: Plan, census: Census) -> Iterator[Notice]:
-    target, weight = plan.layout.target.name, plan.layout.weight.name if plan.layout.weight else None
+    target, weight = (
+        plan.layout.target.name,
+        plan.layout.roles.weight.name if plan.layout.roles.weight else None,
+    )
     reasons = {
         "missing_target": (f'no value for the target "{target}"', target),
         "no_weight": (f'a weight of 0, or none, in "{weight}"', weight),

@@ -1,4 +1,4 @@
-"""Stored frames to rows with their answers. Each cell is read, and each text split, here alone."""
+"""Stored frames to rows with their targets. Each cell is read, and each text split, here alone."""
 
 from __future__ import annotations
 
@@ -7,24 +7,22 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from models.arrays import Floats, Ints
-from models.cells.column import LATEST_FOLDING, Column, ColumnFacts, Folding
+from models.cells.column import LATEST_FOLDING, Column, Folding
 from models.cells.series import cells_in, convert
 from models.cells.values import level_key
 from models.chunks import Chunks
-from models.evaluation.problem import weighed
 from models.evaluation.shuffling import Keys
-from models.features.examples import HEAVIEST, Answers, Examples
+from models.features.examples import Targets
 from models.features.frames import levels_of_series, rows_of_frame
 from models.features.levels import Levels
 from models.features.rows import Rows
-from models.model import Model
 from models.notices import Refusal
+from models.roles import weight_faults
 from models.training.plan import Layout
 
 # The place of a frame's first row in the dataset, from 0, and the frame.
@@ -72,20 +70,20 @@ class Read:
     def nbytes(self) -> int:
         return self.rows.nbytes + 42 * len(self.index)
 
-    def answers(self, classes: Mapping[str, int], fold: Ints) -> Answers:
+    def targets(self, classes: Mapping[str, int], fold: Ints) -> Targets:
         if self.numbers is not None:
-            return Answers(self.numbers, self.weight, self.index, fold)
+            return Targets(self.numbers, self.weight, self.index, fold)
         positions = np.array([classes.get(key, -1) for key in self.strata.keys], float)
-        return Answers(positions[self.strata.codes], self.weight, self.index, fold)
+        return Targets(positions[self.strata.codes], self.weight, self.index, fold)
 
 
 def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
     first, frame = stored
-    cells = partial(_cells, layout, first, frame)
+    roles, cells = layout.roles, partial(_cells, layout, first, frame)
     target = cells(layout.target)
     features = [cells(column) for column in layout.features]
     weight = (
-        _weights(cells(layout.weight), layout.weight.name, first) if layout.weight else np.ones(frame.height)
+        _weights(cells(roles.weight), roles.weight.name, first) if roles.weight else np.ones(frame.height)
     )
     reasons = {"missing_target": target.is_null().to_numpy(), "no_weight": ~(weight > 0)}
     if layout.drop_missing and (
@@ -113,8 +111,8 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         None if numbers is None else numbers.copy(),
         labels,
         Strata.of(labels, layout.target.folding),
-        _group_keys(keep(cells(layout.group))) if layout.group else None,
-        keep(cells(layout.order_by)).fill_null(-np.inf).to_numpy() if layout.order_by else None,
+        _group_keys(keep(cells(roles.group))) if roles.group else None,
+        keep(cells(roles.order_by)).fill_null(-np.inf).to_numpy() if roles.order_by else None,
         left_out,
     )
 
@@ -133,10 +131,9 @@ def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column) -> p
 
 def _weights(cells: pl.Series, name: str, first: int) -> Floats:
     weight: Floats = cells.to_numpy()
-    for at in np.flatnonzero((weight < 0) | (weight > HEAVIEST))[:1].tolist():
-        row = first + at + 1
-        message = f'Row {row}, column "{name}": a weight must be from 0 to {HEAVIEST:g}, not {weight[at]:g}.'
-        raise Refusal("invalid_weight", message, name, row)
+    for place, fault in weight_faults(weight):
+        row = first + place + 1
+        raise Refusal("invalid_weight", f'Row {row}, column "{name}": {fault}', name, row)
     return weight
 
 
@@ -153,39 +150,3 @@ def _group_keys(cells: pl.Series) -> Keys:
 def stable_keys(names: Sequence[str]) -> Keys:
     digests = (hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest() for name in names)
     return np.frombuffer(b"".join(digests), "<u8")
-
-
-def columns_read(model: Model[Any]) -> tuple[str, ...]:
-    return layout_of(model, {}).columns
-
-
-def training_examples(
-    model: Model[Any], facts: Sequence[ColumnFacts], frames: Frames, layout: Layout | None = None
-) -> Chunks[Examples]:
-    """The rows that a stored model was fitted on, weighed as they were then.
-
-    `layout` is for frames that hold some columns as they were sent.
-    """
-    layout = layout or layout_of(model, {known.column.name: known.column for known in facts})
-    classes = model.target.classes
-    class_weights = np.array([model.class_weights.get(level, 1.0) for level in classes]) if classes else None
-    reads = frames.map(partial(read_frame, layout))
-    return reads.map(partial(_examples, model.target.index, class_weights))
-
-
-def _examples(classes: Mapping[str, int], class_weights: Floats | None, read: Read) -> Examples:
-    examples = Examples(read.rows, read.answers(classes, np.zeros(len(read.index), np.intp)))
-    if classes and (examples.answers.target < 0).any():
-        examples = examples.take(np.flatnonzero(examples.answers.target >= 0))
-    return Examples(examples.rows, weighed(examples.answers, class_weights))
-
-
-def layout_of(model: Model[Any], stored: Mapping[str, Column]) -> Layout:
-    return Layout(
-        stored=stored,
-        target=model.target.column,
-        features=model.features,
-        weight=model.weight,
-        ngrams=model.encoding.ngrams,
-        drop_missing=model.drop_missing,
-    )

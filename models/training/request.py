@@ -89,6 +89,10 @@ class TrainingRequest(BaseModel):
     learning_curve: bool = Field(False, description="Also score fits on growing shares of the rows.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same request, data and seed give the same model.")
 
+    @property
+    def needs_features(self) -> bool:
+        return self.algorithm == AUTO or LEARNERS[self.algorithm].needs_features
+
     # Each union is read by hand, so that an error speaks of the one form that was meant.
     @field_validator("params", mode="plain", json_schema_input_type=reduce(or_, PARAMS.values()))
     @classmethod

@@ -12,8 +12,14 @@ from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
 from models.model import Model
 from models.notices import Notice
-from models.training.assessment import Scheme, assess, learning_curves
-from models.training.cautions import rare_classes, table_of_counts, weight_scale
+from models.training.assessment import (
+    Scheme,
+    assess,
+    learning_curves,
+    rare_classes,
+    table_of_counts,
+    weight_scale,
+)
 from models.training.columns import leaving_out
 from models.training.methods import Method
 from models.training.plan import Plan
@@ -59,7 +65,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         rows=problem.outline.rows,
         unused=tuple(name for name in layout.stored if name not in used),
         drop_missing=layout.drop_missing,
-        weight=layout.weight,
+        weight=layout.roles.weight,
         class_weights=prepared.class_weights,
         assessment=assessment,
         extents=prepared.extents,
@@ -83,5 +89,5 @@ def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) ->
     yield from rare_classes(prepared.problem.target, prepared.class_rows, scheme.fewest_class_rows)
     yield from weight_scale(plan, prepared.problem, method.final)
     holds_out = scheme.splits or plan.search or "tuning" in method.final.fit.diagnostics
-    if holds_out and plan.layout.weight and not plan.layout.group:
-        yield from table_of_counts(prepared.problem, plan.layout.weight.name)
+    if holds_out and plan.layout.roles.weight and not plan.layout.roles.group:
+        yield from table_of_counts(prepared.problem, plan.layout.roles.weight.name)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from app.connections import MOST_HEAD_BYTES
+from app.http.connections import MOST_HEAD_BYTES
 from tests.support.lines import train_line
 from tests.support.service import unique_name
 

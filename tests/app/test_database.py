@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 import sqlalchemy as sa
 
-from app.database import Topic, announce, lock, now
-from app.idempotency import FirstAnswer, Idempotency, forget_old_answers
+from app.db.database import Topic, announce, lock, now
+from app.http.idempotency import FirstAnswer, Idempotency, forget_old_answers
 from tests.support.processes import eventually
 
 

@@ -4,7 +4,7 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from app.database import Topic
+from app.db.database import Topic
 from app.errors import Problem, as_problem
 from models.notices import Refusal, Unsupported
 from tests.support.service import problem_of

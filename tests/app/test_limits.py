@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app import limits
 from app.errors import Problem
+from app.http import limits
 from app.settings import MEGABYTE, Settings
 from tests.support.lines import train_line
 from tests.support.processes import eventually

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from app.exchange.example import EXAMPLE_EXPORT
+from app.exchange.schemas import EXAMPLE_EXPORT
 from app.settings import Settings
 from tests.support.lines import point, post, train_line
 from tests.support.service import body_of, problem_of

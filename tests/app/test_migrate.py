@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from app.migrate import FOLDER, REVISIONS, all_tables
+from app.db.migrate import FOLDER, REVISIONS, all_tables
 from tests.support.processes import environment, plainfit
 from tests.support.service import Service
 

@@ -6,7 +6,7 @@ import pandas as pd
 from models.cells.column import Column
 from models.chunks import LocalChunks
 from models.features.encoder import Encoding
-from models.features.examples import Answers, Examples
+from models.features.examples import Examples, Targets
 from models.features.rows import Rows
 from models.learners.learner import Training
 from models.model import Model, Target
@@ -42,9 +42,9 @@ def training_of(frame, target, *, text=(), weight=None, chunk_rows=10**9, seed=0
     y = np.array([classes.index(label) for label in frame[target]] if classes else frame[target], float)
     index = np.arange(len(frame))
     weight = np.ones(len(frame)) if weight is None else np.asarray(weight, float)
-    answers = Answers(y, weight, index, np.random.default_rng(seed).permutation(index) % 5)
+    targets = Targets(y, weight, index, np.random.default_rng(seed).permutation(index) % 5)
     spans = [slice(start, start + chunk_rows) for start in range(0, len(frame), chunk_rows)]
-    chunks = [Examples(rows_of(frame[span], features, encoding.ngrams), answers.take(span)) for span in spans]
+    chunks = [Examples(rows_of(frame[span], features, encoding.ngrams), targets.take(span)) for span in spans]
     goal = Target(column, classes, 1 if len(classes) == 2 else None)
     return Training(LocalChunks.of(chunks), features, goal, encoding, folds=5, seed=seed)
 

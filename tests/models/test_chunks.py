@@ -9,7 +9,7 @@ from models.chunks import Allowance, LocalChunks
 
 @pytest.mark.parametrize("count", [1, 2, 3, 7, 64, 100])
 def test_a_fold_keeps_the_chunks_in_order(count):
-    assert LocalChunks.of(range(count)).fold(lambda chunk: [chunk], operator.add) == list(range(count))
+    assert LocalChunks.of(range(count)).map_reduce(lambda chunk: [chunk], operator.add) == list(range(count))
 
 
 def test_a_cache_keeps_only_what_its_allowance_holds_and_gives_it_back():
@@ -29,4 +29,4 @@ def test_a_cache_keeps_only_what_its_allowance_holds_and_gives_it_back():
 
 def test_a_failure_on_a_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        LocalChunks.of([2, 1, 0, 3]).fold(lambda chunk: 1 / chunk, operator.add)
+        LocalChunks.of([2, 1, 0, 3]).map_reduce(lambda chunk: 1 / chunk, operator.add)

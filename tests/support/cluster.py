@@ -1,4 +1,4 @@
-"""A real Dask scheduler with two worker processes, on loopback."""
+"""A real Dask scheduler with worker processes, on loopback."""
 
 import sys
 
@@ -11,18 +11,18 @@ QUIET = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, workers=2):
         port = free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         worker = [*DASK, "worker", self.address, "--nthreads=1", "--no-nanny", f"--local-directory={folder}"]
         self.scheduler = Process([*DASK, "scheduler", f"--port={port}", *QUIET], folder / "scheduler.log", {})
-        self.workers = [Process([*worker, *QUIET], folder / f"worker-{n}.log", {}) for n in range(2)]
+        self.workers = [Process([*worker, *QUIET], folder / f"worker-{n}.log", {}) for n in range(workers)]
 
     def __enter__(self):
         for process in (self.scheduler, *self.workers):
             process.launch()
         self.client = Client(self.address, timeout=60, set_as_default=False)
-        self.client.wait_for_workers(2, timeout=60)
+        self.client.wait_for_workers(len(self.workers), timeout=60)
         return self
 
     def __exit__(self, *_):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from app.database import Topic, announce
+from app.db.database import Topic, announce
 from app.jobs import queue
 from app.jobs.context import Outcome
 from app.jobs.duties import Duties

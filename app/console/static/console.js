@@ -10,6 +10,7 @@ import { modelPage } from "./pages/model.js";
 import { guarded } from "./parts/controls.js";
 import { heading, link } from "./parts/layout.js";
 import { empty, eventually } from "./parts/states.js";
+import { loadCatalog } from "./words.js";
 
 const main = document.querySelector("main");
 let visit;
@@ -33,6 +34,7 @@ const nothingHere = () => [
 
 async function pageOrNothing(path, signal) {
   try {
+    await loadCatalog();
     return await pageAt(path, signal);
   } catch (error) {
     if (error.status === 404 || error instanceof URIError) return nothingHere();

@@ -1,5 +1,7 @@
 // Numbers, times and the API's names, as people read them.
 
+import { get, v1 } from "./api.js";
+
 const LOCALE = "en";
 export const NONE = "–";
 
@@ -38,35 +40,28 @@ export const quoted = (text) => `“${text}”`;
 export const moment = (iso) =>
   new Date(iso).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
 
-export const METHODS = {
-  auto: "Choose for me",
-  linear_regression: "Linear regression",
-  logistic_regression: "Logistic regression",
-  naive_bayes: "Naive Bayes",
-  gda: "Gaussian discriminant",
-  perceptron: "Perceptron",
-  svm: "Support vector machine",
-  rate: "Rates by group",
-};
-export const method = (algorithm) => METHODS[algorithm] ?? algorithm;
+const algorithms = new Map();
+const metrics = new Map();
 
-const METRICS = {
-  accuracy: ["Accuracy", "How often the prediction is right. Higher is better."],
-  roc_auc: ["ROC AUC", "How often a row of a class is ranked above a row that is not of it. 1 is perfect."],
-  log_loss: [
-    "Log loss",
-    "How far off the stated chances are. Being sure and wrong costs most. 0 is perfect.",
-  ],
-  mae: ["Average miss", "How far a prediction is from the truth, on average. 0 is perfect."],
-  rmse: ["RMSE", "Like the average miss, but large misses count for more. 0 is perfect."],
-  r2: ["R²", "The share of the variation between rows that the model accounts for. 1 is perfect."],
-};
-export const metricName = (metric) => METRICS[metric]?.[0] ?? metric.replaceAll("_", " ");
-export const metricMeaning = (metric) => METRICS[metric][1];
-export const metricValue = (metric, value) => (metric === "accuracy" ? percent(value) : number(value));
-export const higherIsBetter = (metric) => ["accuracy", "roc_auc", "r2"].includes(metric);
+/** The names below come from the service, so a page waits for this first. */
+export async function loadCatalog() {
+  if (algorithms.size) return;
+  const catalog = await get(v1`catalog`);
+  algorithms.set("auto", { name: "auto", title: "Choose for me", params: [] });
+  for (const algorithm of catalog.algorithms) algorithms.set(algorithm.name, algorithm);
+  for (const metric of catalog.metrics) metrics.set(metric.name, metric);
+}
+
+export const methods = () => [...algorithms.values()].map(({ name, title }) => [name, title]);
+export const method = (algorithm) => algorithms.get(algorithm)?.title ?? algorithm;
+export const hasParam = (algorithm, param) => algorithms.get(algorithm).params.includes(param);
+
+export const metricName = (metric) => metrics.get(metric)?.title ?? metric.replaceAll("_", " ");
+export const metricMeaning = (metric) => metrics.get(metric).meaning;
+export const metricValue = (metric, value) => (metrics.get(metric)?.is_share ? percent : number)(value);
+export const higherIsBetter = (metric) => metrics.get(metric)?.higher_is_better;
 export const mainMetrics = (task) =>
-  task === "regression" ? ["mae", "rmse", "r2"] : ["accuracy", "roc_auc", "log_loss"];
+  [...metrics.values()].filter((metric) => metric.task === task).map(({ name }) => name);
 
 export const settings = (params) =>
   Object.entries(params)

@@ -3,42 +3,96 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial, reduce
+from operator import add
+from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec.structs import replace
+from pydantic import Field
 
 from models.cells.values import listed
-from models.learners.class_changes import class_sources, remaining_classes
-from models.learners.class_tables import by_class, list_priors
+from models.features.examples import Examples
+from models.learners.classes import by_class, class_sources, list_priors, remaining_classes
 from models.learners.coefficients import list_coefficients
-from models.learners.gda.discriminant import Discriminant
-from models.learners.gda.gaussians import Gaussians
-from models.learners.gda.params import GdaParams, check, require_room
-from models.learners.gda.sampling import draw, sample
-from models.learners.gda.statistics import Census, Plan, Statistics
-from models.learners.gda.tuning import Tuned, tune
-from models.learners.learner import Feedback, Learner, Training, Updated
+from models.learners.gda.gaussians import Discriminant, Gaussians, draw, sample
+from models.learners.gda.statistics import ClassCounts, Statistics, Summariser
+from models.learners.learner import MOST_ROWS_PROPOSED as MOST_ROWS_PROPOSED
+from models.learners.learner import (
+    Feedback,
+    Learner,
+    Outline,
+    Params,
+    Proposal,
+    Training,
+    Updated,
+    require_memory,
+)
+from models.learners.report import FitReport
+from models.learners.report import not_tuned as not_tuned
+from models.learners.report import search_cut_short as search_cut_short
 from models.model import Fit, Model, Target
-from models.notices import Notice
+from models.notices import Notice, Refusal
+from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
+from models.solvers.grid_search import Grid, Tuning, search_grid
 from models.summaries.class_moments import Moments
+
+# Each covariance is held as sums, on several threads, and again while it is factorised.
+_COPIES, _COPIES_TO_TUNE = 16, 40
+_SHRINKAGES = (0.0, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
+UNTUNED = 0.5
+_WORST_LOSS = -np.log(1e-15)
+_TIE = 1e-9
+
+
+class GdaParams(Params):
+    """Each class is a Gaussian over the encoded columns."""
+
+    covariance: Literal["shared", "per_class"] = Field(
+        "shared",
+        description="One covariance for all classes, which is linear, or one each, which is quadratic.",
+    )
+    shrinkage: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = Field(
+        0.0,
+        description="How far the covariance is pulled to its diagonal. `auto` chooses by cross-validation.",
+    )
+
+
+def check(outline: Outline, params: GdaParams) -> None:
+    for facts in outline.of_type("text"):
+        message = (
+            f'"gda" takes numbers, dates and categories, and "{facts.column.name}" is text.'
+            ' Leave it out with "exclude", or use "naive_bayes" or "logistic_regression".'
+        )
+        raise Refusal("unsuited_column", message, facts.column.name)
+    require_room(outline.terms, outline.classes, params, outline.memory)
+
+
+def require_room(terms: int, classes: int, params: GdaParams, memory: float) -> None:
+    matrices = classes if params.covariance == "per_class" else 1
+    copies = _COPIES_TO_TUNE if params.shrinkage == "auto" else _COPIES
+    way_out = 'Leave out columns with many levels, lower "polynomial", or use "naive_bayes".'
+    needed = 8 * copies * terms * (matrices * terms + classes)
+    require_memory(needed, memory, f"The covariance of {terms:,} terms", way_out)
 
 
 def fit(training: Training, params: GdaParams) -> Fit[Statistics]:
-    plan = Plan.of(training, params.covariance)
-    tuned = tune(training, plan) if params.shrinkage == "auto" else Tuned(params.shrinkage, {})
-    statistics = plan.statistics(training.examples.fold(plan.summarise, Moments.merge))
-    fitted = _fit_of(statistics, tuned.shrinkage, training.target)
+    summariser = Summariser.of(training, params.covariance)
+    found, shrinkage = FitReport(), params.shrinkage
+    if shrinkage == "auto":
+        shrinkage = found.of_tuning(search_shrinkage(training, summariser), UNTUNED, "shrinkage", "log_loss")
+    statistics = summariser.statistics(training.examples.map_reduce(summariser.summarise, Moments.merge))
+    fitted = _fit_of(statistics, shrinkage, training.target)
     training.progress(1.0)
-    tried = [{"shrinkage": shrinkage, "log_loss": loss} for shrinkage, loss in tuned.losses.items()]
-    diagnostics = fitted.diagnostics | ({"tuning": tried} if tried else {})
-    return replace(fitted, diagnostics=diagnostics, warnings=tuned.warnings + fitted.warnings)
+    diagnostics, warnings = fitted.diagnostics | found.diagnostics, (*found.warnings, *fitted.warnings)
+    return replace(fitted, diagnostics=diagnostics, warnings=warnings)
 
 
 def update(model: Model[Statistics], feedback: Feedback) -> Updated[Statistics]:
     params, classes = GdaParams(**model.fit.params), len(feedback.target.classes)
     before = model.fit.state.of_classes(class_sources(feedback))
-    rows = Census.of(model.features, classes, feedback.examples)
+    rows = ClassCounts.of(model.features, classes, feedback.examples)
     census = before.census.without(rows) if feedback.forget else before.census.merge(rows)
     if not feedback.forget:
         require_room(census.encoder(before.numbers).width, classes, params, feedback.memory)
@@ -95,6 +149,68 @@ def describe(model: Model[Statistics]) -> dict[str, Any]:
     return {**fitted, "covariances": dict(zip(target.classes, matrices, strict=True))}
 
 
+def search_shrinkage(training: Training, summariser: Summariser) -> Tuning | None:
+    if not training.folds:
+        return None
+    positive = training.target.positive
+    by_fold = training.examples.map_reduce(
+        partial(_summarise_folds, summariser, training.folds), _merge_folds
+    )
+    others = (reduce(Moments.merge, by_fold[:fold] + by_fold[fold + 1 :]) for fold in range(training.folds))
+    held_in = {
+        fold: summariser.statistics(moments) for fold, moments in enumerate(others) if moments.weight.any()
+    }
+    held_out = training.examples.map_reduce(partial(_held_out_weight, training.folds), add)
+
+    def log_loss(shrinkage: float) -> float:
+        training.progress(_SHRINKAGES.index(shrinkage) / (len(_SHRINKAGES) + 1))
+        scores = {
+            fold: Discriminant.of(Gaussians.of(statistics, shrinkage)).score(positive)
+            for fold, statistics in held_in.items()
+        }
+        return float(training.examples.map_reduce(partial(_held_out_loss, scores, positive), add) / held_out)
+
+    return search_grid(Grid(_SHRINKAGES, tie=_TIE, preferred=0), log_loss, training.deadline)
+
+
+def _in_fold(examples: Examples, fold: int) -> Examples:
+    return examples.take(np.flatnonzero(examples.targets.fold == fold))
+
+
+def _summarise_folds(summariser: Summariser, folds: int, examples: Examples) -> list[Moments]:
+    """One for each fold, and a last for the rows that no fold holds out."""
+    return [summariser.summarise(_in_fold(examples, fold)) for fold in range(folds + 1)]
+
+
+def _held_out_weight(folds: int, examples: Examples) -> float:
+    return float(examples.targets.weight @ (examples.targets.fold < folds))
+
+
+def _merge_folds(left: list[Moments], right: list[Moments]) -> list[Moments]:
+    return list(map(Moments.merge, left, right))
+
+
+def _held_out_loss(
+    scores: dict[int, GaussianScore | LinearScore], positive: int | None, examples: Examples
+) -> float:
+    total = 0.0
+    for fold, score in scores.items():
+        held_out = _in_fold(examples, fold)
+        joint, targets = score.scores(held_out.rows), held_out.targets
+        if positive is not None:
+            joint = joint * (np.arange(2) == positive)
+        losses = np.logaddexp.reduce(joint, axis=1) - joint[np.arange(len(joint)), targets.classes]
+        total += float(targets.weight @ np.fmin(losses, _WORST_LOSS))
+    return total
+
+
+def _proposals(outline: Outline) -> Iterator[Proposal]:
+    if outline.features and outline.is_narrow:
+        yield Proposal(40, {})
+    if outline.may_curve:
+        yield Proposal(60, {"covariance": "per_class", "shrinkage": 0.1}, "if needed")
+
+
 LEARNER = Learner(
     name="gda",
     task="classification",
@@ -106,4 +222,8 @@ LEARNER = Learner(
     update=update,
     sample=sample,
     draw=draw,
+    title="Gaussian discriminant",
+    distributes=lambda params: True,
+    forgets=True,
+    proposals=_proposals,
 )

@@ -16,38 +16,43 @@ from models.arrays import Floats, Ints
 from models.cells.column import Column, Folding
 from models.cells.values import level_key
 from models.features.category_terms import CategoryTerms
-from models.features.encoder import DensePart, Encoder
+from models.features.encoder import Encoder
 from models.features.examples import Examples
+from models.features.gap_terms import GapTerms
 from models.features.levels import SECONDS_A_DAY
-from models.features.number_terms import GapTerms, NumberTerms, count_monomials
+from models.features.number_terms import NumberTerms, count_monomials
+from models.features.part import Part, Term
 from models.features.rows import Rows, number_names
-from models.features.term import Term
 from models.learners.learner import Training
 from models.summaries.class_levels import ALL_ROWS, LevelCounts, class_weights, count_gaps, without_gaps
 from models.summaries.class_moments import Crossed, Moments
 from models.summaries.counts import Counts
 
 
-class Census(Struct, frozen=True):
-    """The rows, gaps and levels of each class. It decides which terms there are."""
+class ClassCounts(Struct, frozen=True):
+    """The rows, gaps and levels of each class. They decide which terms there are."""
 
     gaps: Counts[str]
     levels: tuple[LevelCounts, ...]
 
     @classmethod
-    def of(cls, features: tuple[Column, ...], classes: int, examples: Examples) -> Census:
+    def of(cls, features: tuple[Column, ...], classes: int, examples: Examples) -> ClassCounts:
         gaps = count_gaps(examples, number_names(features), classes)
         return cls(gaps, LevelCounts.of_columns(examples, features, classes))
 
-    def merge(self, other: Census) -> Census:
-        return Census(self.gaps.merge(other.gaps), tuple(map(LevelCounts.merge, self.levels, other.levels)))
+    def merge(self, other: ClassCounts) -> ClassCounts:
+        return ClassCounts(
+            self.gaps.merge(other.gaps), tuple(map(LevelCounts.merge, self.levels, other.levels))
+        )
 
-    def without(self, other: Census) -> Census:
+    def without(self, other: ClassCounts) -> ClassCounts:
         gaps = without_gaps(self.gaps, other.gaps)
-        return Census(gaps, tuple(map(LevelCounts.without, self.levels, other.levels)))
+        return ClassCounts(gaps, tuple(map(LevelCounts.without, self.levels, other.levels)))
 
-    def of_classes(self, sources: Ints) -> Census:
-        return Census(self.gaps.of_classes(sources), tuple(each.of_classes(sources) for each in self.levels))
+    def of_classes(self, sources: Ints) -> ClassCounts:
+        return ClassCounts(
+            self.gaps.of_classes(sources), tuple(each.of_classes(sources) for each in self.levels)
+        )
 
     @property
     def weights(self) -> Floats:
@@ -56,7 +61,7 @@ class Census(Struct, frozen=True):
     def encoder(self, numbers: tuple[NumberTerms, ...]) -> Encoder:
         """Every level has a term, and a missing date is in none of them."""
         gaps = tuple(name for part in numbers for name in part.columns if name in self.gaps.keys)
-        parts: list[DensePart] = [*numbers, *[GapTerms(gaps)] * bool(gaps)]
+        parts: list[Part] = [*numbers, *[GapTerms(gaps)] * bool(gaps)]
         for each in self.levels:
             levels, gap_is_level = each.table()[0], each.has_gaps and not each.calendar
             zeros = np.zeros(len(levels) + gap_is_level)
@@ -76,7 +81,7 @@ class Census(Struct, frozen=True):
 class Statistics(Struct, frozen=True, dict=True):
     """`moments` are of the terms of `encoder`. `numbers` hold the fill values, which feedback keeps."""
 
-    census: Census
+    census: ClassCounts
     numbers: tuple[NumberTerms, ...]
     moments: Moments
 
@@ -92,17 +97,17 @@ class Statistics(Struct, frozen=True, dict=True):
     def encoder(self) -> Encoder:
         return self.census.encoder(self.numbers)
 
-    def with_rows(self, examples: Examples, census: Census, *, forget: bool) -> Statistics:
+    def with_rows(self, examples: Examples, census: ClassCounts, *, forget: bool) -> Statistics:
         """`census` is of the rows that there will then be."""
         wide = self if forget else self._for_terms_of(census)
         load = partial(_load, wide.encoder, examples.rows)
-        moments = wide.moments.with_rows(load, examples.answers, wide.encoder.terms(), forget=forget)
+        moments = wide.moments.with_rows(load, examples.targets, wide.encoder.terms(), forget=forget)
         return replace(wide, moments=moments)._for_terms_of(census)
 
     def of_classes(self, sources: Ints) -> Statistics:
         return Statistics(self.census.of_classes(sources), self.numbers, self.moments.of_classes(sources))
 
-    def _for_terms_of(self, census: Census) -> Statistics:
+    def _for_terms_of(self, census: ClassCounts) -> Statistics:
         key = partial(_key, next((each.column.folding for each in census.levels), 1))
         place = {key(term): at for at, term in enumerate(self.encoder.terms())}
         sources = np.array(
@@ -117,24 +122,24 @@ def _key(folding: Folding, term: Term) -> tuple[tuple[str, ...], str | None]:
 
 def _load(encoder: Encoder, rows: Rows, positions: Ints) -> Floats:
     part = encoder.parts[0] if len(encoder.parts) == 1 else None
-    if isinstance(part, NumberTerms) and (part.columns, part.degree, part.unit) == (rows.number_names, 1, 1):
+    if part is not None and part.is_identity and part.columns == rows.number_names:
         # Without gap terms there are no gaps, so the numbers are their own terms.
         return rows.numbers.take(positions, axis=0)
     return encoder.encode(rows.take(positions)).dense
 
 
 @dataclass(frozen=True)
-class Plan:
+class Summariser:
     """How rows become moments."""
 
-    census: Census
+    census: ClassCounts
     numbers: tuple[NumberTerms, ...]
     crossed: Crossed
 
     @classmethod
-    def of(cls, training: Training, crossed: Crossed) -> Plan:
-        count = partial(Census.of, training.features, len(training.target.classes))
-        census = training.examples.fold(count, Census.merge)
+    def of(cls, training: Training, crossed: Crossed) -> Summariser:
+        count = partial(ClassCounts.of, training.features, len(training.target.classes))
+        census = training.examples.map_reduce(count, ClassCounts.merge)
         names = number_names(training.features)
         # Only gaps need the means before the moments give them.
         means = np.zeros(len(names)) if census.gaps.keys == (ALL_ROWS,) else training.survey.numbers.mean
@@ -157,7 +162,7 @@ class Plan:
 
     def summarise(self, examples: Examples) -> Moments:
         load, classes = partial(_load, self.encoder, examples.rows), self.census.gaps.weights.shape[1]
-        return Moments.of(load, examples.answers, classes, self.encoder.width, self.crossed)
+        return Moments.of(load, examples.targets, classes, self.encoder.width, self.crossed)
 
     def statistics(self, moments: Moments) -> Statistics:
         moments.require_finite(self.encoder.terms())

@@ -1,24 +1,81 @@
 """Logistic regression: minimise Σ weight · log(1 + exp(-y(wᵀx + b))) + λ‖w‖², or its softmax form."""
 
+from __future__ import annotations
+
+import math
 import operator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
+import scipy
+from msgspec import structs
+from pydantic import Field, model_validator
 
-from models.arrays import Bools, Floats
+from models.arrays import Bools, Floats, require_shape
+from models.features.design import Design
 from models.features.examples import Encoded
-from models.learners.learner import Learner, Outline, Training
-from models.learners.logistic_regression.description import describe
-from models.learners.logistic_regression.feedback import update
-from models.learners.logistic_regression.likelihood import fit_likeliest
-from models.learners.logistic_regression.params import UNTUNED, LogisticRegressionParams
-from models.learners.logistic_regression.state import LogisticRegressionState
-from models.learners.penalised import Findings, Problem, check_terms, ladder_for
-from models.model import Fit
-from models.solvers.cross_validation import Search, tune
-from models.solvers.losses import Logistic, Softmax
-from models.solvers.penalty_search import Tuning
+from models.learners.coefficients import Coefficient, list_coefficients, with_test
+from models.learners.learner import MOST_ROWS_PROPOSED as MOST_ROWS_PROPOSED
+from models.learners.learner import (
+    Feedback,
+    Learner,
+    Outline,
+    Params,
+    Proposal,
+    Training,
+    Updated,
+)
+from models.learners.logistic_regression.mle import LogisticRegressionState, fit_mle
+from models.learners.online import grown_score
+from models.learners.penalised import GlmProblem, check_terms, number_moments, penalty_grid_for
+from models.learners.report import FitReport
+from models.model import Fit, Model, Target
+from models.notices import Refusal, Unsupported
+from models.scores.linear import LinearScore
+from models.solvers.cross_validation import PenaltySearch, tune
+from models.solvers.families import Logistic, Softmax
+from models.solvers.grid_search import Tuning
+from models.solvers.penalties import UNPENALISED as UNPENALISED
+from models.solvers.penalties import Penalties
+
+# The penalty where "auto" has too few rows to choose one: a prior of variance 1.
+UNTUNED = 0.5
+# The most that one step moves its row's log odds: for a row of the usual weight, and for any row.
+_REACH, _MOST_REACH = 1.0, 4.0
+
+
+class LogisticRegressionParams(Params):
+    """Minimises Σ log(1 + exp(−y(wᵀx + b))) + λ‖w‖², or its softmax form past two classes."""
+
+    l2: Annotated[float, Field(ge=0, le=1e100)] | Literal["auto"] | None = Field(
+        None,
+        description='The penalty λ: "auto", the default, chooses it by cross-validation; 0 gives the MLE.',
+    )
+    prior_variance: Annotated[float, Field(ge=1e-100, le=1e100)] | None = Field(
+        None, description="σ², the variance of a Gaussian prior on each weight. It sets λ = 1 / (2σ²)."
+    )
+    solver: Literal["auto", "gd", "sgd"] = Field(
+        "auto", description="The fastest exact solver, gradient descent, or stochastic gradient descent."
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> LogisticRegressionParams:
+        if self.prior_variance is not None and self.l2 is not None:
+            raise ValueError('"l2" and "prior_variance" both set the penalty: give one of them')
+        return self
+
+    @property
+    def penalty(self) -> float | None:
+        """λ, or None where it is to be tuned."""
+        if self.prior_variance is not None:
+            return 1 / (2 * self.prior_variance)
+        return None if self.l2 == "auto" else self.l2
+
+    def resolved(self, l2: float) -> dict[str, object]:
+        return {"l2": l2, "solver": self.solver}
 
 
 def check(outline: Outline, params: LogisticRegressionParams) -> None:
@@ -26,21 +83,23 @@ def check(outline: Outline, params: LogisticRegressionParams) -> None:
 
 
 def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticRegressionState]:
-    found, l2, target = Findings(), params.penalty, training.target
+    found, l2, target = FitReport(), params.penalty, training.target
     loss = Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
-    problem = Problem.of(training, training.encoder(drop_first=l2 == 0), loss, params.solver)
+    problem = GlmProblem.of(training, training.encoder(drop_first=l2 == 0), loss, params.solver)
     weigh = partial(_weigh, len(target.classes), training.folds + 1)
-    weights = problem.objective.chunks.fold(weigh, operator.add)
+    weights = problem.objective.chunks.map_reduce(weigh, operator.add)
     shares = weights.sum(axis=1) / weights.sum()
-    start = _knowing_only(shares, problem)
+    start = _intercept_only(shares, problem)
     if l2 == 0:
-        theta, state = fit_likeliest(problem, start, params.solver, shares, found)
+        theta, state = fit_mle(problem, start, params.solver, shares, found)
     else:
         tuning = None
         if l2 is None:
             tuning, warm = _tune(problem, start, weights)
             l2, start = found.of_tuning(tuning, UNTUNED), warm if params.solver == "auto" else start
-        descent = problem.changed(l2=l2).solve(start, params.solver, None if tuning else shares)
+        descent = problem.changed(penalties=Penalties(l2)).solve(
+            start, params.solver, None if tuning else shares
+        )
         found.of_descent(descent.converged, descent.curve, params.solver)
         theta, state = descent.theta, LogisticRegressionState(training.survey.weight)
     return Fit(params.resolved(l2), problem.score(theta), state, found.diagnostics, tuple(found.warnings))
@@ -48,19 +107,18 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
 
 def _weigh(classes: int, folds: int, chunk: Encoded) -> Floats:
     """The weight of each class in each fold, the last being that of the rows never held out."""
-    cells = chunk.answers.classes * folds + chunk.answers.fold
-    return np.bincount(cells, chunk.answers.weight, classes * folds).reshape(classes, folds).astype(float)
+    cells = chunk.targets.classes * folds + chunk.targets.fold
+    return np.bincount(cells, chunk.targets.weight, classes * folds).reshape(classes, folds).astype(float)
 
 
-def _knowing_only(shares: Floats, problem: Problem) -> Floats:
-    """The best fit that uses no term."""
+def _intercept_only(shares: Floats, problem: GlmProblem) -> Floats:
     target, logs = problem.training.target, np.log(shares)
     theta = np.zeros((1 + problem.encoder.width, target.outputs))
     theta[0] = logs - logs.mean() if target.positive is None else 2 * logs[target.positive] - logs.sum()
     return theta
 
 
-def _tune(problem: Problem, start: Floats, weights: Floats) -> tuple[Tuning | None, Floats]:
+def _tune(problem: GlmProblem, start: Floats, weights: Floats) -> tuple[Tuning | None, Floats]:
     """A class whose rows are all in one fold is never held out: no fit without them could know it."""
     training, objective = problem.training, problem.objective
     confined = np.count_nonzero(weights, axis=1) < 2
@@ -68,14 +126,116 @@ def _tune(problem: Problem, start: Floats, weights: Floats) -> tuple[Tuning | No
         return None, start
     if confined.any():
         objective = replace(objective, chunks=objective.chunks.map(partial(_in_no_fold, confined)))
-    ladder, shares = ladder_for(training, problem.encoder), weights.sum(axis=1) / weights.sum()
+    grid, shares = penalty_grid_for(training, problem.encoder), weights.sum(axis=1) / weights.sum()
     held_out = weights[~confined, :-1].sum(axis=0)
-    return tune(Search(objective, start, ladder, held_out, shares, training.deadline, training.progress))
+    return tune(PenaltySearch(objective, start, grid, held_out, shares, training.deadline, training.progress))
 
 
 def _in_no_fold(confined: Bools, chunk: Encoded) -> Encoded:
-    answers = chunk.answers
-    return Encoded(chunk.design, replace(answers, fold=np.where(confined[answers.classes], -1, answers.fold)))
+    targets = chunk.targets
+    return Encoded(chunk.design, replace(targets, fold=np.where(confined[targets.classes], -1, targets.fold)))
+
+
+def describe(model: Model[LogisticRegressionState]) -> dict[str, Any]:
+    score, state = model.fit.score, model.fit.state
+    assert isinstance(score, LinearScore)
+    described: dict[str, Any] = {"terms": _terms(model, score, state.errors)}
+    if state.contrast_errors is not None:
+        against_first = LinearScore(
+            score.encoder, score.weights - score.weights[:, :1], score.bias - score.bias[0]
+        )
+        contrasts = _terms(model, against_first, state.contrast_errors)[1 + score.encoder.width :]
+        described |= {"reference_class": model.target.labels[0], "contrasts": contrasts}
+    return described
+
+
+def _terms(
+    model: Model[LogisticRegressionState], score: LinearScore, errors: Floats | None
+) -> list[Coefficient]:
+    size, dropped = 1 + score.encoder.width, set(model.fit.state.dropped)
+    terms = [
+        structs.replace(term, coefficient=None) if place % size - 1 in dropped else _with_odds(term)
+        for place, term in enumerate(list_coefficients(score, model.target))
+    ]
+    if errors is None:
+        return terms
+    require_shape("errors", errors, size, score.outputs)
+    return [
+        with_test(t, error) if error else t for t, error in zip(terms, errors.T.ravel().tolist(), strict=True)
+    ]
+
+
+def _with_odds(term: Coefficient) -> Coefficient:
+    if term.coefficient is None or term.coefficient > 700:
+        return term
+    return structs.replace(term, odds_ratio=math.exp(term.coefficient))
+
+
+def update(model: Model[LogisticRegressionState], feedback: Feedback) -> Updated[LogisticRegressionState]:
+    if feedback.forget:
+        from models.learners.table import who_can  # The table imports this module.
+
+        message = "A logistic regression cannot take a row back: train it again without the row."
+        raise Unsupported("unsupported", f"{message} {who_can(forget=True)}")
+    state, targets = model.fit.state, feedback.examples.targets
+    score = grown_score(model, feedback, state.weight)
+    encoder, weight = score.encoder, state.weight + float(targets.weight.sum())
+    mean, spread = number_moments(encoder)
+    theta = np.vstack(
+        [score.bias + (mean - encoder.typical) @ score.weights, score.weights * spread[:, None]]
+    )
+    theta = _with_new_classes(theta, model.target, feedback, state.weight)
+    design, l2 = encoder.encode(feedback.examples.rows), LogisticRegressionParams(**model.fit.params).penalty
+    split = design.dense.shape[1]
+    dense = np.column_stack([np.ones(len(design)), (design.dense - mean[:split]) / spread[:split]])
+    decay = np.append(0, 2 * (l2 or 0.0) * (encoder.scale / spread) ** 2 / weight)
+    with np.errstate(all="ignore"):
+        _step_through(theta, Design(dense, design.sparse), feedback, decay, state.weight / max(model.rows, 1))
+    if not np.isfinite(theta).all():
+        raise Refusal("overflow", "These rows hold numbers too large to learn from. Check their units.")
+    weights = theta[1:] / spread[:, None]
+    score = LinearScore(encoder, weights, theta[0] + (encoder.typical - mean) @ weights)
+    return Updated(
+        Fit(model.fit.params, score, LogisticRegressionState(weight)), feedback.target, exact=False
+    )
+
+
+def _with_new_classes(theta: Floats, before: Target, feedback: Feedback, weight_seen: float) -> Floats:
+    """A new class starts as the average of the others, made as rare as its rows are."""
+    classes, targets = len(feedback.target.classes), feedback.examples.targets
+    if classes == len(before.classes):
+        return theta
+    if before.outputs == 1:
+        theta = theta * np.where(np.arange(2) == before.positive, 0.5, -0.5)
+    grown = np.zeros((len(theta), classes))
+    counts = np.bincount(targets.classes, targets.weight, classes)
+    grown[0] = scipy.special.logsumexp(theta[0]) + np.log(np.maximum(counts, 1e-12) / weight_seen)
+    grown[:, feedback.moved] = theta
+    return grown
+
+
+def _step_through(
+    theta: Floats, design: Design, feedback: Feedback, decay: Floats, usual_weight: float
+) -> None:
+    """A row's step is sized by its own length. The penalty's part of all the steps is taken at the end."""
+    targets, rows, target = feedback.examples.targets, design.to_sparse(), feedback.target
+    reaches = np.minimum(_REACH * targets.weight / usual_weight, _MOST_REACH)
+    steps = reaches / rows.power(2).sum(axis=1)
+    for row, label in enumerate(targets.classes.tolist()):
+        entries = slice(rows.indptr[row], rows.indptr[row + 1])
+        terms, values = rows.indices[entries], rows.data[entries]
+        scores = values @ theta[terms]
+        if target.outputs == 1:
+            residual = (label == target.positive) - scipy.special.expit(scores)
+        else:
+            residual = (np.arange(target.outputs) == label) - scipy.special.softmax(scores)
+        theta[terms] += steps[row] * np.outer(values, residual)
+    theta *= np.exp(-steps.sum() * usual_weight * decay)[:, None]
+
+
+def _proposals(outline: Outline) -> Iterator[Proposal]:
+    if outline.features:
+        yield Proposal(30, {"l2": "auto"})
 
 
 LEARNER = Learner(
@@ -87,4 +247,7 @@ LEARNER = Learner(
     fit=fit,
     describe=describe,
     update=update,
+    title="Logistic regression",
+    distributes=lambda params: params.solver != "sgd",
+    proposals=_proposals,
 )

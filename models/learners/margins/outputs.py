@@ -9,8 +9,8 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.cells.values import listed
 from models.chunks import on_threads, one_blas_thread
-from models.learners.convergence import thinned
 from models.learners.learner import OwnParams, Training
+from models.learners.report import thinned
 from models.model import Target
 from models.solvers.spaces import Progress
 

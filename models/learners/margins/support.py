@@ -50,7 +50,7 @@ def kernel_score(
     """`duals` is rows × outputs."""
     used = np.flatnonzero(duals.any(axis=1)) if duals.any() else np.arange(1)
     score = KernelScore.of(encoder, kernel, held.design.take(used), duals[used], bias)
-    return score, Support(held.answers.index[used].astype(np.int64))
+    return score, Support(held.targets.index[used].astype(np.int64))
 
 
 def describe(model: Model[Any]) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def rank_support(
     score, support = model.fit.score, model.fit.state
     output = int(score.scores(row)[0].argmax())
     if support and isinstance(score, KernelScore) and len(support.index) == len(score.weights):
-        index, weights, likeness = support.index, score.weights[:, output], score.likeness(row)
+        index, weights, kernel_values = support.index, score.weights[:, output], score.kernel_values(row)
     elif (
         support
         and isinstance(score, LinearScore)
@@ -90,14 +90,14 @@ def rank_support(
         entries = slice(*support.duals.starts[output : output + 2])
         index, weights = support.index[support.duals.terms[entries]], support.duals.values[entries]
         terms = score.encoder.standardized(row).to_dense()[0]
-        likeness = training_rows().fold(partial(_products, score.encoder, terms, index), np.add)
+        kernel_values = training_rows().map_reduce(partial(_products, score.encoder, terms, index), np.add)
     else:
         message = (
             "This model keeps no support vectors, so it has no influence to give."
             " An svm, a perceptron with a kernel and a linear_regression do."
         )
         raise Unsupported("unsupported", message)
-    contributions = weights * likeness
+    contributions = weights * kernel_values
     ranked = np.argsort(-np.abs(contributions), kind="stable")
     return [
         Influence(int(index[at]), float(weights[at]), float(contributions[at]))
@@ -107,7 +107,7 @@ def rank_support(
 
 def _products(encoder: Encoder, terms: Floats, index: Ints, examples: Examples) -> Floats:
     """xᵀz for each row z of `index` that is in this chunk, and 0 for the others."""
-    _, wanted, found = np.intersect1d(index, examples.answers.index, return_indices=True)
+    _, wanted, found = np.intersect1d(index, examples.targets.index, return_indices=True)
     products = np.zeros(len(index))
     products[wanted] = encoder.standardized(examples.rows.take(found)).times(terms)
     return products

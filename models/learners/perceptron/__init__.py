@@ -5,11 +5,24 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
+from pydantic import Field
 
 from models.arrays import Floats
 from models.chunks import CHUNK_ROWS
-from models.learners.learner import Learner, Outline, Training, require_memory
+from models.features.design import Design
+from models.learners.learner import MOST_ROWS_PROPOSED as MOST_ROWS_PROPOSED
+from models.learners.learner import (
+    Feedback,
+    Learner,
+    Outline,
+    Training,
+    Updated,
+    require_memory,
+)
+from models.learners.learner import Proposal as Proposal
 from models.learners.margins.options import (
+    KernelParams,
     check_rows_at_hand,
     check_weights,
     dense_terms,
@@ -26,13 +39,11 @@ from models.learners.margins.outputs import (
     on_one_blas_thread,
 )
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
-from models.learners.perceptron.online import update
-from models.learners.perceptron.params import PerceptronParams
-from models.learners.perceptron.runs import TIE, Run
-from models.learners.perceptron.theory import Geometry
+from models.learners.online import grown_score
+from models.learners.perceptron.runs import TIE, Geometry, Run
 from models.learners.perceptron.windows import Window, Windows
-from models.model import Fit
-from models.notices import Notice
+from models.model import Fit, Model
+from models.notices import Notice, Unsupported
 from models.scores.linear import LinearScore
 from models.solvers.kernels import Points
 from models.solvers.spaces import Progress
@@ -46,6 +57,20 @@ _ACROSS_CLASSES: Rules = {
 }
 # The default number of passes allows about this many visits or, under a kernel, pairs of rows.
 _VISITS, _PAIRS = 2e7, 2e8
+_BLOCK_ROWS = 1024
+
+
+class PerceptronParams(KernelParams):
+    """The options of `perceptron`."""
+
+    max_epochs: int | None = Field(
+        None,
+        ge=1,
+        le=100_000,
+        description="The most passes over the rows. By default from 1,000 for small data to 10 for large.",
+    )
+    shuffle: bool = Field(True, description="Visit the rows in an order drawn from `seed`, anew each pass.")
+    averaged: bool = Field(True, description="Keep the mean of the weights over all visits, not the last.")
 
 
 def check(outline: Outline, params: PerceptronParams) -> None:
@@ -65,7 +90,7 @@ def fit(training: Training, params: PerceptronParams) -> Fit[Support | None]:
     kernel, points = None, None
     if params.kernel != "linear" and windows.whole:
         held = windows.whole.held
-        kernel = kernel_of(params, held.design, held.answers.weight)
+        kernel = kernel_of(params, held.design, held.targets.weight)
         points = None if kernel is None else Points.of(kernel, held.design, held.design.dense.mean(axis=0))
     size = encoder.width + 1 if points is None else len(points)
     runs = [
@@ -176,6 +201,59 @@ def _warnings(training: Training, reports: list[Report], params: PerceptronParam
     )
 
 
+def update(model: Model[Support | None], feedback: Feedback) -> Updated[Support | None]:
+    score = model.fit.score
+    if feedback.forget or not isinstance(score, LinearScore):
+        from models.learners.table import who_can  # The table imports this module.
+
+        cause = (
+            "A perceptron cannot forget a row"
+            if feedback.forget
+            else "A kernel perceptron cannot learn a row"
+        )
+        raise Unsupported("unsupported", f"{cause}. Train it again. {who_can(forget=feedback.forget)}")
+    score = grown_score(model, feedback, model.rows)
+    encoder = score.encoder
+    standardized = np.vstack(
+        [score.weights * encoder.scale[:, None], score.intercept + encoder.shift @ score.weights]
+    )
+    weights, favoured = (
+        _with_new_classes(standardized, model, feedback),
+        np.array(favoured_classes(feedback.target)),
+    )
+    count = len(feedback.examples.rows)
+    for start in range(0, count, _BLOCK_ROWS):
+        block = feedback.examples.take(np.arange(start, min(start + _BLOCK_ROWS, count)))
+        signs = np.where(block.targets.classes[:, None] == favoured, 1.0, -1.0)
+        _step_through(encoder.standardized(block.rows), signs, block.targets.weight, weights)
+    learned = LinearScore.of_standardized(encoder, weights[:-1], weights[-1])
+    return Updated(replace(model.fit, score=learned), feedback.target, exact=False)
+
+
+def _with_new_classes(weights: Floats, model: Model[Support | None], feedback: Feedback) -> Floats:
+    """A new class starts from w = 0. Of two classes, the other one's score is minus the positive one's."""
+    by_class = np.zeros((len(weights), len(feedback.target.classes)))
+    if model.target.outputs == 1:
+        weights = weights * np.where(np.arange(2) == favoured_classes(model.target)[0], 1.0, -1.0)
+    by_class[:, feedback.moved] = weights
+    return by_class[:, favoured_classes(feedback.target)]
+
+
+def _step_through(design: Design, signs: Floats, weight: Floats, weights: Floats) -> None:
+    """A row of weight k is visited k times running, so it steps until it is right or k runs out."""
+    split, sparse = design.dense.shape[1], design.sparse
+    for row in range(len(design)):
+        terms, values = np.append(np.arange(split), -1), np.append(design.dense[row], 1.0)
+        if sparse is not None:
+            entries = slice(sparse.indptr[row], sparse.indptr[row + 1])
+            terms, values = (
+                np.append(terms, sparse.indices[entries] + split),
+                np.append(values, sparse.data[entries]),
+            )
+        needed = np.floor((TIE - signs[row] * (values @ weights[terms])) / (values @ values)) + 1
+        weights[terms] += np.outer(values, signs[row] * needed.clip(0, weight[row]))
+
+
 LEARNER = Learner(
     name="perceptron",
     task="classification",
@@ -187,4 +265,6 @@ LEARNER = Learner(
     margins=True,
     update=update,
     influence=rank_support,
+    title="Perceptron",
+    updates_only="without a kernel",
 )

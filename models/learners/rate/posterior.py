@@ -1,4 +1,4 @@
-"""What a Dirichlet posterior says of each group's shares. Counts are groups × outcomes."""
+"""A rate's Dirichlet prior, and what the posterior says of each group. Counts are groups × outcomes."""
 
 from __future__ import annotations
 
@@ -7,10 +7,43 @@ import scipy
 
 from models.arrays import Floats
 
+DEFAULT_PRIOR = 2.0
+_LEAST_FITTED = 1e-3
 _NEGLIGIBLE = 1e-9
 # The chance of being best is integrated over this many stretches, or fewer when groups are many.
 _FEWEST_STRETCHES, _MOST_STRETCHES, _MOST_EVALUATIONS = 16, 1024, 1_000_000
 _MOST_HALVINGS = 60
+
+
+def fit_prior(counts: Floats) -> Floats:
+    """The α that makes the groups × outcomes counts likeliest, under the Dirichlet-multinomial law.
+
+    Groups that differ no more than chance would send α to infinity, so it stops at each outcome's total.
+    """
+    distinct, repeats = np.unique(counts, axis=0, return_counts=True)
+    sizes, totals, shares = distinct.sum(axis=1), counts.sum(axis=0), repeats / len(counts)
+    gammaln, digamma = scipy.special.gammaln, scipy.special.digamma
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        alpha = np.exp(logs)
+        total = alpha.sum()
+        likelihood = (gammaln(distinct + alpha) - gammaln(alpha)).sum(axis=1)
+        likelihood += gammaln(total) - gammaln(sizes + total)
+        slopes = (
+            digamma(distinct + alpha) - digamma(alpha) + (digamma(total) - digamma(sizes + total))[:, None]
+        )
+        return -shares @ likelihood, -alpha * (shares @ slopes)
+
+    low, high = np.full(len(totals), np.log(_LEAST_FITTED)), np.log(np.clip(totals, 1, 1e9))
+    start = np.clip(
+        np.log(np.maximum(DEFAULT_PRIOR * len(totals) * totals / totals.sum(), _LEAST_FITTED)), low, high
+    )
+    options = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 500}
+    found = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=list(zip(low, high, strict=True)), options=options
+    )
+    # The likelihood is too flat at its top for more digits to mean anything.
+    return np.array([float(f"{alpha:.4g}") for alpha in np.exp(found.x)])
 
 
 def shares_of(counts: Floats) -> Floats:
@@ -18,10 +51,10 @@ def shares_of(counts: Floats) -> Floats:
     return shares
 
 
-def most_probable(counts: Floats, alpha: Floats) -> Floats:
+def map_estimate(counts: Floats, alpha: Floats) -> Floats:
     """The MAP, (k + α - 1) / Σ(k + α - 1). For 0 / 0, or a prior under 1, the posterior mean.
 
-    >>> most_probable(np.array([[4.0, 0.0]]), np.array([2.0, 2.0])) * 6
+    >>> map_estimate(np.array([[4.0, 0.0]]), np.array([2.0, 2.0])) * 6
     array([[5., 1.]])
     """
     modes = counts + (alpha - 1)
@@ -43,7 +76,7 @@ def credible_intervals(a: Floats, b: Floats, coverage: float) -> Floats:
     return ends
 
 
-def chances_of_being_best(a: Floats, b: Floats) -> Floats:
+def probability_of_best(a: Floats, b: Floats) -> Floats:
     """For each outcome, the probability that a group's share of it is the highest of all groups."""
     return np.column_stack(
         [_chance_of_highest(own, other, a.shape[1]) for own, other in zip(a.T, b.T, strict=True)]
@@ -77,8 +110,8 @@ def _chance_of_highest(a: Floats, b: Floats, outcomes: int) -> Floats:
             np.insert(logs, coarse + 1, log_distributions(middles), 0),
         )
     rises = np.diff(logs, axis=0)
-    chances = np.zeros(len(laws))
-    chances[contends] = (
+    probabilities = np.zeros(len(laws))
+    probabilities[contends] = (
         np.diff(np.exp(logs @ repeats)) / np.maximum(rises @ repeats, np.finfo(float).tiny) @ rises
     )
-    return np.maximum(chances, 0)[places.ravel()]
+    return np.maximum(probabilities, 0)[places.ravel()]

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from models.arrays import Floats
 from models.features.encoder import Encoder
 from models.features.examples import Encoded
-from models.learners.convergence import not_tuned, search_cut_short
-from models.learners.learner import Learner, Training
-from models.learners.margins.options import check_rows_at_hand, check_weights, kernel_of
+from models.learners.learner import MOST_ROWS_PROPOSED, Learner, Outline, Proposal, Training
+from models.learners.margins.options import KernelParams, check_rows_at_hand, check_weights, kernel_of
 from models.learners.margins.outputs import (
     Report,
     Rules,
@@ -21,9 +22,10 @@ from models.learners.margins.outputs import (
     signs_of,
 )
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
-from models.learners.svm.params import SvmParams
-from models.learners.svm.solving import solve_hard, solve_soft
-from models.learners.svm.tuning import Tuning, tune_cost
+from models.learners.report import FitReport
+from models.learners.report import not_tuned as not_tuned
+from models.learners.report import search_cut_short as search_cut_short
+from models.learners.svm.solving import search_cost, solve_hard, solve_soft
 from models.model import Fit
 from models.notices import Notice
 from models.scores.kernel import KernelScore
@@ -32,6 +34,8 @@ from models.solvers.hinge import Hinge, Separator
 from models.solvers.kernels import Kernel
 from models.solvers.spaces import space_of
 
+# For `auto` to propose a kernel.
+_MOST_KERNEL_ROWS, _MOST_KERNEL_CLASSES = 10_000, 10
 _ACROSS_CLASSES: Rules = {
     "objective": sum,
     "duality_gap": sum,
@@ -40,32 +44,53 @@ _ACROSS_CLASSES: Rules = {
 }
 
 
+class SvmParams(KernelParams):
+    """The options of `svm`."""
+
+    margin: Literal["soft", "hard"] = Field(
+        "soft", description="`hard` demands y(wᵀx + b) ≥ 1 of every row, and fails where that is impossible."
+    )
+    C: Annotated[float, Field(ge=1e-12, le=1e12)] | Literal["auto"] | None = Field(
+        None, description="The cost of a unit of hinge loss, by default 1; `auto` cross-validates it."
+    )
+
+    @model_validator(mode="after")
+    def _suits_the_margin(self) -> Self:
+        if self.margin == "hard" and self.C is not None:
+            raise ValueError('A hard margin allows no loss, so it has no "C". Leave out "C" or "margin".')
+        return self
+
+
 def fit(training: Training, params: SvmParams) -> Fit[Support | None]:
     encoder = training.encoder(drop_first=False)
     check_weights(training, encoder, params)
     held = Encoded.collect(training.standardized(encoder))
-    kernel = kernel_of(params, held.design, held.answers.weight)
+    kernel = kernel_of(params, held.design, held.targets.weight)
     resolved = params.resolved(kernel)
-    tuning = tune_cost(held, kernel, training) if params.C == "auto" else Tuning(params.C or 1.0, {})
+    tuned, c = FitReport(), params.C or 1.0
+    if c == "auto":
+        c = tuned.of_tuning(search_cost(held, kernel, training), 1.0, "C", "log_loss")
     space = space_of(held.design, kernel)
     if params.margin == "hard":
         found, cost = solve_hard(space, held, training), np.zeros(len(held.design))
     else:
-        found = solve_soft(space, held, tuning.cost, training, training.progress, exact=training.stored)
-        resolved["C"], cost = tuning.cost, tuning.cost * held.answers.weight
+        found = solve_soft(space, held, c, training, training.progress, exact=training.stored)
+        resolved["C"], cost = c, c * held.targets.weight
     duals = np.column_stack([each.dual for each in found])
     reports = [
-        _report(each, Hinge(signs_of(held.answers.classes, favoured), cost))
+        _report(each, Hinge(signs_of(held.targets.classes, favoured), cost))
         for each, favoured in zip(found, favoured_classes(training.target), strict=True)
     ]
     diagnostics = merge_reports(training.target, reports, _ACROSS_CLASSES)
     diagnostics["support_vectors"] = int(duals.any(axis=1).sum())
-    if tuning.losses:
-        diagnostics["tuning"] = [
-            {"C": tried, "log_loss": loss} for tried, loss in sorted(tuning.losses.items())
-        ]
     score, support = _score(encoder, kernel, held, found, duals)
-    return Fit(resolved, score, support, diagnostics, tuple(_warnings(training, params, found, tuning)))
+    return Fit(
+        resolved,
+        score,
+        support,
+        diagnostics | tuned.diagnostics,
+        (*tuned.warnings, *_warnings(training, found)),
+    )
 
 
 def _score(
@@ -75,7 +100,7 @@ def _score(
     if kernel is not None:
         return kernel_score(encoder, kernel, held, duals, intercepts)
     score = LinearScore.of_standardized(encoder, np.array([each.weights for each in found]).T, intercepts)
-    return score, Support.of_linear(held.answers.index, duals)
+    return score, Support.of_linear(held.targets.index, duals)
 
 
 def _report(found: Separator, problem: Hinge) -> Report:
@@ -94,13 +119,7 @@ def _report(found: Separator, problem: Hinge) -> Report:
     }
 
 
-def _warnings(
-    training: Training, params: SvmParams, found: list[Separator], tuning: Tuning
-) -> Iterator[Notice]:
-    if params.C == "auto" and not tuning.losses:
-        yield not_tuned("C", tuning.cost)
-    if tuning.cut_short:
-        yield search_cut_short("C")
+def _warnings(training: Training, found: list[Separator]) -> Iterator[Notice]:
     if unfinished := [output for output, each in enumerate(found) if not each.converged]:
         if time.monotonic() > training.deadline:
             limit, way_out = "time limit", "Allow more time, or train on fewer rows."
@@ -114,6 +133,14 @@ def _warnings(
         yield Notice("not_converged", message)
 
 
+def _proposals(outline: Outline) -> Iterator[Proposal]:
+    if outline.of_type("text") and outline.rows <= MOST_ROWS_PROPOSED:
+        yield Proposal(70, {"C": 1.0})
+    if outline.may_curve and outline.rows <= _MOST_KERNEL_ROWS and outline.classes <= _MOST_KERNEL_CLASSES:
+        yield Proposal(80, {"kernel": "rbf", "C": 1.0}, "if needed")
+        yield Proposal(90, {"kernel": "rbf", "C": 10.0}, "after a lead")
+
+
 LEARNER = Learner(
     name="svm",
     task="classification",
@@ -124,4 +151,6 @@ LEARNER = Learner(
     describe=describe,
     margins=True,
     influence=rank_support,
+    title="Support vector machine",
+    proposals=_proposals,
 )

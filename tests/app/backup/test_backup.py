@@ -7,8 +7,8 @@ from threading import Event
 import pytest
 from pytest import approx
 
-from app.database import Database
-from app.migrate import migrate
+from app.db.database import Database
+from app.db.migrate import migrate
 from app.settings import Settings
 from tests.support.processes import ROOT, plainfit
 from tests.support.service import body_of

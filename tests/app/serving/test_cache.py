@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from pytest import approx
 
 from app.errors import Problem
+from app.process.runtime import Runtime
 from app.registry import publishing
 from app.registry.refs import LIVE, Ref
-from app.runtime import Runtime
 from app.serving import answering
 from app.serving import cache as cache_module
 from app.serving.cache import ModelCache

@@ -114,7 +114,8 @@ def test_a_row_with_gaps_is_answered_at_once(name):
 
 
 def test_a_row_of_many_numbers_is_answered_at_once(monkeypatch):
-    monkeypatch.setattr("models.prediction.row_scorer._FEW_NUMBERS", 2)
+    monkeypatch.setattr("models.features.number_terms._FEW_NUMBERS", 2)
+    monkeypatch.setattr("models.prediction.row_scorer._FEW_LIMITS", 2)
     served = Served("m", 1, pack(specimen("numbers")))
     (record,) = complete_records(served.model, 1)
     body = json.dumps({"rows": [record, record | {"x": None}]}).encode()

@@ -24,7 +24,7 @@ def side_processes(api):
     found = []
     for child in api.children():
         with suppress(psutil.Error):
-            found += [child] * ("app.side_process" in child.cmdline())
+            found += [child] * ("app.serving.side_process" in child.cmdline())
     return found
 
 

@@ -11,8 +11,8 @@ from sklearn.dummy import DummyClassifier
 
 from models.cells.column import Column
 from models.evaluation import classification
-from models.evaluation.metrics import merge_summaries, summarise
-from models.features.examples import Answers
+from models.evaluation.summary import merge_summaries, summarise
+from models.features.examples import Targets
 from models.model import Target
 
 LABELS = Column(name="y", type="category")
@@ -25,11 +25,11 @@ def target_of(classes):
 
 def report(target, scores, truth, weight=None, chunk_rows=70, margins=False):
     index = np.arange(len(truth))
-    answers = Answers(
+    targets = Targets(
         np.asarray(truth, float), np.ones(len(truth)) if weight is None else weight, index, index
     )
     spans = [slice(0, 0), *(slice(at, at + chunk_rows) for at in range(0, len(truth), chunk_rows))]
-    parts = (summarise(target, scores[span], None, answers.take(span), margins=margins) for span in spans)
+    parts = (summarise(target, scores[span], None, targets.take(span), margins=margins) for span in spans)
     return json.loads(json.dumps(reduce(merge_summaries, parts).report(target), allow_nan=False))
 
 
@@ -37,19 +37,27 @@ def drawn(classes, rows=500, decimals=1):
     """Scores with ties, the probabilities that they stand for, labels and weights."""
     rng = np.random.default_rng(classes)
     scores = (2 * rng.normal(size=(rows, 1 if classes == 2 else classes))).round(decimals)
-    chances = np.c_[expit(-scores), expit(scores)] if classes == 2 else softmax(scores, axis=1)
-    truth = (chances.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1)
-    return scores, chances, truth, rng.uniform(0.5, 3, rows)
+    probability_metrics = np.c_[expit(-scores), expit(scores)] if classes == 2 else softmax(scores, axis=1)
+    truth = (probability_metrics.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1)
+    return scores, probability_metrics, truth, rng.uniform(0.5, 3, rows)
 
 
-def peer_figures(truth, chances, weight):
-    chosen, hot, weighed = chances.argmax(axis=1), np.eye(chances.shape[1])[truth], {"sample_weight": weight}
-    ranked = (truth, chances[:, 1]) if chances.shape[1] == 2 else (hot, chances)
+def peer_figures(truth, probability_metrics, weight):
+    chosen, hot, weighed = (
+        probability_metrics.argmax(axis=1),
+        np.eye(probability_metrics.shape[1])[truth],
+        {"sample_weight": weight},
+    )
+    ranked = (
+        (truth, probability_metrics[:, 1])
+        if probability_metrics.shape[1] == 2
+        else (hot, probability_metrics)
+    )
     return {
         "accuracy": peer.accuracy_score(truth, chosen, **weighed),
         "balanced_accuracy": peer.balanced_accuracy_score(truth, chosen, **weighed),
         "macro_f1": peer.f1_score(truth, chosen, average="macro", **weighed),
-        "log_loss": peer.log_loss(truth, chances, **weighed),
+        "log_loss": peer.log_loss(truth, probability_metrics, **weighed),
         "roc_auc": peer.roc_auc_score(*ranked, **weighed),
         "average_precision": peer.average_precision_score(*ranked, **weighed),
     }
@@ -57,9 +65,9 @@ def peer_figures(truth, chances, weight):
 
 @pytest.mark.parametrize(("classes", "decimals"), [(2, 1), (2, 9), (4, 9)])
 def test_class_metrics_equal_scikit_learns(classes, decimals):
-    scores, chances, truth, weight = drawn(classes, decimals=decimals)
-    found, chosen = report(target_of(classes), scores, truth, weight), chances.argmax(axis=1)
-    expected = peer_figures(truth, chances, weight)
+    scores, probability_metrics, truth, weight = drawn(classes, decimals=decimals)
+    found, chosen = report(target_of(classes), scores, truth, weight), probability_metrics.argmax(axis=1)
+    expected = peer_figures(truth, probability_metrics, weight)
     assert {name: found[name] for name in expected} == approx(expected, rel=1e-12)
     guesses = DummyClassifier().fit(scores, truth, weight).predict_proba(scores)
     assert found["baseline"] == approx(peer_figures(truth, guesses, weight))
@@ -73,15 +81,15 @@ def test_class_metrics_equal_scikit_learns(classes, decimals):
 
 
 def test_curves_equal_scikit_learns():
-    scores, chances, truth, _ = drawn(2, rows=90)
+    scores, probability_metrics, truth, _ = drawn(2, rows=90)
     curves = report(target_of(2), scores, truth)["curves"]
     ((roc,), (recalls,)) = curves["roc"], curves["precision_recall"]
-    false_alarms, hits, cuts = peer.roc_curve(truth, chances[:, 1], drop_intermediate=False)
+    false_alarms, hits, cuts = peer.roc_curve(truth, probability_metrics[:, 1], drop_intermediate=False)
     assert [roc["false_positive_rate"], roc["true_positive_rate"]] == approx(np.array([false_alarms, hits]))
     assert roc["threshold"][1:] == approx(cuts[1:])
-    precision, recall, _ = peer.precision_recall_curve(truth, chances[:, 1])
+    precision, recall, _ = peer.precision_recall_curve(truth, probability_metrics[:, 1])
     assert [recalls["precision"], recalls["recall"]] == approx(np.array([precision, recall])[:, -2::-1])
-    observed, predicted = calibration_curve(truth, chances[:, 1], n_bins=10)
+    observed, predicted = calibration_curve(truth, probability_metrics[:, 1], n_bins=10)
     assert [curves["calibration"][axis] for axis in ("observed", "predicted")] == approx(
         np.array([observed, predicted])
     )
@@ -89,9 +97,13 @@ def test_curves_equal_scikit_learns():
 
 def test_past_its_bound_the_auc_stays_close_whatever_the_chunks(monkeypatch):
     monkeypatch.setattr(classification, "_SCORES_A_CLASS", 2000)
-    scores, chances, truth, _ = drawn(2, rows=30_000, decimals=9)
+    scores, probability_metrics, truth, _ = drawn(2, rows=30_000, decimals=9)
     one, other = (report(target_of(2), scores, truth, chunk_rows=rows) for rows in (900, 30_000))
-    assert one["roc_auc"] == other["roc_auc"] == approx(peer.roc_auc_score(truth, chances[:, 1]), abs=1e-5)
+    assert (
+        one["roc_auc"]
+        == other["roc_auc"]
+        == approx(peer.roc_auc_score(truth, probability_metrics[:, 1]), abs=1e-5)
+    )
     (roc,) = one["curves"]["roc"]
     assert len(roc["threshold"]) <= 101
     assert (roc["false_positive_rate"][-1], roc["true_positive_rate"][-1]) == (1, 1)

@@ -70,7 +70,7 @@ def test_each_folds_search_sees_only_that_folds_training_rows(monkeypatch):
 
     def note(training):
         if stage[-1] == "validating":
-            seen.append({row for chunk in training.examples for row in chunk.answers.index})
+            seen.append({row for chunk in training.examples for row in chunk.targets.index})
 
     watch(monkeypatch, "logistic_regression", note)
     request = {"validation": {"holdout": 0.25}}

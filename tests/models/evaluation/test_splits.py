@@ -20,7 +20,7 @@ def tuning_folds(frame, **request):
     """The rows of the first split's training side, with the fold that a learner would tune on."""
     problem, splits = prepared(frame, "y", **request)
     (chunk,) = problem.training(splits[-1].training).examples
-    return frame.iloc[chunk.answers.index].assign(fold=chunk.answers.fold)
+    return frame.iloc[chunk.targets.index].assign(fold=chunk.targets.fold)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 16, 17, 1000, 70_001])

@@ -21,10 +21,12 @@ def test_each_fold_learns_its_own_scaling():
     request = {"algorithm": "logistic_regression", "params": {"l2": 5}, "features": ABC, "seed": 3}
     pipeline = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, tol=1e-10))
     cv = splits_of(frame, "y", **request)
-    chances = cross_val_predict(pipeline, frame[ABC], frame.y, cv=cv, method="predict_proba")
+    probability_metrics = cross_val_predict(pipeline, frame[ABC], frame.y, cv=cv, method="predict_proba")
     found = trained(frame, "y", **request).assessment.metrics
-    assert found["log_loss"] == approx(peer.log_loss(frame.y, chances), rel=1e-5)
-    assert found["roc_auc"] == approx(peer.roc_auc_score(frame.y, chances, multi_class="ovr"), rel=1e-4)
+    assert found["log_loss"] == approx(peer.log_loss(frame.y, probability_metrics), rel=1e-5)
+    assert found["roc_auc"] == approx(
+        peer.roc_auc_score(frame.y, probability_metrics, multi_class="ovr"), rel=1e-4
+    )
 
 
 def test_each_fold_learns_its_own_fill_values():
@@ -45,9 +47,9 @@ def test_each_fold_learns_its_own_vocabulary():
     frame = pd.DataFrame({"note": notes, "y": ["a", "b"] * 75})
     request = {"algorithm": "naive_bayes", "text": ["note"], "chunk_rows": 40}
     pipeline, cv = make_pipeline(CountVectorizer(), MultinomialNB()), splits_of(frame, "y", **request)
-    chances = cross_val_predict(pipeline, frame.note, frame.y, cv=cv, method="predict_proba")
+    probability_metrics = cross_val_predict(pipeline, frame.note, frame.y, cv=cv, method="predict_proba")
     assert trained(frame, "y", **request).assessment.metrics["log_loss"] == approx(
-        peer.log_loss(frame.y, chances)
+        peer.log_loss(frame.y, probability_metrics)
     )
 
 
@@ -129,11 +131,13 @@ def test_a_class_is_ranked_only_by_the_fits_that_saw_it():
     frame = overlapping(200, classes=3).assign(day=np.arange(200))
     frame.loc[(frame.day < 90) & (frame.y == "p"), "y"] = "o"
     request = {"params": {"smoothing": 0}, "features": ABC, "validation": {"order_by": "day", "folds": 4}}
-    chances = []
+    probability_metrics = []
     for training, held_out in splits_of(frame, "y", "naive_bayes", **request):
         fit = GaussianNB(var_smoothing=0).fit(frame.loc[training, ABC], frame.y[training])
-        chances.append(pd.DataFrame(fit.predict_proba(frame.loc[held_out, ABC]), held_out, fit.classes_))
-    known = {label: column.dropna() for label, column in pd.concat(chances).items()}
+        probability_metrics.append(
+            pd.DataFrame(fit.predict_proba(frame.loc[held_out, ABC]), held_out, fit.classes_)
+        )
+    known = {label: column.dropna() for label, column in pd.concat(probability_metrics).items()}
     assert len(known["p"]) < len(known["o"])
     areas = [peer.roc_auc_score(frame.y[column.index] == label, column) for label, column in known.items()]
     assert trained(frame, "y", "naive_bayes", **request).assessment.metrics["roc_auc"] == approx(

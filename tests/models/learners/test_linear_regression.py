@@ -173,7 +173,7 @@ def test_the_tuned_penalty_is_that_of_plain_cross_validation():
     training = training_of(pd.DataFrame(x).rename(columns=str).assign(y=y), "y", chunk_rows=33)
     model = model_of(LEARNER, training, l2="auto")
     tried = pd.DataFrame(model.fit.diagnostics["tuning"])
-    folds = PredefinedSplit(np.concatenate([chunk.answers.fold for chunk in training.examples]))
+    folds = PredefinedSplit(np.concatenate([chunk.targets.fold for chunk in training.examples]))
     peer = RidgeCV(tried.l2, cv=folds, scoring="neg_mean_squared_error").fit(x, y)
     assert (model.fit.params["l2"], tried.loss.min()) == approx((peer.alpha_, -peer.best_score_))
     assert model.fit.score.weights[:, 0] == approx(peer.coef_)

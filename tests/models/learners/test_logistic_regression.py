@@ -65,8 +65,8 @@ def test_inference_equals_statsmodels():
         disp=0
     )
     model = unpack(pack(fitted(frame, {"l2": 0}, chunk_rows=150)))
-    answers = {"coefficient": peer.params, "std_error": peer.bse, "p_value": peer.pvalues}
-    for field, expected in (answers | {"odds_ratio": np.exp(peer.params)}).items():
+    targets = {"coefficient": peer.params, "std_error": peer.bse, "p_value": peer.pvalues}
+    for field, expected in (targets | {"odds_ratio": np.exp(peer.params)}).items():
         assert terms(model, field) == approx(expected.to_dict(), rel=1e-7, abs=0)
     assert terms(model, "interval")["a"] == approx(peer.conf_int().loc["a"].tolist())
     names = ["deviance", "null_deviance", "aic", "bic", "pseudo_r2", "likelihood_ratio_p_value"]
@@ -146,7 +146,7 @@ def test_tuning_agrees_with_plain_cross_validation(rows, classes, tolerance):
     frame = table(rows, classes)
     training = training_of(frame, "y", chunk_rows=rows // 2)
     model = model_of(LEARNER, training)
-    folds = PredefinedSplit(np.concatenate([chunk.answers.fold for chunk in training.examples]))
+    folds = PredefinedSplit(np.concatenate([chunk.targets.fold for chunk in training.examples]))
     chosen, x = model.fit.params["l2"], standardised(frame)
     plain = {
         l2: log_loss(frame.y, cross_val_predict(peer_at(l2), x, frame.y, cv=folds, method="predict_proba"))

@@ -182,10 +182,10 @@ def test_shuffled_rows_beyond_memory_may_be_sorted_by_class():
 
 def feedback_of(model, frame, classes=("a", "b"), forget=False, weight=1.0):
     (examples,) = training_of(frame, "y", text=["note"], weight=np.full(len(frame), weight)).examples
-    answers = replace(examples.answers, target=np.array([float(classes.index(label)) for label in frame.y]))
+    targets = replace(examples.targets, target=np.array([float(classes.index(label)) for label in frame.y]))
     target = Target(model.target.column, classes, 1 if len(classes) == 2 else None)
     moved = np.array([classes.index(label) for label in model.target.classes])
-    return Feedback(replace(examples, answers=answers), forget, target, moved)
+    return Feedback(replace(examples, targets=targets), forget, target, moved)
 
 
 def learned(model, frame, **feedback):

@@ -6,7 +6,7 @@ from pytest import approx
 from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
-from models.features.examples import Answers, Examples
+from models.features.examples import Examples, Targets
 from models.learners import linear_regression, logistic_regression
 from models.learners.learner import Feedback
 from models.model import Target
@@ -25,7 +25,7 @@ def updated(learner, model, frame, *, forget=False):
         target, y = Target(target.column, classes, 1 if len(classes) == 2 else None), map(classes.index, y)
     index, weight = np.arange(len(frame)), np.asarray(frame.get("weight", np.ones(len(frame))), float)
     examples = Examples(
-        rows_of(frame, model.features), Answers(np.fromiter(y, float), weight, index, 0 * index)
+        rows_of(frame, model.features), Targets(np.fromiter(y, float), weight, index, 0 * index)
     )
     moved = np.array([target.classes.index(label) for label in model.target.classes], int)
     result = learner.update(model, Feedback(examples, forget, target, moved))

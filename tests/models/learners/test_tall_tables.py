@@ -42,7 +42,7 @@ def tuned(algorithm, frame):
     """The model, each penalty's held-out loss, and the folds."""
     training = training_of(frame, "y", chunk_rows=CHUNK_ROWS)
     model = model_of(LEARNERS[algorithm], training, l2="auto")
-    folds = PredefinedSplit(np.concatenate([chunk.answers.fold for chunk in training.examples]))
+    folds = PredefinedSplit(np.concatenate([chunk.targets.fold for chunk in training.examples]))
     return model, {rung["l2"]: rung["loss"] for rung in model.fit.diagnostics["tuning"]}, folds
 
 

@@ -6,9 +6,9 @@ import scipy
 from pytest import approx
 
 from models.features.design import Design
-from models.features.examples import Answers, Encoded
+from models.features.examples import Encoded, Targets
+from models.summaries.double_double import DoubleDouble
 from models.summaries.gram import Gram
-from models.summaries.twofold import Twofold
 
 exactly = np.vectorize(Fraction, otypes=[object])
 
@@ -19,11 +19,11 @@ def chunk_of(rows, dense_terms, *, sparse, weighted, seed=0):
     words = scipy.sparse.random_array((rows, 4), density=0.2, rng=rng, format="csr") if sparse else None
     weight = rng.uniform(0.1, 3, rows) if weighted else np.ones(rows)
     index = np.arange(rows)
-    return Encoded(Design(dense, words), Answers(rng.normal(size=rows), weight, index, index % 3))
+    return Encoded(Design(dense, words), Targets(rng.normal(size=rows), weight, index, index % 3))
 
 
 def columns_of(chunk):
-    return np.column_stack([chunk.answers.target, np.ones(len(chunk.design)), chunk.design.to_dense()])
+    return np.column_stack([chunk.targets.target, np.ones(len(chunk.design)), chunk.design.to_dense()])
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -34,7 +34,7 @@ def test_precise_sums_are_within_their_stated_rounding_of_rational_arithmetic(sp
     columns = exactly(columns_of(chunk)) - exactly(origin)
     gram = Gram.precise(origin, chunk)
     wrong = (
-        exactly(gram.sums.high) + exactly(gram.sums.low) - columns.T * exactly(chunk.answers.weight) @ columns
+        exactly(gram.sums.high) + exactly(gram.sums.low) - columns.T * exactly(chunk.targets.weight) @ columns
     )
     assert (abs(wrong.astype(float)) <= np.outer(gram.rounding, gram.rounding)).all()
     assert (gram.rounding**2 < 1e-27 * gram.lengths**2).all()
@@ -48,7 +48,7 @@ def test_every_fast_path_equals_the_formula(sparse, weighted, centred):
     origin = np.zeros(2 + chunk.design.width)
     origin[2:32] = chunk.design.dense[0] * centred
     columns = columns_of(chunk) - origin
-    expected = columns.T * chunk.answers.weight @ columns
+    expected = columns.T * chunk.targets.weight @ columns
     scale = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
     one, two, three = Gram.by_fold(origin, 3, chunk)
     for gram in (Gram.of(origin, chunk), Gram.precise(origin, chunk), one.merge(two).merge(three)):
@@ -63,4 +63,4 @@ def test_an_empty_chunk_adds_nothing():
 
 def test_a_twofold_product_keeps_what_cancels():
     left, right = np.array([[1 + 2.0**-40, -1]]), np.array([1 - 2.0**-40, 1])
-    assert (Twofold.of(left) @ Twofold.of(right)).high == [-(2.0**-80)]
+    assert (DoubleDouble.of(left) @ DoubleDouble.of(right)).high == [-(2.0**-80)]

@@ -57,7 +57,7 @@ def prepared(frame, target, algorithm="auto", *, chunk_rows=10**9, **request):
 
 
 def indexes(problem, pool):
-    return np.concatenate([chunk.answers.index for chunk in problem.rows(pool)])
+    return np.concatenate([chunk.targets.index for chunk in problem.rows(pool)])
 
 
 def splits_of(frame, target, algorithm="auto", **request):

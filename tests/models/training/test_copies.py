@@ -45,7 +45,7 @@ def test_no_split_or_tuning_fold_parts_copies(monkeypatch, rows_at_hand, feature
     sides = [(indexes(problem, split.training), indexes(problem, split.held_out)) for split in splits]
     assert not parted(frame, sides, "note")
     assert sorted(np.concatenate([held for _, held in sides])) == list(frame.index)
-    folds = np.concatenate([chunk.answers.fold for chunk in problem.training(problem.pool).examples])
+    folds = np.concatenate([chunk.targets.fold for chunk in problem.training(problem.pool).examples])
     assert set(folds) == set(range(5))
     assert frame.assign(fold=folds).groupby("note").fold.nunique().max() == 1
 

@@ -6,7 +6,7 @@ from pytest import approx
 from models.learners.table import LEARNERS
 from models.notices import Refusal
 from models.packing import pack, unpack
-from models.training.reading import columns_read, training_examples
+from models.training.replay import columns_read, training_examples
 from tests.models.training.tables import facts_of, frames_of, overlapping, predictions, trained, warned
 
 TABLE = overlapping().drop(columns="amount")
@@ -179,10 +179,10 @@ def test_a_stored_models_examples_can_be_rebuilt():
     frame.loc[4, "y"] = None
     model = unpack(pack(trained(frame, "y", weight="w", class_weight={"O": 10}, **FIXED)))
     stored = frames_of(frame[list(columns_read(model))], 150)
-    answers = [chunk.answers for chunk in training_examples(model, facts_of(frame), stored)]
+    targets = [chunk.targets for chunk in training_examples(model, facts_of(frame), stored)]
     kept = frame[frame.y.notna() & (frame.w > 0)]
-    assert np.concatenate([part.index for part in answers]).tolist() == kept.index.tolist()
-    assert np.concatenate([part.weight for part in answers]) == approx(
+    assert np.concatenate([part.index for part in targets]).tolist() == kept.index.tolist()
+    assert np.concatenate([part.weight for part in targets]) == approx(
         kept.w * np.where(kept.y == "o", 10, 1)
     )
     assert model.unused == ("w", "note")

@@ -6,7 +6,7 @@ import { fill, h } from "../dom.js";
 import { check, checkbox, field, form, select, submit } from "../parts/controls.js";
 import { details, muted } from "../parts/layout.js";
 import { watch } from "../watching.js";
-import { METHODS } from "../words.js";
+import { hasParam, methods } from "../words.js";
 
 const CURVE_UP_TO_ROWS = 2000;
 const KERNELS = [
@@ -31,7 +31,7 @@ export function trainingForm(dataset, columns, signal) {
     pattern: "[A-Za-z0-9_\\-]{1,64}",
     title: "Up to 64 letters, digits, - and _",
   });
-  const algorithm = select(Object.entries(METHODS), "auto");
+  const algorithm = select(methods(), "auto");
   const kernel = select(KERNELS, "linear");
   const kernelField = Object.assign(field("Boundary", kernel), { hidden: true });
   const [balanced, curve, promote] = [
@@ -46,7 +46,7 @@ export function trainingForm(dataset, columns, signal) {
   name.addEventListener("input", () => (named = name.value !== ""));
   algorithm.addEventListener(
     "change",
-    () => (kernelField.hidden = !["svm", "perceptron"].includes(algorithm.value)),
+    () => (kernelField.hidden = !hasParam(algorithm.value, "kernel")),
   );
   target.addEventListener("change", () => {
     columns.markTarget(target.value);

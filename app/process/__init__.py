@@ -1,0 +1,1 @@
+"""What every process has: its runtime, its log, its heap and its lifetime."""

@@ -1,0 +1,51 @@
+"""What the algorithms and the metrics declare of themselves."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from app.access.scopes import CAN_TRAIN
+from models.evaluation.metrics import METRICS
+from models.learners.table import LEARNERS
+from models.model import Task
+
+router = APIRouter(tags=["Training"], dependencies=[CAN_TRAIN])
+
+
+class AlgorithmOut(BaseModel):
+    name: str
+    title: str
+    task: Task
+    params: list[str] = Field(description="The names of its options.")
+    learns: bool = Field(description="Whether `learn` works, for some of its fits at least.")
+    forgets: bool
+
+
+class MetricOut(BaseModel):
+    name: str
+    title: str
+    task: Task
+    meaning: str
+    higher_is_better: bool
+    is_share: bool = Field(description="It is a share of the rows, and may be shown as a percentage.")
+
+
+class Catalog(BaseModel):
+    algorithms: list[AlgorithmOut]
+    metrics: list[MetricOut] = Field(description="Those that `auto` can choose by, and that lists show.")
+
+
+@router.get("/v1/catalog", summary="List the algorithms and the metrics")
+def get_catalog() -> Catalog:
+    algorithms = [
+        AlgorithmOut(
+            name=name,
+            title=learner.title or name,
+            task=learner.task,
+            params=list(learner.params.model_fields),
+            learns=learner.update is not None,
+            forgets=learner.forgets,
+        )
+        for name, learner in LEARNERS.items()
+    ]
+    metrics = [MetricOut(name=name, is_share=it.reads == "hits", **vars(it)) for name, it in METRICS.items()]
+    return Catalog(algorithms=algorithms, metrics=metrics)
