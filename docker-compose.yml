@@ -37,7 +37,7 @@ x-plainfit: &plainfit
   environment:
     PLAINFIT_DATA_DIR: /data
     PLAINFIT_API_KEY: ${PLAINFIT_API_KEY:-}
-    PLAINFIT_DATABASE_URL: postgresql://plainfit:${POSTGRES_PASSWORD:-plainfit}@postgres/plainfit
+    PLAINFIT_DATABASE_URL: ${PLAINFIT_DATABASE_URL:-postgresql://plainfit:${POSTGRES_PASSWORD:-plainfit}@postgres/plainfit}
   volumes:
     - datasets:/data
     - backups:/backups

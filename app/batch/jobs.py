@@ -7,7 +7,7 @@ from typing import Any, Self
 from sqlalchemy.orm import Session
 
 from app.batch.evaluating import Evaluation, Evaluator
-from app.batch.matching import Matching, kept_columns, match_columns
+from app.batch.matching import Matching, kept_columns
 from app.batch.reading import Troubles
 from app.batch.schemas import BatchResult, Evaluated, Scored, ScoreRequest
 from app.batch.scoring import Scorer
@@ -41,7 +41,7 @@ class _Work:
             _, model = lookup.load(session, parse_ref(context.request["model"]))
             dataset = find_dataset(session, context.request["body"]["dataset"])
         read = [*model.features, *(filter(None, (model.target.column, model.weight)) if with_target else ())]
-        return cls(context, model, dataset, feature_sources(read, dataset, match_columns(model, dataset)))
+        return cls(context, model, dataset, feature_sources(model, read, dataset))
 
     def frames(self, columns: Iterable[Column], width: int = 0) -> Chunks[Frame]:
         # A frame of no columns would have no height.
@@ -66,7 +66,9 @@ def score(context: JobContext) -> Publish:
     work, request = _Work.of(context, with_target=False), ScoreRequest(**context.request["body"])
     model, sources = work.model, work.matching.sources
     stored = kept_columns(request.keep, work.dataset)
-    kept, notices = kept_sources(context.settings, work.dataset, stored, as_typed=request.as_typed)
+    kept, notices = kept_sources(
+        context.settings, work.dataset, stored, work.matching, as_typed=request.as_typed
+    )
     scorer = Scorer(model, sources, kept, request.explain)
     read = [*kept, *sources.values()]
     reasons = _CELLS_A_REASON * sum(16 if column.type == "text" else 1 for column in model.features)

@@ -14,10 +14,8 @@ import polars as pl
 from app.datasets.dataset import Dataset, sent_key
 from app.datasets.storage import Storage, part_key, storage_of
 from app.settings import Settings
-from models.cells.series import spell_numbers
+from models.cells.series import pad_fractions, spell_numbers
 from models.notices import Unsupported
-
-_LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
 @contextmanager
@@ -62,17 +60,10 @@ def _with_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
     return sent.zip_with(sent.is_not_null(), repeats)
 
 
-def _joined(pieces: Sequence[pl.Series], is_numeric: bool) -> pl.Series:
+def _joined(pieces: Sequence[pl.Series]) -> pl.Series:
     """A column that holds numbers in one part and text in another is text."""
-    text = [piece for piece in pieces if piece.dtype == pl.String]
-    if 0 < len(text) < len(pieces):
-        # Beside text with decimal commas, the number 1.234 must not be taken for thousands.
-        may_have_commas = is_numeric or any(piece.str.contains("[0-9],[0-9]").any() for piece in text)
-        pad = "${1}0" if may_have_commas else "${1}"
-        pieces = [
-            piece if piece.dtype == pl.String else spell_numbers(piece).str.replace(_LIKE_THOUSANDS, pad)
-            for piece in pieces
-        ]
+    if 0 < sum(piece.dtype == pl.String for piece in pieces) < len(pieces):
+        pieces = [one if one.dtype == pl.String else pad_fractions(spell_numbers(one)) for one in pieces]
     return pl.concat(pieces)
 
 
@@ -122,8 +113,7 @@ class StoredTable:
         for part in self._parts(start, stop):
             sent, typed = (self._read_part(key, part, names, start, stop) for key in (sent_key, part_key))
             parts.append(map(_with_repeats, sent, typed))
-        are_numeric = (dtype.is_numeric() for dtype in typed.dtypes)
-        frame = pl.DataFrame(list(map(_joined, zip(*parts, strict=True), are_numeric)))
+        frame = pl.DataFrame(list(map(_joined, zip(*parts, strict=True))))
         frame.columns = names
         return frame
 

@@ -9,13 +9,15 @@ from __future__ import annotations
 import asyncio
 import pickle
 import re
+import signal
 import socket
 import struct
 import subprocess
 import sys
 import threading
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -37,6 +39,8 @@ from app.settings import MEGABYTE, Settings
 # The lengths of a pickled `Piece`, and of the bytes of the answer that follow it.
 FRAME = struct.Struct("!II")
 _MOST_AT_ONCE = 4
+# More, since one that waits for a slow reader computes nothing.
+_MOST_PROCESSES = 12
 _IDLE_SECONDS = 600
 _STALL_SECONDS = 20
 _SCOPE = ("type", "http_version", "method", "scheme", "server", "path", "query_string", "headers")
@@ -58,21 +62,32 @@ class _SideProcess:
         with theirs:
             # -P keeps the working folder off the path. The child ends when its input closes.
             command = [sys.executable, "-P", "-m", "app.serving.side_process", str(theirs.fileno())]
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
-        self._greeting = [pickle.dumps(settings)]
+            # It inherits the mask: a signal to the whole group must not cut short the requests being drained.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+            try:
+                self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._version: weakref.ref[Any] | None = None
         self.expiry: asyncio.TimerHandle | None = None
+        self.started = asyncio.ensure_future(self._greet(settings))
+
+    async def _greet(self, settings: Settings) -> None:
+        with suppress(OSError):  # The first request finds out.
+            self._streams = await asyncio.open_unix_connection(sock=self._socket, limit=MEGABYTE)
+            self._streams[1].write(pickle.dumps(settings))
+            await self._streams[0].read(1)
 
     def holds(self, version: object) -> bool:
         return self._version is not None and self._version() is version
 
     async def ask(self, scope: Scope, body: list[bytes], version: object) -> None:
         """`body` is emptied as it is sent."""
-        self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket, limit=MEGABYTE)
+        if not self._streams:
+            raise EOFError
         request = {key: scope.get(key) for key in (*_SCOPE, "principal", "template")}
-        head = [*self._greeting, pickle.dumps((request, request_id.get(), sum(map(len, body))))]
-        self._greeting = []
+        head = [pickle.dumps((request, request_id.get(), sum(map(len, body))))]
         if version is None or self.holds(version):
             head.append(pickle.dumps(None))
         else:
@@ -106,7 +121,7 @@ class SideProcesses:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._turns = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._places, self._turns = asyncio.Semaphore(_MOST_PROCESSES), asyncio.Semaphore(_MOST_AT_ONCE)
         self._idle: list[_SideProcess] = []
 
     async def read(
@@ -142,12 +157,14 @@ class SideProcesses:
 
     async def _relay(self, scope: Scope, send: Send, body: list[bytes], version: object) -> list[Message]:
         """Gives the last messages unsent: the process need not wait for their reader."""
-        async with self._turns:
-            side = self._take(version)
-            try:
-                await side.ask(scope, body, version)
-                while True:
+        async with self._places:
+            async with self._turns:
+                side = await self._take(version)
+                with _stopping(side):
+                    await side.ask(scope, body, version)
                     piece, content = await side.next_piece()
+            with _stopping(side):
+                while True:
                     scope["template"] = piece.route or scope.get("template")
                     messages = [piece.start] if piece.start else []
                     messages.append({"type": "http.response.body", "body": content, "more_body": piece.more})
@@ -155,11 +172,7 @@ class SideProcesses:
                         break
                     for message in messages:
                         await self._pass_on(send, message)
-            except BaseException as error:
-                side.stop()
-                if isinstance(error, EOFError | OSError | RuntimeError):  # uvloop's word for a closed socket.
-                    raise _stopped() from error
-                raise
+                    piece, content = await side.next_piece()
             self._keep(side)
         if piece.problem:
             raise piece.problem
@@ -171,10 +184,20 @@ class SideProcesses:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_STALL_SECONDS):
                     return await send(message)
-            if self._turns.locked():
+            if self._places.locked():
                 raise ClientDisconnect
 
-    def _take(self, version: object) -> _SideProcess:
+    async def _take(self, version: object) -> _SideProcess:
+        side = self._take_idle(version) or _SideProcess(self._runtime.settings)
+        try:
+            await asyncio.shield(side.started)
+        except asyncio.CancelledError:
+            # Else a caller whose timeout is shorter than a start would never get an answer.
+            self._keep(side)
+            raise
+        return side
+
+    def _take_idle(self, version: object) -> _SideProcess | None:
         self._idle.sort(key=lambda side: side.holds(version))
         while self._idle:
             side = self._idle.pop()
@@ -183,7 +206,7 @@ class SideProcesses:
             if side.process.poll() is None:
                 return side
             side.stop()
-        return _SideProcess(self._runtime.settings)
+        return None
 
     def _keep(self, side: _SideProcess) -> None:
         def expire() -> None:
@@ -194,12 +217,20 @@ class SideProcesses:
         self._idle.append(side)
 
 
-def _stopped() -> Problem:
-    detail = (
-        "The process that worked on this request was stopped, perhaps for want of memory, and a change may "
-        "or may not have been made. Send it again, or split it."
-    )
-    return Problem(503, "request_stopped", detail, headers={"Retry-After": "1"})
+@contextmanager
+def _stopping(side: _SideProcess) -> Iterator[None]:
+    """A process that is left in the middle of a request cannot take another."""
+    try:
+        yield
+    except BaseException as error:
+        side.stop()
+        if not isinstance(error, EOFError | OSError | RuntimeError):  # uvloop's word for a closed socket.
+            raise
+        detail = (
+            "The process that worked on this request was stopped, perhaps for want of memory, and a change "
+            "may or may not have been made. Send it again, or split it."
+        )
+        raise Problem(503, "request_stopped", detail, headers={"Retry-After": "1"}) from error
 
 
 async def _disconnect(receive: Receive) -> None:
@@ -226,8 +257,13 @@ _LARGE_VERSION: dict[str, dict[str | None, int]] = {
     "POST": {"sample": MEGABYTE // 4, "influence": MEGABYTE, "learn": MEGABYTE, "forget": MEGABYTE},
 }
 _LARGE_BODY = MEGABYTE // 4
+# The work of these is a job's, and their bodies are only read.
+_starts_job = re.compile(r"/v1/models(/[^/]+/(versions|score|evaluate))?").fullmatch
+_LARGE_ORDER = 4 * MEGABYTE
 # Rows × the stored size, which grows with what each row is expanded to.
 _LARGE_LESSON = 100 * MEGABYTE
+# Of the stored size, for each byte of a lesson that is all new words or levels.
+_GROWTH = 32
 _FEW_SAMPLES = 100
 
 
@@ -252,7 +288,7 @@ class Offloading:
         if large_version is None and not has_json:
             return await self._router(scope, receive, send)
         parts = await read_parts(receive)
-        if sum(map(len, parts)) <= _LARGE_BODY:
+        if sum(map(len, parts)) <= (_LARGE_ORDER if _starts_job(path) else _LARGE_BODY):
             body = b"".join(parts)
             if large_version is None or not await self._is_large(scope, ref, verb, body, large_version):
                 return await self._router(scope, _replaying(body, receive), send)
@@ -277,7 +313,7 @@ class Offloading:
                     return msgspec.json.decode(body or b"{}", type=_SampleSize).n > _FEW_SAMPLES
                 except (ValueError, RecursionError):
                     return True  # The route is more lenient: it takes "1000" and a byte order mark.
-        return (body.count(b"{") + body.count(b"[")) * size > _LARGE_LESSON
+        return (body.count(b"{") + body.count(b"[")) * (size + _GROWTH * len(body)) > _LARGE_LESSON
 
     def _stored_size(self, ref: str) -> int | None:
         """None where the route will answer 404."""

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import os
 import pickle
-import signal
 import socket
 import sys
 import threading
@@ -120,13 +119,11 @@ def _end_with_parent() -> None:
 
 
 def main(connection: socket.socket) -> None:
-    # A signal to the whole group must not cut short the requests that the parent is draining.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)
     keep_freed(_FREED_MB_KEPT)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     side = _Side(connection)
     gc.freeze()
+    connection.sendall(b"+")  # Ready.
     with asyncio.Runner() as runner:
         while True:
             runner.run(side.answer_next())

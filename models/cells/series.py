@@ -12,6 +12,9 @@ from models.cells.column import AsSent, Cell, Column, frame_name
 from models.cells.numbers import GAPS, digits_pattern
 from models.cells.values import CellError, cell_reader, json_value, marked_numbers
 
+_LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
+# The form feed, which a number's reader trims, tells this 0 from one that was typed.
+_PADDING = "0\f"
 _ISO = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$"
 
 
@@ -43,11 +46,16 @@ def spell_numbers(numbers: pl.Series) -> pl.Series:
     return numbers.alias("").cast(pl.String).str.strip_suffix(".0").alias(numbers.name)
 
 
+def pad_fractions(spelled: pl.Series) -> pl.Series:
+    """Beside text with decimal commas, the number 1.234 must not be taken for thousands."""
+    return spelled.str.replace(_LIKE_THOUSANDS, "${1}" + _PADDING)
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells as they were typed. One of spaces alone is empty."""
     if cells.dtype == pl.Float64:
         return spell_numbers(cells)
-    return cells.set((cells.str.strip_chars() == "").fill_null(False), None)
+    return cells.str.strip_suffix(_PADDING).set((cells.str.strip_chars() == "").fill_null(False), None)
 
 
 def convert(series: pl.Series, source: Column, target: Column) -> Converted:
@@ -126,6 +134,8 @@ def _read_text(text: pl.Series, column: Column) -> Converted:
         return _complete(text, _common_numbers(text, column), column)
     if column.type == "date":
         return _complete(text, _common_dates(text, column), column)
+    if column.holds != "number":
+        text = text.str.strip_suffix(_PADDING)
     if column.level_kind != "text" or column.no_yes or column.whole_levels:
         return _read_each(text, column)
     text = text.str.strip_chars()

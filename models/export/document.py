@@ -51,7 +51,7 @@ def import_json(document: bytes) -> Model[Any]:
             )
         model = decode_model(bytes(envelope.model), _read_array)
         check_model(model)
-    except (ValueError, LookupError, TypeError, ArithmeticError, Refusal) as fault:
+    except Exception as fault:  # Parts that do not belong together can fail in any way.
         message = (
             f"This is not a usable export: {fault}. Send what GET .../export?format=json gave, unchanged."
         )

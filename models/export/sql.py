@@ -32,6 +32,8 @@ class _Dialect:
     # As text, with 2.0 as "2".
     shortest: str
     has_digit: str
+    # Like "4+", "1-5" or "V45", which no way of writing numbers explains.
+    is_word: str
     is_ascii: str
     double: str
     # As a double. A single-precision 0.1 is read as it prints, and not as 0.10000000149.
@@ -47,6 +49,7 @@ class _Dialect:
     most_bytes: int = 64_000_000
 
 
+_WORD = "[0-9][+]|[0-9]-[0-9]|[a-df-zA-DF-Z<>/]"
 _DIALECTS: dict[DialectName, _Dialect] = {
     "sqlite": _Dialect(
         text="CAST({0} AS TEXT)",
@@ -54,6 +57,7 @@ _DIALECTS: dict[DialectName, _Dialect] = {
         " WHEN {0} = ROUND({0}) AND ABS({0}) < 1e16 THEN CAST(CAST({0} AS INTEGER) AS TEXT)"
         " ELSE REPLACE({0}, '.0e', 'e') END",
         has_digit="{0} GLOB '*[0-9]*'",
+        is_word="({0} GLOB '*[0-9]+*' OR {0} GLOB '*[0-9]-[0-9]*' OR {0} GLOB '*[a-df-zA-DF-Z<>/]*')",
         is_ascii="LENGTH({0}) = LENGTH(CAST({0} AS BLOB))",
         # SQLite would cast "1,200" to 1 and "$5" to 0. A bad JSON path is its one way to fail with a message.
         double="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL)"
@@ -69,9 +73,11 @@ _DIALECTS: dict[DialectName, _Dialect] = {
     ),
     "postgres": _Dialect(
         text='CAST({0} AS TEXT) COLLATE "C"',
-        shortest="CASE WHEN PG_TYPEOF({0}) = 'numeric'::REGTYPE THEN TRIM_SCALE({0}::TEXT::NUMERIC)::TEXT"
-        " ELSE {0}::TEXT END",
+        shortest="CASE WHEN PG_TYPEOF({0}) = 'numeric'::REGTYPE"
+        " OR PG_TYPEOF({0}) = 'real'::REGTYPE AND {0}::TEXT LIKE '%e+%'"
+        " THEN TRIM_SCALE({0}::TEXT::NUMERIC)::TEXT ELSE {0}::TEXT END",
         has_digit="{0} ~ '[0-9]'",
+        is_word=f"{{0}} ~ '{_WORD}'",
         is_ascii="LENGTH({0}) = OCTET_LENGTH({0})",
         double="CAST({0} AS FLOAT8)",
         number="CASE WHEN PG_TYPEOF({0}) = 'real'::REGTYPE THEN {0}::TEXT::FLOAT8 ELSE {0}::FLOAT8 END",
@@ -86,6 +92,7 @@ _DIALECTS: dict[DialectName, _Dialect] = {
         shortest="CASE WHEN TYPEOF({0}) SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*'"
         " THEN REGEXP_REPLACE({0}::TEXT, '([.][0-9]*[1-9])0+$|[.]0+$', '\\1') ELSE {0}::TEXT END",
         has_digit="REGEXP_MATCHES({0}, '[0-9]')",
+        is_word=f"REGEXP_MATCHES({{0}}, '{_WORD}')",
         is_ascii="LENGTH({0}) = STRLEN({0})",
         double="CAST({0} AS DOUBLE)",
         number="CASE WHEN TYPEOF({0}) = 'FLOAT' THEN {0}::TEXT::DOUBLE ELSE {0}::DOUBLE END",
@@ -95,6 +102,7 @@ _DIALECTS: dict[DialectName, _Dialect] = {
         text="CAST({0} AS STRING)",
         shortest="{0}",
         has_digit="REGEXP_CONTAINS({0}, '[0-9]')",
+        is_word=f"REGEXP_CONTAINS({{0}}, '{_WORD}')",
         is_ascii="NOT REGEXP_CONTAINS({0}, '[^ -~]')",
         double="CAST({0} AS FLOAT64)",
         number="CAST({0} AS FLOAT64)",
@@ -110,6 +118,7 @@ _MOST_ARGUMENTS = 100
 _MOST_BRANCHES = 200
 # Control characters and unusual spaces, which an editor or a file opened as text may change.
 _INVISIBLE = re.compile(r"([\x01-\x1f]|[^\S ])")
+_TRAILING_ZERO = re.compile(r"-?[0-9]+\.[0-9]*0")
 _DIGIT = re.compile("[0-9]")
 _EXPECTS = (
     "Number columns must hold plain numbers, with a decimal point and no thousands marks or units.",
@@ -224,6 +233,9 @@ class _Sql:
         for unit in column.units:
             bare = f"REPLACE({bare}, {self._literal(unit)}, '')"
         number = dialect.double.format(bare)
+        if column.type == "category":
+            plain = dialect.double.format(_without_commas(bare, column.decimal))
+            number = f"CASE WHEN NOT {dialect.is_word.format(bare)} THEN {plain} END"
         if column.type == "category" or self._name == "sqlite":
             number = f"CASE WHEN {dialect.has_digit.format(dialect.text.format(cell))} THEN {number} END"
         return _case(f"LOWER({text})", meanings, number)
@@ -242,7 +254,7 @@ class _Sql:
     def slot(self, column: Column, levels: Sequence[str], *, missing: int, unseen: int) -> Expressions:
         spellings = slots_by_spelling(column, levels, missing, self._trained[column.name])
         if column.holds != "number":
-            return self.keep([self._slot_of_text(column, spellings, unseen)])
+            return self.keep([self._slot_of_text(column, spellings, unseen, levels)])
         number = self.steps.bind(self._number(column))
         values = slots_by_value(column, levels) | dict.fromkeys(sorted(marked_numbers(column)), missing)
         coded = self._slot_of(number, {self._float(value): slot for value, slot in values.items()}, unseen)
@@ -251,11 +263,16 @@ class _Sql:
         either = f"CASE WHEN {number.sql} IS NULL THEN {worded.sql} ELSE {coded.sql} END"
         return self.keep([Expression.of(either, number, worded, coded)])
 
-    def _slot_of_text(self, column: Column, spellings: Mapping[str, int], unseen: int) -> Expression:
+    def _slot_of_text(
+        self, column: Column, spellings: Mapping[str, int], unseen: int, levels: Sequence[str] = ()
+    ) -> Expression:
         """LOWER sees only ASCII: what it does to other letters depends on the database and its locale."""
         dialect, cell = self._dialect, self.cell(column.name).sql
         if any(read_number(spelling, ".") is not None for spelling in spellings):
-            cell = dialect.shortest.format(cell)
+            own, cell = dialect.text.format(cell), dialect.shortest.format(cell)
+            # A DECIMAL prints as 250.10, which may be a level of its own.
+            if padded := ", ".join(map(self._literal, filter(_TRAILING_ZERO.fullmatch, levels))):
+                cell = f"CASE WHEN {own} IN ({padded}) THEN {own} ELSE {dialect.text.format(cell)} END"
         text = self.steps.bind(Expression(f"COALESCE({self._trimmed(cell)}, '')"))
         letters, slots = fold_spellings(spellings, column.folding)
         before, after = (self._literal("".join(side)) for side in (letters, letters.values()))
@@ -357,6 +374,12 @@ class _Sql:
             for score, label in zip(scores, labels, strict=True)
         )
         return Expression.of(f"CASE {best.sql} {cases} END", best, *scores)
+
+
+def _without_commas(text: str, decimal: str) -> str:
+    if decimal == ",":
+        return f"REPLACE({text}, ',', '.')"
+    return f"CASE WHEN {text} || '.' LIKE '%,___.%' THEN REPLACE({text}, ',', '') ELSE {text} END"
 
 
 def _digits(value: float) -> str:

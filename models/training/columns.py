@@ -74,6 +74,10 @@ def left_out(facts: ColumnFacts) -> Literal["identifier", "constant"] | None:
     return "identifier" if is_identifier(facts) else None
 
 
+def is_named_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 def is_identifier(facts: ColumnFacts) -> bool:
     name, present = facts.column.name, facts.rows - facts.missing
     counts = facts.column.type == "number" and facts.whole and not facts.missing
@@ -83,20 +87,21 @@ def is_identifier(facts: ColumnFacts) -> bool:
         return False
     if facts.column.type == "category":
         return present >= FEWEST_IDENTIFIERS
-    return (counts and bool(_ID_NAME.search(name))) or _numbers_the_rows(facts)
+    return (counts and is_named_like_id(name)) or _numbers_the_rows(facts)
 
 
 def _numbers_the_rows(facts: ColumnFacts) -> bool:
-    """For a column with no name to go by. It counts from 0 or 1, or comes first and is what a filter
-    leaves of such a count: too close together to all differ by chance, and, unlike years, starting low."""
+    """For a column with no name to go by. It counts up by one, but not as years do, or comes first and is
+    what a filter leaves of such a count: too close together to all differ by chance, and starting low."""
     name, rows, low, high = facts.column.name, facts.rows, facts.minimum, facts.maximum
     if facts.column.type != "number" or not facts.whole or low is None or high is None:
         return False
     if not facts.distinct == rows >= FEWEST_IDENTIFIERS:
         return False
+    counts_up = high - low + 1 == rows and low >= 0 and not 1500 <= low <= high <= 2200
     if _FIRST_UNNAMED.fullmatch(name):
-        return 0 <= low <= high / 2 and rows * (rows - 1) / 2 > _TELLING_PAIRS * (high + 1)
-    return bool(_UNNAMED.fullmatch(name)) and low in (0, 1) and high - low + 1 == rows
+        return counts_up or (0 <= low <= high / 2 and rows * (rows - 1) / 2 > _TELLING_PAIRS * (high + 1))
+    return counts_up and bool(_UNNAMED.fullmatch(name))
 
 
 def is_constant(facts: ColumnFacts) -> bool:

@@ -16,7 +16,13 @@ from app.datasets.originals import fetch_file
 from app.datasets.parts import Parts
 from app.datasets.profiling import Profiler, Tally, unpack_tallies
 from app.datasets.reading.decisions import agreed, asked_types, decide, grounds, note_rules
-from app.datasets.reading.doubts import warn_of_guesses, warn_of_marker, warn_of_total, warn_of_unread
+from app.datasets.reading.doubts import (
+    warn_of_change,
+    warn_of_guesses,
+    warn_of_marker,
+    warn_of_total,
+    warn_of_unread,
+)
 from app.datasets.reading.evidence import Evidence, Seen
 from app.datasets.reading.ingest import File, Frames, Table, read_table
 from app.datasets.reading.naming import column_names
@@ -327,6 +333,7 @@ class _Appended(Table):
         warn_of_unread(reading, column, done.unread, present=1)
         warn_of_guesses(reading, column, seen)
         warn_of_marker(reading, column, done.profiler)
+        warn_of_change(reading, old.facts, seen)
         for code, rule in (("ambiguous_number", mark), ("ambiguous_date", order)):
             if rule is not None and old.guessed == Rules():
                 reading.notices.pop((code, column.name), None)

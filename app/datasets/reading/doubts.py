@@ -9,7 +9,7 @@ from app.datasets.profiling import Amounts, Profiler
 from app.datasets.reading.decisions import FEW_LEVELS, is_few, own_decimal
 from app.datasets.reading.evidence import MOST_WORDS, Evidence, Example
 from app.datasets.reading.source import Reading
-from models.cells.column import Column, ColumnType
+from models.cells.column import Column, ColumnFacts, ColumnType
 from models.cells.values import CellError, cell_reader, json_value, quoted
 from models.notices import Refusal, Remedy
 
@@ -172,6 +172,25 @@ def _warn_of_numbers(reading: Reading, column: Column, evidence: Evidence) -> No
             "If those are fractions, such as 0.12 for 12%, write all the cells alike."
         )
         reading.warn("mixed_units", message, column.name)
+
+
+def warn_of_change(reading: Reading, old: ColumnFacts, appended: Evidence) -> None:
+    """Of new numbers that are written in a way that may mean something else than the old ones."""
+    column = old.column
+    if column.holds != "number" or not appended.numbers:
+        return
+    if old.distinct and ("%" in column.units) != bool(appended.percents):
+        message = (
+            f"In column {quoted(column.name)}, only the {'new' if appended.percents else 'old'} cells have a "
+            "percent sign. If the others are fractions, such as 0.12 for 12%, write all the cells alike."
+        )
+        reading.warn("mixed_units", message, column.name)
+    if "code" in appended.signs:
+        message = (
+            f"{_shown(column, appended.signs['code'])} looks like a code, but was read as a number, as the "
+            f"old cells are. Reread the dataset with types={column.name}:category to keep it as it is typed."
+        )
+        reading.warn("codes_read_as_numbers", message, column.name, _retyping(column, "category"))
 
 
 def _warn_of_dates(reading: Reading, column: Column, evidence: Evidence) -> None:

@@ -11,6 +11,7 @@ from app.datasets.dataset import ReadAs
 from app.datasets.options import UploadOptions
 from app.settings import Settings
 from models.cells.numbers import LARGEST_EXACT
+from models.cells.series import pad_fractions
 from models.notices import Notice, Refusal, Remedy
 
 
@@ -52,8 +53,7 @@ def typed_cells(text: pl.Series, is_number: pl.Series) -> pl.Series:
         return numbers
     if 2 * is_number.sum() < text.count() and not text.str.contains("[0-9],[0-9]").any():
         return text
-    # Beside text with decimal commas, the number 1.234 must not be taken for thousands.
-    return text.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0").zip_with(is_number, text)
+    return pad_fractions(text).zip_with(is_number, text)
 
 
 def no_rows() -> Refusal:

@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 from datetime import date, timedelta
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 
 from tests.app.batch.test_batches import rows_of, run
 from tests.support.lines import post, train_line
-from tests.support.service import body_of, problem_of
+from tests.support.service import body_of, problem_of, unique_name
 
 pytestmark = pytest.mark.parametrize("api", ["sqlite"], indirect=True)
 
@@ -203,3 +204,31 @@ def test_weekdays_follow_the_clock_of_the_cell_and_order_the_instant(api):
     split = {"holdout": 0.5, "order_by": "at"}
     ref = fit(api, "at,x,y\n" + "".join(early + late), features=["x"], validation=split)
     assert api.get(f"/v1/models/{ref}")["metrics"]["mae"] == pytest.approx(10)
+
+
+def test_a_number_among_words_keeps_its_digits(api):
+    ref = fit(api, "code,y\n" + "1.125,10\n1.1250,20\nV45,30\n" * 2, types={"code": "category"})
+    rows = [{"id": cell, "code": cell} for cell in (1.125, "V45", 1.125, "1.1250", 2.5)]
+    dataset = body_of(api.http.post("/v1/datasets", json=rows), 201)
+    for as_typed in (False, True):
+        scored = rows_of(api, run(api, ref, "score", dataset, keep=["id"], as_typed=as_typed))
+        assert [row["id"] for row in scored] == ["1.125", "V45", "1.125", "1.1250", "2.5"]
+        assert [round(row["prediction"]) for row in scored[:4]] == [10, 30, 10, 20]
+
+
+def test_a_version_of_the_first_release_takes_a_files_floats_for_its_whole_levels(api):
+    ref = fit(api, "rooms,y\n" + "1,10\n2,20\n3+,60\n" * 2, types={"rooms": "category"})
+    document = re.sub(r',"(folding":2|whole_levels":true)', "", api.http.get(f"/v1/models/{ref}/export").text)
+    old = body_of(api.http.post(f"/v1/models/{unique_name()}/import", content=document), 201)["name"]
+    for model in (ref, old):
+        scored = rows_of(api, run(api, model, "score", "rooms,n\n1.0,1\n2.00,1\n"))
+        assert [round(row["prediction"]) for row in scored] == [10, 20]
+
+
+def test_a_kept_column_does_not_contradict_the_prediction_beside_it(api):
+    ref = fit(api, "day,y\n" + "".join(f"{day:%d/%m/%Y},{day.month}\n" for day in DAYS))
+    result = run(
+        api, ref, "score", "day,order_id\n02/11/2024,1.10\n03/11/2024,1.25\n", keep=["day", "order_id"]
+    )
+    assert [row["day"] for row in rows_of(api, result)] == ["02/11/2024", "03/11/2024"]
+    assert "kept_as_numbers" in codes(result)

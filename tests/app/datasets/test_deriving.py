@@ -289,3 +289,17 @@ def test_columns_say_how_training_takes_them(files):
 def test_an_address_is_no_table(files, body):
     assert problem_of(files.http.post("/v1/datasets", json=body), 422)["code"] == "address_given"
     assert body_of(files.http.post("/v1/datasets", json=[body]), 201)["rows"] == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("12%", "0.12", ["mixed_units"]),
+        ("0.12", "12%", ["unreadable_cells", "mixed_units"]),
+        ("12%", "15%", []),
+        ("10115", "01067", ["codes_read_as_numbers"]),
+    ],
+)
+def test_appended_numbers_in_another_style_are_warned_of(api, old, new, expected):
+    dataset = api.upload(f"x,n\n{old},1\n{old},2\n")
+    assert codes(appended(api, dataset, pd.DataFrame({"x": [new], "n": [3]}))) == expected

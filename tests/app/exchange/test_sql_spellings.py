@@ -245,3 +245,20 @@ def test_a_query_too_long_for_bigquery_is_refused(exporter, many_levels):
     ref = many_levels(9000, "naive_bayes")
     refusal = exporter.http.get(f"/v1/models/{ref}/export?format=sql&dialect=bigquery")
     assert "over 1 MB" in problem_of(refusal, 409)["detail"]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_level_is_matched_as_the_database_prints_it(means, run_sql, dialect):
+    ref = means("250.1", "250.10", "V45", "2000000", "401.9")
+    assert last(run_sql(ref, dialect, "REAL", [250.1, 2e6])) == approx([10, 40])
+    if dialect != "sqlite":  # which has no exact decimals
+        assert last(run_sql(ref, dialect, "DECIMAL(9, 2)", [250.1, 401.9])) == approx([20, 50])
+
+
+@pytest.mark.parametrize("dialect", [*DIALECTS, "bigquery"])
+def test_codes_may_have_commas_or_be_unseen_words(exporter, means, run_sql, dialect):
+    for ref, cells in [
+        (means("500", "1,000", "2,500.5"), ["1,000", "2,500.5", "500", "4+", "1-5", "V45"]),
+        (means("1,5", "2", "2,25"), ["1,5", "2,25", "2", "<3"]),
+    ]:
+        assert last(run_sql(ref, dialect, "TEXT", cells)) == served(exporter, ref, cells)

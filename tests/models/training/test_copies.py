@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from sklearn.datasets import load_iris
 
 from models.training import preparation
 from tests.models.training.tables import indexes, overlapping, prepared, splits_of, trained, warned
@@ -95,3 +96,8 @@ def test_groups_stand_and_copies_across_them_are_named():
     )
     within = trained(frame, "y", "naive_bayes", features=["x"], validation={"group": "note"})
     assert "copied_rows" not in warned(within)
+
+
+def test_two_coarse_measurements_that_go_together_are_no_copies():
+    iris = load_iris(as_frame=True).frame.iloc[:, 2:]
+    assert "copied_rows" not in warned(trained(iris, "target", "gda"))

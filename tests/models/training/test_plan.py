@@ -163,6 +163,7 @@ def test_what_is_refused_before_any_row_is_read(target, algorithm, fields, words
         ("column_1", ROWS + 1, False),
         ("column_1", np.delete(np.arange(90), np.s_[::3]), False),
         ("column_4", ROWS[::-1], False),
+        ("column_1", ROWS + 10_001, False),
         ("Unnamed: 0", ROWS % 30, False),
         ("__index_level_0__", ROWS, False),
         ("column_1", ROWS + 1950, True),
