@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from app.access.scopes import CAN_TRAIN
+from app.access.scopes import CAN_TRAIN, PrincipalDep
 from app.datasets.readers import ReadersDep
 from app.datasets.records import Dataset
 from app.http.limits import check_rows
@@ -64,7 +64,11 @@ def influence(ref: ImportedRef, body: InfluenceRequest, runtime: RuntimeDep) -> 
 
 @router.get("/{ref}/boundary", summary="Map a classifier's decisions over two number columns")
 async def boundary(
-    ref: RefPath, options: Annotated[BoundaryOptions, Query()], runtime: RuntimeDep, readers: ReadersDep
+    ref: RefPath,
+    options: Annotated[BoundaryOptions, Query()],
+    runtime: RuntimeDep,
+    readers: ReadersDep,
+    principal: PrincipalDep,
 ) -> Boundary:
     """The other columns are held at typical values. An `svm`'s margins are where `scores` is 1 or -1."""
 
@@ -76,5 +80,5 @@ async def boundary(
     version, model, dataset = await run_in_threadpool(load)
     check_axes(model, options)
     check_rows(options.resolution**2, runtime.settings, len(model.features))
-    records = await spread_rows(readers, dataset) if dataset else {}
+    records = await spread_rows(readers, dataset) if dataset and principal.scope != "read" else {}
     return await run_in_threadpool(draw_boundary, version, model, options, records)

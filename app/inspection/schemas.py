@@ -70,4 +70,6 @@ class Boundary(BaseModel):
     scores: list[list[float]] = Field(
         description="Likewise, the score of `positive`; past two classes, of the predicted one."
     )
-    points: list[BoundaryPoint] = Field(description="Up to 600 training rows, while the dataset exists.")
+    points: list[BoundaryPoint] = Field(
+        description="Up to 600 training rows, while the dataset exists. A `read` key gets none."
+    )

@@ -258,7 +258,7 @@ _LARGE_VERSION: dict[str, dict[str | None, int]] = {
 }
 _LARGE_BODY = MEGABYTE // 4
 # The work of these is a job's, and their bodies are only read.
-_starts_job = re.compile(r"/v1/models(/[^/]+/(versions|score|evaluate))?").fullmatch
+_starts_job = re.compile(r"/v1/models/[^/]+/(train|score|evaluate)").fullmatch
 _LARGE_ORDER = 4 * MEGABYTE
 # Rows × the stored size, which grows with what each row is expanded to.
 _LARGE_LESSON = 100 * MEGABYTE

@@ -44,6 +44,9 @@ def test_no_route_lacks_its_guard(serve, open_runtime):
         route for route in iter_route_contexts(create_api(open_runtime()).routes) if route.path not in PUBLIC
     ]
     assert len(routes) > 25
+    table = "a,b,y\n" + "".join(f"{n % 7},{n % 5},{'pq'[n % 2]}\n" for n in range(20))
+    boundary = f"/v1/models/{api.train(api.upload(table), 'y', 'gda', validation='none')}/boundary?x=a&y=b"
+    assert [len(body_of(callers[key].get(boundary))["points"]) for key in ("train", "read")] == [20, 0]
     for route in routes:
         predicts = FOR_PREDICT_KEYS.fullmatch(route.path)
         expected = {"nobody": 401, "stranger": 401}

@@ -1,5 +1,6 @@
 import copy
 import random
+from itertools import permutations
 
 import pandas as pd
 import pytest
@@ -104,3 +105,13 @@ def test_a_damaged_export_is_refused_or_serves_but_never_fails(exporter, ref):
             exporter.log()[-2000:],
         )
     assert refused
+
+
+def test_a_score_from_another_model_never_fails_an_import(exporter, trained):
+    names = ("least squares", "logistic", "naive Bayes", "quadratic gda", "calibrated svm", "rate")
+    for whole, other in permutations(
+        [exporter.get(f"/v1/models/{trained(name)}/export") for name in names], 2
+    ):
+        document = copy.deepcopy(whole)
+        document["model"]["fit"]["score"] = other["model"]["fit"]["score"]
+        assert send(exporter, document, "swapped").status_code in (201, 422)

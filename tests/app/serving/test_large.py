@@ -3,7 +3,7 @@
 import gzip
 import json
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import psutil
@@ -120,3 +120,14 @@ def test_a_killed_process_leaves_its_answer_unfinished_and_is_replaced(api, docu
         side.kill()
     assert not connection.makefile("rb").read().endswith(b"\r\n0\r\n\r\n")
     assert api.http.get(f"/v1/models/{documents}/export?format=sql").status_code == 409
+
+
+@on_sqlite
+def test_readers_who_stall_keep_no_other_large_request_waiting(api, documents):
+    head = f"POST /v1/models/{documents}/sample HTTP/1.1\r\nHost: localhost\r\nContent-Length: 11\r\n\r\n"
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(socket.create_connection(("127.0.0.1", api.port))) for _ in range(5)]
+        for connection in stalled:
+            connection.sendall(head.encode() + b'{"n":10000}')
+        assert [connection.recv(12) for connection in stalled] == [b"HTTP/1.1 200"] * 5
+        assert len(side_processes(api)) >= 5
