@@ -1,6 +1,5 @@
 """The `plainfit` command. Each job process imports this module again, so commands import what they need."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
+
+from app.process.starting import collector_paused
 
 if TYPE_CHECKING:
     from app.process.runtime import Runtime
@@ -39,7 +40,7 @@ def serve(
     jobs: Annotated[bool, typer.Option(help="Run jobs too, or leave them to `plainfit worker`.")] = True,
 ) -> None:
     """Migrate the database, serve the API and run jobs."""
-    with _collector_paused():
+    with collector_paused():
         from app import server, service
 
     with _opened() as runtime:
@@ -131,17 +132,6 @@ def revoke_key(id: Annotated[str, typer.Argument(help="From `plainfit keys list`
 
     with _opened() as runtime, runtime.database.write(urgent=True) as session:
         revoke_key(session, id)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """What imports make is there to stay, and looking for garbage among it only delays the start."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @contextmanager

@@ -1,12 +1,19 @@
+import os
+
 import pytest
+from threadpoolctl import threadpool_limits
 
 from app.db.migrate import migrate
 from app.process.runtime import Runtime
 from app.settings import Settings
 from tests.support.postgres import Postgres
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, Process
 from tests.support.service import Service
 
+# The workers fill the cores already, and more threads would only spin. Processes that they start inherit it.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1)
+Process.forks = True
 DATABASES = ["sqlite", "postgres"]
 
 
@@ -45,7 +52,9 @@ def api(request, _shared_services, tmp_path_factory):
     """A server that many tests share, so they use names of their own."""
     if request.param not in _shared_services:
         folder = tmp_path_factory.mktemp(request.param)
-        _shared_services[request.param] = Service(folder, database_url=_new_database(request)).launch()
+        service = _shared_services[request.param] = Service(folder, database_url=_new_database(request))
+        service.forks = False
+        service.launch()
     return _shared_services[request.param].await_ready()
 
 
@@ -88,7 +97,7 @@ def runtime(open_runtime, database_url):
 @pytest.fixture(scope="session")
 def shared_data():
     """A folder of public datasets beside the checkout. They are not part of the project."""
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
+    shared = ROOT.parent / "shared"
+    if not shared.is_dir():  # Where it exists, a missing file is a failure.
         pytest.skip("the folder of public datasets is absent")
-    return folder
+    return shared / "data"

@@ -1,6 +1,6 @@
 """Runs the manual's commands as printed.
 
-A page's `sh` blocks run in order, in a scratch folder, against a new service; then its `python` blocks run as
+A page's `sh` blocks run in order, in a scratch folder, against an empty service; then its `python` blocks run as
 one script. A `json` block that directly follows an `sh` block must be part of the last JSON that it printed,
 to the digits shown.
 """
@@ -17,6 +17,7 @@ import pytest
 from pytest import approx
 
 from tests.support.processes import ROOT
+from tests.support.service import Service
 
 PAGES = [ROOT / "README.md", *ROOT.glob("CONTRIBUTING.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 PRINTED_ADDRESS = "127.0.0.1:8000"
@@ -48,9 +49,27 @@ def holds(answer, shown):
     return shown == "..." or answer == (approx(shown) if type(shown) is int else shown)
 
 
+@pytest.fixture(scope="module")
+def _service(tmp_path_factory):
+    service = Service(tmp_path_factory.mktemp("manual")).start()
+    yield service
+    service.kill()
+
+
+@pytest.fixture
+def service(_service, page, serve):
+    """Emptied after each page. Keys and version numbers outlast that, so a page with those gets its own."""
+    if re.search(r'keys|version": |@[0-9]', "".join(map("".join, EXAMPLE.findall(page.read_text())))):
+        yield serve()
+        return
+    yield _service
+    for kind, key in (("models", "name"), ("datasets", "id")):
+        for item in _service.get(f"/v1/{kind}", limit=100)["items"]:
+            _service.http.delete(f"/v1/{kind}/{item[key]}").raise_for_status()
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=named)
-def test_the_examples_run_as_printed(page, serve, tmp_path):
-    service = serve()
+def test_the_examples_run_as_printed(page, service, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     # A refusal fails the example unless the page shows it.
     (tmp_path / ".curlrc").write_text("no-progress-meter\nfail-with-body\n")

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from app.process.starting import collector_paused
 from models.notices import Refusal
 
 
@@ -39,7 +40,8 @@ def main(connection: Connection) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    tasks = _tasks()
+    with collector_paused():
+        tasks = _tasks()
     while True:
         task, arguments = connection.recv()
         try:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from app.access.guard import LOCAL_USER
 from app.access.scopes import CAN_TRAIN, PrincipalDep
 from app.datasets.readers import ReadersDep
 from app.datasets.records import Dataset
@@ -68,7 +69,7 @@ async def boundary(
     options: Annotated[BoundaryOptions, Query()],
     runtime: RuntimeDep,
     readers: ReadersDep,
-    principal: PrincipalDep,
+    principal: PrincipalDep = LOCAL_USER,
 ) -> Boundary:
     """The other columns are held at typical values. An `svm`'s margins are where `scores` is 1 or -1."""
 

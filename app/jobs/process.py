@@ -14,6 +14,7 @@ import psutil
 from app.jobs.duties import Duties
 from app.process.heap import keep_freed
 from app.process.lifetime import die_with_parent
+from app.process.starting import collector_paused
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -66,9 +67,10 @@ def _warm_up(settings: Settings, duties: Duties) -> None:
         signal.SIGTERM, signal.SIG_DFL
     )  # pebble's own handler would wait for native code to return.
 
-    from app.jobs.execution import prepare
+    with collector_paused():
+        from app.jobs.execution import prepare
 
-    prepare(settings, [*duties.preload, *duties.kinds.values()])
+        prepare(settings, [*duties.preload, *duties.kinds.values()])
     # Only now: on a busy host, a niced process can take minutes over its imports.
     _lower_priority()
 

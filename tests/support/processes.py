@@ -6,11 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from tests.support.forking import Fork
 
 ROOT = Path(__file__).parents[2]
 PLAINFIT = str(Path(sys.executable).with_name("plainfit"))
@@ -37,9 +40,13 @@ def environment(settings):
 
 def plainfit(*arguments, **settings):
     """Run a command to its end."""
-    return subprocess.run(
-        [PLAINFIT, *arguments], env=environment(settings), capture_output=True, text=True, timeout=120
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        process = Fork([PLAINFIT, *arguments], Path.cwd(), environment(settings), *outputs)
+        try:
+            return subprocess.CompletedProcess(process.args, process.wait(120), *map(Path.read_text, outputs))
+        finally:
+            process.kill()
 
 
 def has_ended(process):
@@ -52,11 +59,16 @@ def has_ended(process):
 class Process:
     """A command in a process group of its own, with its output in a file."""
 
+    forks = False
+
     def __init__(self, command, log_file, settings):
         self.command, self.log_file, self.settings = command, log_file, settings
         self.process = None
 
     def launch(self):
+        if self.forks and self.command[0] == PLAINFIT:
+            self.process = Fork(self.command, ROOT, environment(self.settings), self.log_file, self.log_file)
+            return self
         with self.log_file.open("ab") as output:
             self.process = subprocess.Popen(
                 self.command,
@@ -78,6 +90,7 @@ class Process:
         if self.process is not None:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()  # It may have no group yet.
             self.process.wait()
             self.process = None
 

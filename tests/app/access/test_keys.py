@@ -44,9 +44,6 @@ def test_no_route_lacks_its_guard(serve, open_runtime):
         route for route in iter_route_contexts(create_api(open_runtime()).routes) if route.path not in PUBLIC
     ]
     assert len(routes) > 25
-    table = "a,b,y\n" + "".join(f"{n % 7},{n % 5},{'pq'[n % 2]}\n" for n in range(20))
-    boundary = f"/v1/models/{api.train(api.upload(table), 'y', 'gda', validation='none')}/boundary?x=a&y=b"
-    assert [len(body_of(callers[key].get(boundary))["points"]) for key in ("train", "read")] == [20, 0]
     for route in routes:
         predicts = FOR_PREDICT_KEYS.fullmatch(route.path)
         expected = {"nobody": 401, "stranger": 401}
@@ -192,3 +189,11 @@ def test_secrets_come_from_files_and_stay_out_of_the_log(serve, postgres_url, tm
     assert ADMIN not in api.log()
     assert password not in api.log()
     assert not (api.data_dir / "plainfit.db").exists()
+
+
+def test_a_read_key_gets_a_boundary_without_training_rows(serve):
+    api = serve(api_key=ADMIN)
+    table = "a,b,y\n" + "".join(f"{n % 7},{n % 5},{'pq'[n % 2]}\n" for n in range(20))
+    boundary = f"/v1/models/{api.train(table, 'y', 'gda', validation='none')}/boundary?x=a&y=b"
+    callers = api.http, api.client(make_key(api, "read")["key"])
+    assert [len(body_of(caller.get(boundary))["points"]) for caller in callers] == [20, 0]

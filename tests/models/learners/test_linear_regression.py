@@ -1,6 +1,5 @@
 import re
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,6 @@ from models.learners.linear_regression import LEARNER
 from models.notices import Refusal, Unsupported
 from models.packing import pack, unpack
 from tests.models.frames import model_of, rows_of, training_of
-
-NIST = Path(__file__).parents[4] / "shared" / "data" / "nist"
 
 
 def table(rows=200, seed=0):
@@ -113,14 +110,21 @@ def test_the_intercept_keeps_its_digits_far_from_the_data():
     assert terms(model) == approx({"(intercept)": 0.5, "x": 3}, rel=1e-13)
 
 
-@pytest.mark.skipif(not NIST.exists(), reason="NIST's reference data is not at hand")
+@pytest.mark.parametrize("ratio", [1, 10], ids=["Wampler1", "Wampler2"])
+def test_wamplers_polynomials_are_recovered(ratio):
+    exact = [Fraction(1, ratio**power) for power in range(6)]
+    y = [float(sum(weight * x**power for power, weight in enumerate(exact))) for x in range(21)]
+    model = fitted(pd.DataFrame({"x": np.arange(21.0), "y": y}), {}, polynomial=5)
+    assert list(terms(model).values()) == approx(list(map(float, exact)), rel=1e-13, abs=0)
+
+
 @pytest.mark.parametrize(
     ("name", "degree"),
     [("Norris", 1), ("Pontius", 2), ("NoInt1", 1), ("NoInt2", 1), ("Filip", 10), ("Longley", 1)]
     + [(f"Wampler{number}", 5) for number in range(1, 6)],
 )
-def test_certified_digits(name, degree):
-    lines = (NIST / f"{name}.dat").read_text().splitlines()
+def test_certified_digits(shared_data, name, degree):
+    lines = (shared_data / "nist" / f"{name}.dat").read_text().splitlines()
     certified = np.array([line.split()[1:3] for line in lines[:60] if re.match(r"\s*B\d+\s", line)], float)
     frame = pd.DataFrame(np.loadtxt(lines[60:])).rename(columns=lambda place: f"x{place}" if place else "y")
     model = fitted(frame, {"intercept": "NoInt" not in name}, polynomial=degree)
