@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -101,3 +102,9 @@ def shared_data():
     if not shared.is_dir():  # Where it exists, a missing file is a failure.
         pytest.skip("the folder of public datasets is absent")
     return shared / "data"
+
+
+def pytest_collection_finish():
+    """Each full collection would otherwise walk every library and test case."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -1,8 +1,8 @@
 """Runs the manual's commands as printed.
 
-A page's `sh` blocks run in order, in a scratch folder, against an empty service; then its `python` blocks run as
-one script. A `json` block that directly follows an `sh` block must be part of the last JSON that it printed,
-to the digits shown.
+A page's `sh` blocks run in order, in a scratch folder, against an empty service; then its `python` blocks
+run as one script. A `json` block that directly follows an `sh` block must be part of the last JSON that it
+printed, to the digits shown.
 """
 
 import json

@@ -43,6 +43,7 @@ def extended(tmp_path_factory):
         patch.setenv("PYTHONSAFEPATH", "1")
         with Cluster(folder, workers=1) as cluster:
             service = Service(folder, dask_scheduler=cluster.address, job_processes=1)
+            service.forks = False  # A fork would have the models that are not extended.
             try:
                 service.dataset = service.start().upload(CLAIMS)
                 service.job = service.finish(service.submit(service.dataset, "claims", "poisson", "claims"))

@@ -26,10 +26,11 @@ def free_port():
 
 def eventually(look, seconds=60):
     """The first true value of `look()`."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := look()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s: {look}"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"still false after {seconds} s: {look}"
+        time.sleep(min(0.02 + waited / 20, 0.2))  # Looking takes the cores from what is awaited.
     return value
 
 
@@ -66,7 +67,7 @@ class Process:
         self.process = None
 
     def launch(self):
-        if self.forks and self.command[0] == PLAINFIT:
+        if self.forks and self.command[0] == PLAINFIT and "--workers" not in self.command:
             self.process = Fork(self.command, ROOT, environment(self.settings), self.log_file, self.log_file)
             return self
         with self.log_file.open("ab") as output:
