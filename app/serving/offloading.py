@@ -39,7 +39,7 @@ from app.settings import MEGABYTE, Settings
 # The lengths of a pickled `Piece`, and of the bytes of the answer that follow it.
 FRAME = struct.Struct("!II")
 _MOST_AT_ONCE = 4
-# More, since one that waits for a slow reader computes nothing.
+# The others are sending answers, perhaps to slow readers.
 _MOST_PROCESSES = 12
 _IDLE_SECONDS = 600
 _STALL_SECONDS = 20
@@ -259,10 +259,10 @@ _LARGE_VERSION: dict[str, dict[str | None, int]] = {
 _LARGE_BODY = MEGABYTE // 4
 # The work of these is a job's, and their bodies are only read.
 _starts_job = re.compile(r"/v1/models/[^/]+/(train|score|evaluate)").fullmatch
-_LARGE_ORDER = 4 * MEGABYTE
+_LARGE_JOB_REQUEST = 4 * MEGABYTE
 # Rows × the stored size, which grows with what each row is expanded to.
-_LARGE_LESSON = 100 * MEGABYTE
-# Of the stored size, for each byte of a lesson that is all new words or levels.
+_LARGE_FEEDBACK = 100 * MEGABYTE
+# Of the stored size, for each byte of feedback that is all new words or levels.
 _GROWTH = 32
 _FEW_SAMPLES = 100
 
@@ -288,7 +288,7 @@ class Offloading:
         if large_version is None and not has_json:
             return await self._router(scope, receive, send)
         parts = await read_parts(receive)
-        if sum(map(len, parts)) <= (_LARGE_ORDER if _starts_job(path) else _LARGE_BODY):
+        if sum(map(len, parts)) <= (_LARGE_JOB_REQUEST if _starts_job(path) else _LARGE_BODY):
             body = b"".join(parts)
             if large_version is None or not await self._is_large(scope, ref, verb, body, large_version):
                 return await self._router(scope, _replaying(body, receive), send)
@@ -313,7 +313,7 @@ class Offloading:
                     return msgspec.json.decode(body or b"{}", type=_SampleSize).n > _FEW_SAMPLES
                 except (ValueError, RecursionError):
                     return True  # The route is more lenient: it takes "1000" and a byte order mark.
-        return (body.count(b"{") + body.count(b"[")) * (size + _GROWTH * len(body)) > _LARGE_LESSON
+        return (body.count(b"{") + body.count(b"[")) * (size + _GROWTH * len(body)) > _LARGE_FEEDBACK
 
     def _stored_size(self, ref: str) -> int | None:
         """None where the route will answer 404."""

@@ -50,14 +50,14 @@ def nearly_spelled(key: str, names: Iterable[str]) -> str | None:
     ['body_mass_g', 'age', None]
     """
     matcher = SequenceMatcher(b=(typed := _letters(key)), autojunk=False)
-    best, best_likeness = None, 0.0
+    best, best_similarity = None, 0.0
     for name in names:
         matcher.set_seq1(meant := _letters(name))
         if matcher.real_quick_ratio() < _NEARLY or matcher.quick_ratio() < _NEARLY:
             continue
-        kernel_values = max(matcher.ratio(), _NEARLY * _swaps_neighbours(typed, meant))
-        if kernel_values >= _NEARLY and kernel_values > best_likeness:
-            best, best_likeness = name, kernel_values
+        similarity = max(matcher.ratio(), _NEARLY * _swaps_neighbours(typed, meant))
+        if similarity >= _NEARLY and similarity > best_similarity:
+            best, best_similarity = name, similarity
     return best
 
 

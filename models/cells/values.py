@@ -23,8 +23,8 @@ MARKERS = frozenset(
 )
 NO_YES = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"))
 TRUTHS = {spelling: bool(truth) for pair in NO_YES for truth, spelling in enumerate(pair)}
-# How a whole number is saved from a column of floats.
-WHOLE_WITH_POINT = re.compile(r"^(-?(?:0|[1-9][0-9]*))\.0+$")
+# How a whole number is saved from a column of floats or of cents. 1.000 may be a thousand.
+WHOLE_WITH_POINT = re.compile(r"^(-?(?:0|[1-9][0-9]*))\.00?$")
 # Full-width, half-width and presentation forms. All of NFKC would also make "10²" the level "102".
 _DISPLAY_FORMS = re.compile("[\u3000\ufb00-\ufdff\ufe70-\ufefc\uff00-\uffef]+")
 # Turkish dotless i, Arabic kaf, yeh and alef maksura, both sets of Arabic digits, and the stretching tatweel.

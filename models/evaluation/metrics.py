@@ -55,9 +55,9 @@ def mean_of(figures: list[float | None]) -> float | None:
     return ratio(sum(defined), len(defined))
 
 
-def log_losses(probability_metrics: Floats) -> Floats:
+def log_losses(probabilities: Floats) -> Floats:
     """Each row's log loss, held finite as scikit-learn holds it."""
-    losses: Floats = -np.log(probability_metrics.clip(_EPSILON, 1 - _EPSILON))
+    losses: Floats = -np.log(probabilities.clip(_EPSILON, 1 - _EPSILON))
     return losses
 
 

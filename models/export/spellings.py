@@ -57,7 +57,7 @@ def slots_by_spelling(
     for written in dict.fromkeys((*levels, *trained, *TRUTHS, *markers, "")):
         cases = (written, written.lower(), written.upper(), written.title(), written.capitalize())
         forms = (unicodedata.normalize(form, written) for form in ("NFC", "NFD"))
-        as_float = [f"{written}.0"] if written.removeprefix("-").isdigit() else []
+        as_float = [f"{written}.0", f"{written}.00"] if written.removeprefix("-").isdigit() else []
         for spelling in dict.fromkeys((*cases, *forms, *as_float, level_key(written, column.folding))):
             level = read(spelling)
             slot = missing if level is None else index.find(str(level))

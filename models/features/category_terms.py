@@ -88,10 +88,10 @@ class CategoryTerms(Part, frozen=True, tag="category"):
 
     def encode(self, rows: Rows) -> Floats:
         terms = np.zeros((len(rows), self.width))
-        self.mark(rows, terms, 0)
+        self.encode_into(rows, terms, 0)
         return terms
 
-    def mark(self, rows: Rows, zeros: Floats, start: int) -> None:
+    def encode_into(self, rows: Rows, zeros: Floats, start: int) -> None:
         slots = self.slots(rows)
         cells = np.arange(len(slots)) * zeros.shape[1] + slots + (start - self.drop_first)
         if slots.min(initial=1) < self.drop_first:

@@ -26,10 +26,11 @@ _KINDS = (
     "number_terms:NumberTerms",
     "word_terms:WordTerms",
 )
+KINDS: list[type[Part]] = [resolve_name(f"models.features.{kind}") for kind in _KINDS]
 if TYPE_CHECKING:
     StoredPart = Part
 else:
-    StoredPart = reduce(or_, (resolve_name(f"models.features.{kind}") for kind in _KINDS))
+    StoredPart = reduce(or_, KINDS)
 
 
 class Encoding(Struct, frozen=True):
@@ -109,7 +110,7 @@ class Encoder(Struct, frozen=True, dict=True):
     def _side_by_side(self, rows: Rows) -> Floats:
         dense = np.zeros((len(rows), sum(part.width for part in self.dense)))
         for part, (_, span) in zip(self.dense, self.spans, strict=False):
-            part.mark(rows, dense, span.start)
+            part.encode_into(rows, dense, span.start)
         return dense
 
     def standardized(self, rows: Rows) -> Design:

@@ -9,7 +9,7 @@ from models.arrays import Floats
 from models.cells.column import Column
 from models.chunks import Chunks
 from models.features.category_terms import CategoryTerms
-from models.features.encoder import Encoder, Encoding
+from models.features.encoder import KINDS, Encoder, Encoding
 from models.features.examples import Examples
 from models.features.gap_terms import GapTerms
 from models.features.levels import CALENDAR, SECONDS_A_DAY, CalendarUnit, merge_spellings
@@ -49,6 +49,7 @@ def learn_encoder(
             parts += [
                 _calendar_terms(column, u, t, drop_first) for u, t in seen.items() if len(t.weights) > 1
             ]
+    parts += [part for kind in KINDS for part in kind.learned(columns, survey)]
     return Encoder.of(parts, standardize=encoding.standardize)
 
 

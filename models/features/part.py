@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -48,7 +48,8 @@ class RowLayout:
 class Part(Struct, frozen=True, dict=True, tag_field="kind"):
     """A kind of term needs a `tag`, `columns`, `width`, `terms` and `encode`, and a line in `encoder.py`.
 
-    The rest has defaults: without `formula` it has no SQL or ONNX, and without `row_score` no quick path.
+    The rest has defaults: without `learned` only a learner that asks for it gets it, without `formula` it
+    has no SQL or ONNX, and without `row_score` no quick path.
     `weights` are always the part's own, terms × outputs.
     """
 
@@ -56,6 +57,11 @@ class Part(Struct, frozen=True, dict=True, tag_field="kind"):
     measures: ClassVar[bool] = False
     # Its terms say only whether a cell is missing.
     marks_gaps: ClassVar[bool] = False
+
+    @classmethod
+    def learned(cls, columns: Sequence[Column], survey: Survey) -> Iterable[Self]:
+        """The parts of this kind that training adds to an encoder, after each column's usual terms."""
+        return ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -99,7 +105,7 @@ class Part(Struct, frozen=True, dict=True, tag_field="kind"):
     def encode_sparse(self, rows: Rows) -> Sparse:
         return scipy.sparse.csr_array(self.encode(rows))
 
-    def mark(self, rows: Rows, zeros: Floats, start: int) -> None:
+    def encode_into(self, rows: Rows, zeros: Floats, start: int) -> None:
         """Write the terms into a row-major matrix of zeros, from its column `start`."""
         zeros[:, start : start + self.width] = self.encode(rows)
 

@@ -13,10 +13,11 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from models.released.table import ARGUMENTS, MEMBERS, MODULES, NAMES
+from models.released.table import ARGUMENTS, MEMBERS, MODULES, NAMES, TAKING_CHUNKS
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
-_AMENDED = {*NAMES, *(owner.partition(":")[0] for owner in (*MEMBERS, *ARGUMENTS))}
+_WRAPPED: dict[str, dict[str, str]] = {name: {} for name in TAKING_CHUNKS} | ARGUMENTS
+_AMENDED = {*NAMES, *(owner.partition(":")[0] for owner in (*MEMBERS, *_WRAPPED))}
 
 
 def install() -> None:
@@ -55,7 +56,7 @@ class _AmendingLoader(SourceFileLoader):
         super().exec_module(module)
         if self.name in NAMES:
             vars(module)["__getattr__"] = partial(_old_name, self.name)
-        for path, renamed in self._own(ARGUMENTS).items():
+        for path, renamed in self._own(_WRAPPED).items():
             *classes, name = path.split(".")
             owner = attrgetter(*classes)(module) if classes else module
             function = vars(owner)[name]
@@ -73,26 +74,39 @@ class _AmendingLoader(SourceFileLoader):
 
 
 def _old_name(module: str, name: str) -> Any:
+    if name == "__all__":  # For `import *`.
+        return [*(own for own in vars(sys.modules[module]) if not own.startswith("_")), *NAMES[module]]
     if name not in NAMES[module]:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     new = NAMES[module][name]
     return resolve_name(new if ":" in new else f"{MODULES.get(module, module)}:{new}")
 
 
-def _add_member(owner: type, old: str, new: str) -> None:
+def _add_member(owner: Any, old: str, new: str) -> None:
     member = vars(owner).get(new)
     if inspect.isfunction(member):
-        setattr(owner, old, _calling(member, new))
-        if getattr(owner, "_is_protocol", False):  # A class of the user's may have only the old method.
-            setattr(owner, new, _calling(member, old))
+        _alias(owner, old, new)
+        earlier = vars(owner).get("__init_subclass__")
+
+        def alias_overrides(subclass: Any, **options: Any) -> None:
+            inherited = (
+                earlier.__get__(None, subclass) if earlier else super(owner, subclass).__init_subclass__
+            )
+            inherited(**options)
+            _alias(subclass, old, new)
+
+        setattr(owner, "__init_subclass__", classmethod(alias_overrides))  # noqa: B010
     elif isinstance(member, float):
         setattr(owner, old, member)
     else:
         setattr(owner, old, property(attrgetter(new), lambda self, value: setattr(self, new, value)))
 
 
-def _calling(like: Callable[..., Any], method: str) -> Callable[..., Any]:
-    return wraps(like)(lambda self, *given, **named: getattr(self, method)(*given, **named))
+def _alias(owner: type, old: str, new: str) -> None:
+    """A class that defines a method by one of its names gets it by the other too."""
+    for defined, other in ((old, new), (new, old)):
+        if defined in vars(owner) and other not in vars(owner):
+            setattr(owner, other, vars(owner)[defined])
 
 
 def _taking(function: Callable[..., Any], renamed: dict[str, str]) -> Callable[..., Any]:
@@ -103,6 +117,9 @@ def _taking(function: Callable[..., Any], renamed: dict[str, str]) -> Callable[.
 
     @wraps(function)
     def take(*given: Any, **named: Any) -> Any:
+        for kind in map(type, (*given, *named.values())):
+            if callable(getattr(kind, "fold", None)) and not hasattr(kind, "map_reduce"):
+                kind.map_reduce = kind.fold
         if len(given) > positional:
             named |= zip(renamed, given[positional:], strict=True)
         for old in renamed.keys() & named.keys() if named else ():

@@ -192,6 +192,7 @@ MEMBERS = {
     "models.evaluation.selection:Scorer": {"rate": "cv_score"},
     "models.features.examples:Encoded": {"answers": "targets"},
     "models.features.examples:Examples": {"answers": "targets"},
+    "models.features.category_terms:CategoryTerms": {"mark": "encode_into"},
     "models.learners.linear_regression.fitting:Solved": {"ledger": "statistics"},
     "models.scores.kernel:KernelScore": {"likeness": "kernel_values"},
     "models.solvers.cross_validation:PenaltySearch": {"ladder": "grid"},
@@ -213,7 +214,7 @@ ARGUMENTS = {
     "models.evaluation.classification:ClassSummary.of": {"answers": "targets"},
     "models.evaluation.classification:ProbabilityMetrics.of": {"answers": "targets"},
     "models.evaluation.classification:rank_classes": {"answers": "targets"},
-    "models.evaluation.metrics:log_losses": {"chances": "probability_metrics"},
+    "models.evaluation.metrics:log_losses": {"chances": "probabilities"},
     "models.evaluation.problem:Scored.__init__": {"answers": "targets"},
     "models.evaluation.problem:weighed": {"answers": "targets"},
     "models.evaluation.ranking:Ranking.__init__": {"ladder": "binned"},
@@ -244,3 +245,17 @@ ARGUMENTS = {
         "order_by": "roles.order_by",
     },
 }
+
+# These may be given chunks of the user's own, which have `fold` and no `map_reduce`.
+TAKING_CHUNKS = (
+    "models.evaluation.problem:LearningProblem.__init__",
+    "models.evaluation.problem:LearningProblem.scored",
+    "models.evaluation.samples:gather",
+    "models.features.learning:learn_encoder",
+    "models.learners.learner:Training.__init__",
+    "models.solvers.objective:Objective.__init__",
+    "models.summaries.class_buckets:bucket_bounds",
+    "models.training.preparation:prepare",
+    "models.training.replay:training_examples",
+    "models.training.train:train",
+)

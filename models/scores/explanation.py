@@ -9,7 +9,7 @@ import numpy as np
 
 from models.arrays import Floats, Sparse
 from models.features.part import Part, Term
-from models.links import Link
+from models.links import INVERSE_LINKS, Link
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +53,8 @@ def explain_prediction(link: Link, explanation: Explanation) -> Explanation:
     """In the target's units. Each column keeps its proportion of the way from the base to the prediction."""
     if link == "identity":
         return explanation
-    base, total = np.exp(explanation.base), sum(explanation.by_column.values(), 0 * explanation.base)
-    slope = base * np.divide(np.expm1(total), total, out=np.ones(len(total)), where=total != 0)
+    inverse, total = INVERSE_LINKS[link], sum(explanation.by_column.values(), 0 * explanation.base)
+    base, slope = inverse.of(explanation.base), inverse.secant(explanation.base, total)
     by_word = {
         column: WordShares(each.words, each.shares.multiply(slope[:, None]).tocsr())
         for column, each in explanation.by_word.items()

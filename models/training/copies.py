@@ -164,7 +164,7 @@ def _common_among_copies(rows: Rows, keys: Keys, sizes: Ints) -> Bools | None:
         # A measurement or a text is not made likely by its own copies, as a level is.
         by_chance.append(neighbours * (alike - sizes * own) / np.maximum(total - alike, 1))
         has_own |= bool(own.any())
-    # Two coarse columns that go together crowd into few cells, and no third one can tell that from copies.
+    # Two coarse, correlated columns give many equal rows by nature.
     if not has_own and (total > _SATURATED * len(sizes) or len(by_chance) <= 2):
         return None
     common: Bools = (np.max(by_chance, axis=0) >= _MANY_EQUALS) | (sizes > _COMMON_SHARE * total)

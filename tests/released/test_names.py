@@ -10,9 +10,11 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from models.chunks import Chunks, LocalChunks
+from models.chunks import Allowance, Chunks, LocalChunks
+from tests.models.frames import training_of
 
 LISTED = (Path(__file__).parent / "names.txt").read_text()
 RELEASED = {module: names.split() for module, names in re.findall(r"^(\S+):\n((?: .*\n)*)", LISTED, re.M)}
@@ -67,6 +69,28 @@ def test_chunks_of_either_age_answer_to_both_names():
             return merge(summarise([1, 2]), summarise([3]))
 
     assert Mine().map_reduce(sum, max) == LocalChunks.of([[1, 2], [3]]).fold(sum, max) == 3
+
+
+def test_fold_is_called_on_chunks_that_override_it_or_inherit_nothing():
+    training, calls = training_of(pd.DataFrame({"x": [1.0, 2, 3], "y": [2.0, 4, 6]}), "y"), []
+
+    class Overriding(LocalChunks):
+        def fold(self, summarise, merge):
+            calls.append(self)
+            return super().fold(summarise, merge)
+
+    class Unrelated:
+        def fold(self, summarise, merge):
+            calls.append(self)
+            return training.examples.fold(summarise, merge)
+
+    for chunks in (Overriding([lambda: next(iter(training.examples))], Allowance(0)), Unrelated()):
+        assert (replace(training, examples=chunks).survey.rows, calls.pop()) == (3, chunks)
+
+
+def test_a_star_imports_old_names_and_new():
+    exec("from models.features.examples import *", names := {})
+    assert names["Answers"] is names["Targets"]
 
 
 def test_a_constant_set_at_its_old_path_takes_effect(monkeypatch):

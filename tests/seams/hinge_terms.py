@@ -1,4 +1,4 @@
-"""A number column as max(0, x - knot). A missing cell is 0."""
+"""A number column as max(0, x - knot), which training adds for one named "speed". A missing cell is 0."""
 
 import numpy as np
 
@@ -8,6 +8,10 @@ from models.features.part import Part, Term, by_output
 class HingeTerms(Part, frozen=True, tag="hinge"):
     column: str
     knot: float
+
+    @classmethod
+    def learned(cls, columns, survey):
+        return [cls(column.name, 60) for column in columns if column.name == "speed"]
 
     @property
     def columns(self):

@@ -125,3 +125,10 @@ def test_a_new_kind_of_term_is_stored_scored_explained_and_exported(extended):
     for found in (quick, totals, run_sql(extended, "hinged", ROWS)):
         assert found == approx(expected)
     assert extended.get("/v1/models/hinged/parameters")["terms"][-1]["term"] == "age above 60"
+
+
+def test_training_fits_the_new_term(extended):
+    table = "speed,fine\n" + "".join(f"{speed},{speed + 5 * max(speed - 60, 0)}\n" for speed in range(30, 90))
+    ref = extended.train(table, "fine", "linear_regression", params={"l2": 0})
+    assert extended.get(f"/v1/models/{ref}")["metrics"]["r2"] == approx(1)
+    assert predictions(extended, ref, [{"speed": 50}, {"speed": 100}]) == approx([50, 300])

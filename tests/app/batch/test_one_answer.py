@@ -223,6 +223,7 @@ def test_a_version_of_the_first_release_takes_a_files_floats_for_its_whole_level
     for model in (ref, old):
         scored = rows_of(api, run(api, model, "score", "rooms,n\n1.0,1\n2.00,1\n"))
         assert [round(row["prediction"]) for row in scored] == [10, 20]
+    assert codes(api.predict(ref, [{"rooms": "1.000"}])[0]) == ["unseen_level"]
 
 
 def test_a_kept_column_does_not_contradict_the_prediction_beside_it(api):

@@ -173,7 +173,7 @@ def test_codes_match_in_any_number_type(means, run_sql, dialect, declared):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_codes_held_as_text_are_read_as_the_service_reads_them(exporter, means, run_sql, dialect):
     coded, mixed = means(0.1, 0.2, 0.7, -9.9, missing="-9.9"), means("2", "2.5", "100", "3+", "9+", "0")
-    cells = ["0.70", "0.1\xa0", "NA", "#DIV/0!", "", "other", "2.0", "2"]
+    cells = ["0.70", "0.1\xa0", "NA", "#DIV/0!", "", "other", "2.0", "2.00", "2.000", "2"]
     for ref in (coded, mixed):
         assert last(run_sql(ref, dialect, "TEXT", cells)) == served(exporter, ref, cells)
 
