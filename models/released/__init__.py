@@ -88,7 +88,7 @@ def _add_member(owner: Any, old: str, new: str) -> None:
         _alias(owner, old, new)
         earlier = vars(owner).get("__init_subclass__")
 
-        def alias_overrides(subclass: Any, **options: Any) -> None:
+        def alias_overrides(subclass: Any, /, **options: Any) -> None:
             inherited = (
                 earlier.__get__(None, subclass) if earlier else super(owner, subclass).__init_subclass__
             )
@@ -117,7 +117,8 @@ def _taking(function: Callable[..., Any], renamed: dict[str, str]) -> Callable[.
 
     @wraps(function)
     def take(*given: Any, **named: Any) -> Any:
-        for kind in map(type, (*given, *named.values())):
+        kinds: list[Any] = [*map(type, (*given, *named.values()))]
+        for kind in kinds:
             if callable(getattr(kind, "fold", None)) and not hasattr(kind, "map_reduce"):
                 kind.map_reduce = kind.fold
         if len(given) > positional:
