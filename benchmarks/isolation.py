@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import psutil
 from app.settings import MEGABYTE
 from benchmarks import data
 from benchmarks.report import figure, print_header, print_row
+from tests.support.processes import eventually, has_ended
 from tests.support.service import Service
 
 ROWS = 100_000
@@ -105,6 +107,7 @@ def _measure(api: Service, caller: ProcessPoolExecutor, cases: list[Case]) -> No
         body = case.body and json.dumps(case.body(), separators=(",", ":")).encode()
         for side in _side_processes(server):  # Each case pays for a start, and has a peak of its own.
             side.kill()
+            eventually(partial(has_ended, side))
         Path(f"/proc/{server.pid}/clear_refs").write_text("5")
         sent = caller.submit(_leave if case.leavers else _send, api.port, case.path, body, case.leavers)
         p99 = _probe(api, sent.done)

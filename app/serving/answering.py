@@ -3,17 +3,17 @@
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 
-from app.http.limits import check_unparsed
+from app.http.limits import check_answer, check_unparsed
 from app.serving.decoding import UsualRequest, decode_json, validated
 from app.serving.replies import JSON, SMALL_BODY, Blocks, Reply, json_list, off_the_loop, reply
 from app.serving.schemas import PredictRequest
 from app.serving.served import Served
-from app.settings import Settings
+from app.settings import MEGABYTE, Settings
 from models.prediction.predictions import Options
 from models.prediction.predictor import MOST_WARNINGS
 from models.prediction.reading import Reading
@@ -28,6 +28,8 @@ _MOST_ROWS_ON_THE_LOOP = 100
 _SMALL_BODY_OF_NUMBERS = 400_000
 _SHORTEST_ROW = len('{"prediction":0,"warnings":[]},')
 _SHORTEST_CONTRIBUTION = len('{"feature":"","contribution":0.0},')
+# With its code, its column and a sentence.
+_SHORTEST_WARNING = 80
 
 _encode = msgspec.json.Encoder().encode
 
@@ -99,6 +101,7 @@ def _reply(served: Served, request: Request, reading: Reading, settings: Setting
     row_bytes = _SHORTEST_ROW + served.shortest_label + served.probability_bytes + _unknown_key_bytes(reading)
     if request.explain:
         row_bytes += served.name_bytes + _SHORTEST_CONTRIBUTION * len(served.model.features)
+    _check_warnings(served, reading, settings)
 
     def write(blocks: Blocks) -> Reply:
         rows = json_list(served.predictor.answers_of(blocks), row_bytes + served.label_bytes)
@@ -106,6 +109,14 @@ def _reply(served: Served, request: Request, reading: Reading, settings: Setting
 
     options = Options(request.explain, request.threshold, request.coverage)
     return reply(served, reading, options, settings, row_bytes, write)
+
+
+def _check_warnings(served: Served, reading: Reading, settings: Settings) -> None:
+    """A short request can earn a warning for each cell. They are counted only up to what would fit."""
+    room = int(settings.max_answer_mb * MEGABYTE) // _SHORTEST_WARNING + 1
+    if room <= min(len(reading.rows) * len(served.model.features), MOST_WARNINGS):
+        doubts = islice(served.predictor.doubts.of(reading.rows), room)
+        check_answer(_SHORTEST_WARNING * (reading.count_gaps() + sum(1 for _ in doubts)), settings)
 
 
 def _unknown_key_bytes(reading: Reading) -> int:

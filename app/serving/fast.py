@@ -28,7 +28,8 @@ INVOCATIONS = "/v1/models/{ref}/invocations"
 ENDPOINT = "/endpoints/{ref}/invocations"
 INSTANCES = "/v1/models/{ref}:predict"
 
-_SMALL_ANSWER_MB = 2
+# As reckoned beforehand, from the shortest that each part can be.
+_SMALL_ANSWER_MB = 0.25
 _TOO_LARGE = ("request_too_large", "too_many_cells", "answer_too_large")
 
 Stream = Callable[[Served, bytes, Mapping[bytes, bytes], Settings], Reply]

@@ -7,6 +7,7 @@ cannot be stopped when its caller leaves, and its memory is the process's own.
 from __future__ import annotations
 
 import asyncio
+import os
 import pickle
 import re
 import signal
@@ -41,6 +42,8 @@ FRAME = struct.Struct("!II")
 _MOST_AT_ONCE = 4
 # The others are sending answers, perhaps to slow readers.
 _MOST_PROCESSES = 12
+# Behind small requests, and ahead of jobs.
+_NICENESS = 7
 _IDLE_SECONDS = 600
 _STALL_SECONDS = 20
 _SCOPE = ("type", "http_version", "method", "scheme", "server", "path", "query_string", "headers")
@@ -68,6 +71,7 @@ class _SideProcess:
                 self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        os.setpriority(os.PRIO_PROCESS, self.process.pid, os.nice(0) + _NICENESS)
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._version: weakref.ref[Any] | None = None
         self.expiry: asyncio.TimerHandle | None = None

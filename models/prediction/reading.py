@@ -52,6 +52,10 @@ class Reading:
                 warnings[row] += notices
         return dict(warnings)
 
+    def count_gaps(self) -> int:
+        others = (self.rows.missing(name) for name in (*self.rows.levels, *self.rows.words))
+        return int(sum(map(np.count_nonzero, (np.isnan(self.rows.numbers), *others))))
+
     def between(self, start: int, stop: int) -> Reading:
         if start == 0 and stop >= len(self.rows):
             return self
