@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ import psutil
 from app.settings import MEGABYTE
 from benchmarks import data
 from benchmarks.report import figure, print_header, print_row
-from tests.support.processes import eventually, has_ended
 from tests.support.service import Service
 
 ROWS = 100_000
@@ -107,9 +105,11 @@ def _measure(api: Service, caller: ProcessPoolExecutor, cases: list[Case]) -> No
         body = case.body and json.dumps(case.body(), separators=(",", ":")).encode()
         for side in _side_processes(server):  # Each case pays for a start, and has a peak of its own.
             side.kill()
-            eventually(partial(has_ended, side))
+        time.sleep(1)  # Until their last thread has ended, they would be given requests.
         Path(f"/proc/{server.pid}/clear_refs").write_text("5")
-        sent = caller.submit(_leave if case.leavers else _send, api.port, case.path, body, case.leavers)
+        # Through a file: pickling a large body would stall the probe, which is in this process.
+        (file := api.data_dir.with_name("body")).write_bytes(body or b"")
+        sent = caller.submit(_leave if case.leavers else _send, api.port, case.path, file, case.leavers)
         p99 = _probe(api, sent.done)
         answer, seconds = sent.result()
         peak, body_mb = _peak_mb(server), len(body or b"") / MEGABYTE
@@ -142,9 +142,9 @@ def _call(connection: http.client.HTTPConnection, path: str, body: bytes | None)
     return sum(map(len, iter(lambda: response.read(MEGABYTE), b"")))
 
 
-def _send(port: int, path: str, body: bytes | None, _: int) -> tuple[int, float]:
+def _send(port: int, path: str, file: Path, _: int) -> tuple[int, float]:
     """Again and again for `LEAST_SECONDS`. Gives the answer's size, and the last call's time."""
-    until = time.perf_counter() + LEAST_SECONDS
+    body, until = file.read_bytes() or None, time.perf_counter() + LEAST_SECONDS
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         while True:
             start = time.perf_counter()
@@ -153,10 +153,10 @@ def _send(port: int, path: str, body: bytes | None, _: int) -> tuple[int, float]
                 return size, time.perf_counter() - start
 
 
-def _leave(port: int, path: str, body: bytes | None, callers: int) -> tuple[int, float]:
+def _leave(port: int, path: str, file: Path, callers: int) -> tuple[int, float]:
     for _ in range(callers):
         with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request("POST", path, body)
+            connection.request("POST", path, file.read_bytes())
             time.sleep(0.2)
     time.sleep(LEAST_SECONDS)
     return 0, 0

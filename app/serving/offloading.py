@@ -104,6 +104,7 @@ class _SideProcess:
             while parts:
                 self._streams[1].write(parts.pop())
                 await self._streams[1].drain()
+                await asyncio.sleep(0)  # `drain` gives no one a turn while the other end keeps up.
 
     async def next_piece(self) -> tuple[Piece, bytes]:
         assert self._streams
