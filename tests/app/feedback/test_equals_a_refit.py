@@ -58,7 +58,6 @@ def answers(api, ref, rows):
     return pd.DataFrame([one.get("probabilities") or {"amount": one["prediction"]} for one in found])
 
 
-@pytest.mark.parametrize("api", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("case", CASES)
 def test_any_sequence_equals_a_refit(api, case, request):
     algorithm, target, fields = CASES[case]
