@@ -232,10 +232,11 @@ class _Sql:
         bare = text
         for unit in column.units:
             bare = f"REPLACE({bare}, {self._literal(unit)}, '')"
-        number = dialect.double.format(bare)
         if column.type == "category":
             plain = dialect.double.format(_without_commas(bare, column.decimal))
             number = f"CASE WHEN NOT {dialect.is_word.format(bare)} THEN {plain} END"
+        else:
+            number = dialect.double.format(bare)
         if column.type == "category" or self._name == "sqlite":
             number = f"CASE WHEN {dialect.has_digit.format(dialect.text.format(cell))} THEN {number} END"
         return _case(f"LOWER({text})", meanings, number)
