@@ -30,6 +30,7 @@ from app.feedback.routes import router as feedback
 from app.http.bodies import JsonBodies
 from app.http.gateway import Gateway
 from app.http.openapi import CONSOLE_ASSETS, DOCS_ASSETS, FAILURE_RESPONSES, complete_document
+from app.inspection.parameters import router as parameters
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
 from app.operations.routes import router as operations
@@ -48,6 +49,7 @@ ROUTERS = [
     training,
     catalog,
     registry,
+    parameters,
     inspection,
     exchange,
     serving,

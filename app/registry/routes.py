@@ -1,8 +1,7 @@
 from typing import Annotated
 
-import msgspec
 import sqlalchemy as sa
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path
 
 from app.access.scopes import CAN_TRAIN
 from app.http.paging import Page, PagingDep
@@ -15,12 +14,9 @@ from app.registry.schemas import (
     ModelOut,
     ModelSummary,
     MovedAlias,
-    Parameters,
     VersionSummary,
 )
 from app.registry.tables import Alias
-from models.learners.table import LEARNERS
-from models.packing import plain_scalar
 
 router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])
 
@@ -49,17 +45,6 @@ def get_model(ref: RefPath, database: DatabaseDep) -> ModelOut:
 def list_versions(name: NamePath, database: DatabaseDep, paging: PagingDep) -> Page[VersionSummary]:
     with database.read() as session:
         return views.list_versions(session, parse_name(name), paging)
-
-
-@router.get("/{ref}/parameters", summary="Read what was fitted", response_model=Parameters)
-def get_parameters(ref: RefPath, database: DatabaseDep) -> Response:
-    wanted = parse_ref(ref)
-    with database.read() as session:
-        number, model = lookup.load(session, wanted)
-    heading = {"model": wanted.name, "version": number, "algorithm": model.algorithm}
-    # A text model has a term for each word and class: too many to pass through pydantic.
-    body = msgspec.json.encode(heading | LEARNERS[model.algorithm].describe(model), enc_hook=plain_scalar)
-    return Response(body, media_type="application/json")
 
 
 @router.get("/{name}/aliases", summary="List a model's aliases")

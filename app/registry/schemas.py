@@ -92,32 +92,6 @@ class ModelOut(VersionFacts):
     learning_curve: list[dict[str, Any]] | None = Field(description="Score against training size, if asked.")
 
 
-class TermOut(BaseModel):
-    """In the columns' own units. Inference fields are null where the method gives none."""
-
-    term: str = Field(description="For people: `gre`, `rank=2`, `x^2`, `x*z`, `message:free`.")
-    columns: list[str]
-    level: str | None
-    label: Label | None = Field(alias="class", description="Past two classes, the one that it scores.")
-    coefficient: float | None
-    std_error: float | None
-    statistic: float | None
-    p_value: float | None
-    interval: tuple[float, float] | None
-    odds_ratio: float | None
-
-
-class Parameters(BaseModel):
-    """Each algorithm adds fields of its own, which its page in the docs lists."""
-
-    model_config = ConfigDict(extra="allow")
-
-    model: str
-    version: int
-    algorithm: str
-    terms: list[TermOut] | None = Field(default=None, description="For every model with a linear score.")
-
-
 class AliasRequest(RequestModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
 

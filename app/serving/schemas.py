@@ -53,6 +53,7 @@ class Contribution(BaseModel):
     feature: str
     contribution: float
     words: Annotated[list[WordContribution], _absent_unless("Under a text column: the words that counted.")]
+    factor: Annotated[float, _absent_unless("Under a log link: what the column multiplies `base` by.")]
 
 
 class Explanation(BaseModel):

@@ -41,6 +41,8 @@ class Contribution:
     contribution: float
     # For a text column: each word that counted, with its part.
     words: dict[str, float]
+    # Under a log link: what the column multiplies the base by.
+    factor: float | None = None
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,9 @@ class Model:
     def info(self) -> Version:
         return Version.of(self._transport.get(self._path()))
 
-    def parameters(self) -> dict[str, Any]:
-        return dict(self._transport.get(self._path("parameters")))
+    def parameters(self, *, top: int | None = None) -> dict[str, Any]:
+        """`top` keeps only so many of the weightiest terms of each class."""
+        return dict(self._transport.get(self._path("parameters"), **({"top": top} if top else {})))
 
     def versions(self) -> list[Version]:
         return [Version.of(one) for one in self._transport.pages(path_of("models", self.name, "versions"))]

@@ -30,6 +30,7 @@ class Contribution(Struct, omit_defaults=True, gc=False):
     feature: str
     contribution: float
     words: list[WordContribution] | None = None
+    factor: float | None = None
 
 
 class Reasons(Struct, omit_defaults=True, gc=False):
@@ -51,11 +52,13 @@ def list_reasons(explanation: Explanation, score: Floats) -> list[Reasons]:
         list(map(Contribution, map(names.__getitem__, places), values))
         for places, values in zip(order.tolist(), ranked.tolist(), strict=True)
     ]
-    if explanation.by_word:
+    if explanation.by_word or explanation.factors:
         for row, of_row in enumerate(contributions):
             for entry in of_row:
                 if entry.feature in explanation.by_word:
                     entry.words = _ranked_words(explanation.by_word[entry.feature], row)
+                if explanation.factors:
+                    entry.factor = float(explanation.factors[entry.feature][row])
     return list(
         map(Reasons, explanation.base.tolist(), score.tolist(), contributions, repeat(explanation.centred))
     )

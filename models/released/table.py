@@ -80,6 +80,11 @@ NAMES = {
     "app.batch.evaluating": {"Findings": "Evaluation"},
     "app.console.routes": {"ASSETS": "app.http.openapi:CONSOLE_ASSETS"},
     "app.gateway": {"Gateway": "app.released:Gateway"},
+    "app.registry.routes": {"get_parameters": "app.inspection.parameters:get_parameters"},
+    "app.registry.schemas": {
+        "TermOut": "app.inspection.parameters:TermOut",
+        "Parameters": "app.inspection.parameters:Parameters",
+    },
     "models.evaluation.classification": {
         "Chances": "ProbabilityMetrics",
         "chance_of": "probability_of",

@@ -34,6 +34,8 @@ class Explanation:
     by_word: dict[str, WordShares] = field(default_factory=dict)
     # Each figure is less its mean over the classes.
     centred: bool = False
+    # Under a log link: what each column multiplies `base` by.
+    factors: dict[str, Floats] = field(default_factory=dict)
 
     def add(self, column: str, contribution: Floats) -> None:
         self.by_column[column] = self.by_column.get(column, 0.0) + contribution
@@ -59,4 +61,6 @@ def explain_prediction(link: Link, explanation: Explanation) -> Explanation:
         column: WordShares(each.words, each.shares.multiply(slope[:, None]).tocsr())
         for column, each in explanation.by_word.items()
     }
-    return Explanation(base, {name: slope * own for name, own in explanation.by_column.items()}, by_word)
+    by_column = {name: slope * own for name, own in explanation.by_column.items()}
+    factors = {name: np.exp(own) for name, own in explanation.by_column.items() if link == "log"}
+    return Explanation(base, by_column, by_word, factors=factors)
