@@ -73,7 +73,8 @@ class Assessment(Struct, frozen=True, kw_only=True):
     learning_curve: list[dict[str, Any]] | None = None
     # A margin classifier's probabilities are those of its scores times this, which is above 0.
     calibration: float | None = None
-    # Held-out errors in rising order: |y - prediction|, or 1 - P(the true class).
+    # Held-out errors in rising order: |y - prediction|, which under a log link is divided by the prediction,
+    # or 1 - P(the true class).
     nonconformity: Floats | None = None
     # Past two classes, what multiplies `calibration` for a class that trails the top one. Absent, it is 1.
     slopes: dict[str, float] = {}
@@ -123,3 +124,5 @@ class Model(Struct, Generic[State], frozen=True, kw_only=True):
     extents: dict[str, Extent] = {}
     # 2 widens `plausible` on little evidence, and centres naive Bayes' explanations past two classes.
     answer_rules: Literal[1, 2] = 1
+    # By column, weightiest first, as training measured it.
+    importance: dict[str, float] = {}

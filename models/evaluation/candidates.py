@@ -10,6 +10,7 @@ from pydantic import Field
 
 from models.evaluation.metrics import Metric, metrics_of
 from models.evaluation.progress import Progress
+from models.features.encoder import Encoding
 from models.learners.learner import Learner, Outline, Params, Training, Turn
 from models.learners.table import LEARNERS
 from models.model import Fit, Target
@@ -76,6 +77,7 @@ class Fitted:
     fit: Fit[Any]
     # It lacks the classes that the pool lacked.
     target: Target
+    encoding: Encoding = Encoding()
 
 
 def fit_candidate(
@@ -95,4 +97,4 @@ def fit_candidate(
     if "survey" in vars(own):
         vars(training)["survey"] = own.survey
     progress(1)
-    return Fitted(candidate, fit, training.target)
+    return Fitted(candidate, fit, training.target, own.encoding)

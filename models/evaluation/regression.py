@@ -14,6 +14,7 @@ from models.evaluation.nonconformity import ERRORS_KEPT, spread_by_weight
 from models.evaluation.shuffling import Reservoir
 from models.features.examples import Targets
 from models.features.survey import ColumnMoments
+from models.links import Link
 from models.model import Target
 
 _VALUES_KEPT = 2**17
@@ -58,8 +59,14 @@ class NumberSummary:
 
     @property
     def nonconformity(self) -> Floats | None:
+        return self.errors_under("identity")
+
+    def errors_under(self, link: Link) -> Floats | None:
+        """Errors under a log link grow with the prediction, so they are kept as shares of it."""
         residuals, weight = self._residuals()
-        return spread_by_weight(np.abs(residuals), weight) if np.isfinite(residuals).all() else None
+        with np.errstate(all="ignore"):
+            errors = np.abs(residuals / self.drawn.values[:, 1] if link == "log" else residuals)
+        return spread_by_weight(errors, weight) if np.isfinite(errors).all() else None
 
     @property
     def beats_baseline(self) -> bool:

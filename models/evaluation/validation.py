@@ -15,10 +15,12 @@ from models.evaluation.calibration import fit_calibration, fit_slopes, slopes_by
 from models.evaluation.candidates import Candidate, Fitted, fit_candidate
 from models.evaluation.problem import LearningProblem, Scored
 from models.evaluation.progress import Progress
+from models.evaluation.regression import NumberSummary
 from models.evaluation.shuffling import Reservoir, scramble
 from models.evaluation.splits import Pool, Split
 from models.evaluation.summary import Summary, merge_summaries, summarise
 from models.features.examples import Targets
+from models.links import Link
 from models.model import Target
 from models.notices import Refusal
 from models.prediction.decisions import sloped
@@ -58,8 +60,12 @@ def validate(
     candidates: Sequence[Candidate],
     stored: Candidate,
     progress: Progress,
+    link: Link = "identity",
 ) -> Validated:
-    """`fit_pool` may choose among the candidates. The held-out rows of all folds are pooled."""
+    """`fit_pool` may choose among the candidates. The held-out rows of all folds are pooled.
+
+    `link` is that of the stored fit.
+    """
     tasks = [
         partial(_fit_fold, problem, fit_pool, stored, split, progress.part(0.9 / len(splits)))
         for split in splits
@@ -78,7 +84,8 @@ def validate(
         slopes = slopes_by_class(target, drawn, calibration)
     progress(1)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
-    return Validated(summary, refusals, calibration, own.nonconformity if own else None, slopes)
+    errors = own.errors_under(link) if isinstance(own, NumberSummary) else own.nonconformity if own else None
+    return Validated(summary, refusals, calibration, errors, slopes)
 
 
 def _fit_fold(

@@ -27,6 +27,8 @@ def intervals_of(model: Model[Any], rows: Rows, values: Floats, coverage: float)
             'Lower "coverage", or train on more rows.'
         )
         raise Refusal("coverage_too_high", message, "coverage")
+    if model.fit.score.link == "log":
+        return np.outer(values, [max(1 - reach, 0), 1 + reach])
     return np.column_stack([values - reach, values + reach])
 
 

@@ -61,10 +61,13 @@ class Scheme:
 def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessment, list[Notice]]:
     if scheme.resolved is None:
         return Assessment(
-            leaderboard=method.leaderboard, calibration=method.calibration, slopes=method.slopes
+            leaderboard=method.leaderboard,
+            calibration=method.calibration,
+            nonconformity=method.nonconformity,
+            slopes=method.slopes,
         ), []
-    problem, stored = method.problem, method.final.candidate
-    validated = validate(problem, scheme.splits, method.fit_pool, method.candidates, stored, progress)
+    problem, stored, link = method.problem, method.final.candidate, method.final.fit.score.link
+    validated = validate(problem, scheme.splits, method.fit_pool, method.candidates, stored, progress, link)
     summary = validated.summary
     assessment = Assessment(
         validation=scheme.resolved if summary else None,

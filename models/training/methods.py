@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from models.arrays import Floats
 from models.evaluation.candidates import AutoParams, Candidate, Fitted, fit_candidate
 from models.evaluation.metrics import Metric
 from models.evaluation.problem import LearningProblem
@@ -40,6 +41,8 @@ class Method:
     untried: int = 0
     hurried: list[Pool] = field(default_factory=list)
     slopes: dict[str, float] = field(default_factory=dict)
+    # For a regression without validation: the errors on the search's own held-out rows.
+    nonconformity: Floats | None = None
 
     @classmethod
     def named(cls, problem: LearningProblem, candidate: Candidate, progress: Progress) -> Method:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
+from models.evaluation.importance import column_importance
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
 from models.model import Model
@@ -60,7 +61,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         algorithm=method.final.candidate.learner.name,
         target=problem.target,
         features=layout.features,
-        encoding=problem.outline.encoding,
+        encoding=method.final.encoding,
         fit=method.final.fit,
         rows=problem.outline.rows,
         unused=tuple(name for name in layout.stored if name not in used),
@@ -70,6 +71,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         assessment=assessment,
         extents=prepared.extents,
         answer_rules=2,
+        importance=column_importance(method.final.fit.score, problem.sample, plan.outline.terms),
         profiles=profile_features(layout.features, problem.sample.rows),
         warnings=(
             *plan.warnings,
