@@ -33,13 +33,18 @@ from app.http.openapi import CONSOLE_ASSETS, DOCS_ASSETS, FAILURE_RESPONSES, com
 from app.inspection.parameters import router as parameters
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
+from app.monitoring.prometheus import ModelMetrics
+from app.monitoring.routes import router as monitoring
+from app.operations.metrics import Metrics
 from app.operations.routes import router as operations
 from app.operations.traffic import Traffic
 from app.process.runtime import Runtime
 from app.registry.routes import router as registry
+from app.releasing.routes import router as releasing
 from app.serving.fast import FastPath
 from app.serving.offloading import Offloading
 from app.serving.routes import router as serving
+from app.serving.watching import Watcher
 from app.settings import Settings
 from app.training.catalog import router as catalog
 from app.training.routes import router as training
@@ -54,6 +59,8 @@ ROUTERS = [
     exchange,
     serving,
     feedback,
+    monitoring,
+    releasing,
     batch,
     jobs,
     keys,
@@ -70,6 +77,7 @@ def create_app(runtime: Runtime) -> ASGIApp:
     api = create_api(runtime)
     router = Offloading(runtime, routing(api, settings))
     authenticate, count = runtime.state(Guard).authenticate, runtime.state(Traffic).count
+    runtime.state(Metrics).others.append(ModelMetrics(runtime))
     gateway = Gateway(settings, FastPath(runtime, router), api, authenticate, count)
     if not settings.cors_origins:
         return gateway
@@ -78,7 +86,7 @@ def create_app(runtime: Runtime) -> ASGIApp:
         allow_origins=settings.cors_origins,
         allow_methods=["*"],
         allow_headers=["*"],
-        expose_headers=["Content-Disposition", "Location", "Retry-After", "X-Request-Id"],
+        expose_headers=["Content-Disposition", "Location", "Plainfit-Warning", "Retry-After", "X-Request-Id"],
     )
 
 
@@ -149,6 +157,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Collections would otherwise walk every imported module, in the middle of a request.
     yield
+    runtime.state(Watcher).flush()
 
 
 def _also_set(stopping: threading.Event, stop_signal: signal.Signals) -> None:

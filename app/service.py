@@ -13,13 +13,16 @@ from app.settings import Settings, misspelled_variables
 
 DUTIES = Duties(
     kinds={
-        "train": "app.training.job:run",
+        "train": "app.releasing.job:run",
         "score": "app.batch.jobs:score",
         "evaluate": "app.batch.jobs:evaluate",
     },
     chores=[
         "app.datasets.sweeping:sweep",
         "app.http.idempotency:forget_old_answers",
+        "app.jobs.retention:delete_old_jobs",
+        "app.records.retention:delete_old_records",
+        "app.records.retention:merge_old_tallies",
     ],
     preload=["polars", "scipy.linalg", "scipy.sparse", "scipy.special"],
 )

@@ -52,6 +52,8 @@ class Settings(BaseSettings):
     job_memory_mb: int = Field(4096, gt=0)
     model_cache_mb: float = Field(256, gt=0)
     keep_learned_versions: int = Field(20, gt=0)
+    keep_records_days: float = Field(90, gt=0, le=36_500)
+    keep_jobs_days: float | None = Field(None, gt=0, le=36_500)
 
     @model_validator(mode="before")
     @classmethod

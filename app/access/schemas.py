@@ -15,7 +15,8 @@ class KeyRequest(RequestModel):
         min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$", description="Whose key it is."
     )
     scope: KeyScope = Field(
-        description="`read`, `predict`, `feedback` (also learning), `train` (all but keys) or `admin`."
+        description="`read`, `predict`, `feedback` (also outcomes and learning), `train` (all but keys) "
+        "or `admin`."
     )
     models: list[Annotated[str, Field(pattern=f"^{MODEL_NAME}$")]] | None = Field(
         default=None, min_length=1, description="Confines a `predict` or `feedback` key to these model names."

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Annotated, Literal, cast
 
@@ -20,8 +21,10 @@ _INCLUDED: dict[KeyScope, set[KeyScope]] = {
     "admin": {"read", "predict", "feedback", "train", "admin"},
 }
 # These are matched against a route's template, so no name that a caller chooses can pass for one.
-_gives_rows = re.compile(r"/(rows|download|export)$").search
-_is_feedback = re.compile(r"/(learn|forget)$").search
+_gives_rows = re.compile(r"/(rows|download|export|records/\{id})$").search
+_is_feedback = re.compile(r"/(learn|forget|outcomes)$").search
+# The id of the key behind the change that is being made, for a model's history.
+acting_key: ContextVar[str | None] = ContextVar("acting_key", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +69,7 @@ async def _can_predict(request: Request, principal: PrincipalDep) -> None:
 async def _can_train(request: Request, principal: PrincipalDep) -> None:
     """Or has the narrower scope that is enough for this route."""
     template = request.scope["route"].path
+    acting_key.set(principal.key_id)
     if _is_feedback(template):
         principal.require("feedback")
         await _can_predict(request, principal)

@@ -21,8 +21,9 @@ from app.errors import Problem
 from app.registry.lookup import TOPIC as MODELS
 from app.settings import Settings
 
-# One version can be many megabytes.
-_ROWS_AT_ONCE = 20
+# One version can be many megabytes. The rows of some tables are small, and come in millions.
+_ROWS_AT_ONCE, _SMALL_ROWS_AT_ONCE = 20, 1000
+_SMALL_ROWS = ("history", "records")
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,8 @@ def _copy_tables(snapshot: Session, target: Session) -> Copied:
         snapshot.connection(execution_options={"isolation_level": "REPEATABLE READ"})
     counts = {}
     for table in _tables():
-        rows = snapshot.execute(table.select().execution_options(yield_per=_ROWS_AT_ONCE)).mappings()
+        at_once = _SMALL_ROWS_AT_ONCE if table.name in _SMALL_ROWS else _ROWS_AT_ONCE
+        rows = snapshot.execute(table.select().execution_options(yield_per=at_once)).mappings()
         counts[table.name] = 0
         for batch in rows.partitions():
             target.execute(table.insert(), [dict(row) for row in batch])

@@ -126,6 +126,10 @@ class Dataset(Struct, frozen=True, kw_only=True):
     def has_originals(self) -> bool:
         return bool(self.originals)
 
+    def descends_from(self, dataset_id: str | None) -> bool:
+        """Or is that dataset."""
+        return dataset_id in (self.id, *self.ancestors)
+
     @property
     def folders(self) -> set[str]:
         """The ids of the folders that hold its files."""

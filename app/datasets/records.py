@@ -10,7 +10,16 @@ from app.db.database import lock
 from app.errors import Problem
 from models.cells.values import quoted
 
-__all__ = ["Dataset", "dataset_of", "find_dataset", "is_in_use", "register", "unregister", "unused_folders"]
+__all__ = [
+    "Dataset",
+    "dataset_of",
+    "find_dataset",
+    "is_in_use",
+    "newest_descendant",
+    "register",
+    "unregister",
+    "unused_folders",
+]
 
 # Keeps a deletion from taking the files that an append is about to share.
 _SHARING = "dataset folders"
@@ -28,6 +37,13 @@ def find_dataset(session: Session, id_or_name: str) -> Dataset:
         detail = f"There is no dataset {quoted(id_or_name)}. GET /v1/datasets lists them."
         raise Problem(404, "no_such_dataset", detail)
     return dataset_of(row)
+
+
+def newest_descendant(session: Session, dataset_id: str) -> Dataset | None:
+    """By `append` or `reread`; or else the dataset itself, unless it is deleted."""
+    newest_first = _mentioning(dataset_id).order_by(DatasetRow.created_at.desc(), DatasetRow.id.desc())
+    with session.scalars(newest_first.execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
+        return next((one for one in map(dataset_of, rows) if one.descends_from(dataset_id)), None)
 
 
 def dataset_of(row: DatasetRow) -> Dataset:

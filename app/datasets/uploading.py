@@ -1,7 +1,8 @@
 """An upload, from its first byte to its row in the database."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -34,6 +35,12 @@ async def upload(
             detail = "An appended dataset keeps its name. Leave out name=, or reread it under another."
             raise Problem(422, "invalid_option", detail)
         return await _make(runtime, claim, "append", options, parent)
+
+
+async def upload_written(write: Callable[[Path], UploadOptions], runtime: Runtime) -> Dataset:
+    """A file that the service writes itself, in a thread. `write` gives the options to read it by."""
+    async with _claimed(runtime) as claim:
+        return await _make(runtime, claim, "ingest", await run_in_threadpool(write, claim.folder / "upload"))
 
 
 async def reread(options: UploadOptions, runtime: Runtime, parent: Dataset) -> Dataset:

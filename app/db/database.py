@@ -124,6 +124,13 @@ def lock(session: Session, name: str) -> None:
         session.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.literal(number, sa.BigInteger))))
 
 
+def shared_clock(session: Session) -> datetime:
+    """Processes on several machines share only the database's clock."""
+    if is_postgres(session):
+        return session.execute(sa.select(sa.func.clock_timestamp(type_=UtcDateTime))).scalar_one()
+    return now()
+
+
 def is_postgres(session: Session) -> bool:
     return session.get_bind().dialect.name == "postgresql"
 

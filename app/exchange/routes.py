@@ -50,18 +50,23 @@ def render(model: Model[Any], name: str, options: ExportOptions) -> tuple[bytes 
 @router.post(
     "/{name}/import",
     status_code=201,
-    summary="Import a JSON export as the new live version",
+    summary="Import a JSON export as a new version",
     openapi_extra=IMPORT_BODY,
 )
-async def import_model(name: ImportedName, request: Request, database: DatabaseDep) -> ModelOut:
+async def import_model(
+    name: ImportedName,
+    request: Request,
+    database: DatabaseDep,
+    promote: Annotated[bool, Query(description="Move the alias `live` to it.")] = True,
+) -> ModelOut:
     check_name(name)
-    return await run_in_threadpool(_store, database, name, await request.body())
+    return await run_in_threadpool(_store, database, name, await request.body(), promote)
 
 
-def _store(database: Database, name: str, document: bytes) -> ModelOut:
+def _store(database: Database, name: str, document: bytes, promote: bool) -> ModelOut:
     version = publishing.draft(import_json(document), "import")
     with database.write() as session:
-        number = publishing.publish(session, name, version, LIVE)
+        number = publishing.publish(session, name, version, LIVE if promote else None)
         try:
             return views.model_out(session, Ref(name, number))
         except pydantic.ValidationError as error:

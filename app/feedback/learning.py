@@ -1,5 +1,6 @@
 """From a version and some rows to the next version, losing no concurrent caller's rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
@@ -26,8 +27,11 @@ class Lesson:
     body: FeedbackRequest
     forget: bool
 
-    def apply(self, once: Idempotency) -> Learned:
-        """The work is done before the lock is taken, and again under it only if another call came between."""
+    def apply(self, once: Idempotency, alongside: Callable[[Session, int], None] | None = None) -> Learned:
+        """The work is done before the lock is taken, and again under it only if another call came between.
+
+        `alongside` is given the new version's number, in the transaction that stores it.
+        """
         database = self.runtime.database
         with database.read() as session:
             if (first := once.replay(session)) is not None:
@@ -47,6 +51,8 @@ class Lesson:
                 warnings=[ModelWarning.of(notice) for notice in revision.warnings],
             )
             prune_learned(session, self.ref.name, self.runtime.settings.keep_learned_versions)
+            if alongside:
+                alongside(session, answer.version)
             once.remember(session, answer.model_dump(mode="json"))
         return answer
 

@@ -24,8 +24,11 @@ class Turns:
 
     async def take(self, ref: str, body: FeedbackRequest, once: Idempotency, *, forget: bool) -> Learned:
         lesson = Lesson(self._runtime, parse_ref(ref), body, forget)
-        async with self._locks.setdefault(lesson.ref.name, asyncio.Lock()):
+        async with self.turn(lesson.ref.name):
             return await run_in_threadpool(lesson.apply, once)
+
+    def turn(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
 
 
 TurnsDep = Annotated[Turns, provided(Turns)]

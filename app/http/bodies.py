@@ -91,7 +91,7 @@ class JsonBodies:
 
     def _check(self, path: str, body: bytes) -> None:
         settings = self._settings
-        if path.endswith(("/learn", "/forget")):
+        if path.endswith(("/learn", "/forget", "/outcomes")):
             check_unparsed(body, settings, 3)
         elif path.endswith("/import"):
             check_unparsed(body, settings)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-NAME = "penguins"
+NAME, RECORD_ID = "penguins", "bird-1"
 _COLUMNS = (
     *("species", "island", "bill_length_mm", "bill_depth_mm"),
     *("flipper_length_mm", "body_mass_g", "sex", "year"),

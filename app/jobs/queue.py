@@ -8,13 +8,13 @@ queued ──claim──► running ──► succeeded, failed
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.db.database import UtcDateTime, announce, is_postgres, lock, now
+from app.db.database import announce, lock, now, shared_clock
 from app.errors import Problem
 from app.jobs.context import Publish
 from app.jobs.tables import UNFINISHED, Job, Status
@@ -99,7 +99,7 @@ def claim(session: Session, kinds: list[str], lease: timedelta) -> Claim | None:
         sa.update(Job)
         .where(Job.id == oldest.scalar_subquery())
         .values(status="running", stage="starting", attempt=Job.attempt + 1)
-        .values(lease_until=_clock(session) + lease, started_at=now())
+        .values(lease_until=shared_clock(session) + lease, started_at=now())
         .returning(Job.id, Job.attempt, Job.kind, Job.request)
     ).first()
     return Claim(*row) if row else None
@@ -110,7 +110,7 @@ def is_held(session: Session, claim: Claim) -> bool:
 
 
 def renew(session: Session, claim: Claim, lease: timedelta) -> None:
-    session.execute(sa.update(Job).where(claim.holds()).values(lease_until=_clock(session) + lease))
+    session.execute(sa.update(Job).where(claim.holds()).values(lease_until=shared_clock(session) + lease))
 
 
 def report(session: Session, claim: Claim, fraction: float, stage: str) -> None:
@@ -178,11 +178,4 @@ def _waiting(kinds: list[str]) -> sa.ColumnElement[bool]:
 
 
 def _expired(session: Session) -> sa.ColumnElement[bool]:
-    return sa.and_(Job.status == "running", Job.lease_until < _clock(session))
-
-
-def _clock(session: Session) -> datetime:
-    """Workers on several machines share only the database's clock."""
-    if is_postgres(session):
-        return session.execute(sa.select(sa.func.clock_timestamp(type_=UtcDateTime))).scalar_one()
-    return now()
+    return sa.and_(Job.status == "running", Job.lease_until < shared_clock(session))

@@ -19,15 +19,17 @@ from app.process.runtime import Runtime
 class Metrics(Collector):
     def __init__(self, runtime: Runtime) -> None:
         self._database, self._traffic = runtime.database, runtime.state(Traffic)
+        # Of the features that stand above this one. They read the database.
+        self.others: list[Collector] = []
 
     def collect(self) -> Iterator[Metric]:
         yield from self._requests()
         try:
-            jobs = self._jobs()
+            stored = [*self._jobs(), *(metric for other in self.others for metric in other.collect())]
         except DATABASE_TROUBLE:
-            jobs = []
-        yield from jobs
-        yield GaugeMetricFamily("plainfit_database_up", "Whether the database answered.", int(bool(jobs)))
+            stored = []
+        yield from stored
+        yield GaugeMetricFamily("plainfit_database_up", "Whether the database answered.", int(bool(stored)))
 
     def _requests(self) -> list[Metric]:
         counts: Counter[tuple[str, ...]] = Counter()

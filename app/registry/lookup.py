@@ -1,14 +1,14 @@
 """Reading the registry. A name and a number stand for the same model for ever, so either may be cached."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, undefer
 
 from app.errors import Problem
 from app.registry.refs import LIVE, Ref
-from app.registry.tables import Alias, Version
+from app.registry.tables import Alias, Training, Version
 from models.model import Model
 from models.packing import Packed, unpack
 
@@ -16,15 +16,37 @@ TOPIC = "models"
 
 # Built once: making a statement costs more than running it, and each learned row runs several.
 _NAME = sa.bindparam("name", type_=sa.String)
-_HELD = sa.select(Alias.version).where(Alias.name == _NAME, Alias.alias == sa.bindparam("alias"))
+_HELD = (
+    sa.select(Alias.version).where(Alias.name == _NAME, Alias.alias == sa.bindparam("alias")).correlate(None)
+)
 _MEANT = sa.and_(
     Version.name == _NAME,
     Version.number == sa.func.coalesce(sa.bindparam("number", type_=sa.Integer), _HELD.scalar_subquery()),
 )
 _NUMBER = sa.select(Version.number).where(_MEANT)
 _PACKED = sa.select(Version.number, Version.format, Version.document, Version.arrays).where(_MEANT)
+_TO_SERVE = (
+    _PACKED.add_columns(Version.basis, Training.predictions, Alias.canary, Alias.canary_share, Alias.trial)
+    .outerjoin(Training, (Training.name == Version.name) & (Training.number == Version.basis))
+    .outerjoin(Alias, (Alias.name == Version.name) & (Alias.alias == sa.bindparam("alias")))
+)
 _SIZE = sa.select(sa.func.length(Version.document) + sa.func.length(Version.arrays)).where(_MEANT)
 _WHOLE = sa.select(Version).where(_MEANT).options(undefer("*"))
+
+
+class Canary(NamedTuple):
+    version: int
+    share: float
+    trial: int
+
+
+class ToServe(NamedTuple):
+    number: int
+    packed: Packed
+    basis: int
+    # Of its predictions' profile.
+    cuts: list[float] | None
+    canary: Canary | None
 
 
 def _first(session: Session, query: sa.Executable, ref: Ref) -> Any:
@@ -49,6 +71,13 @@ def load_packed(session: Session, ref: Ref) -> tuple[int, Packed]:
     return row.number, Packed(row.format, row.document, row.arrays)
 
 
+def load_to_serve(session: Session, ref: Ref) -> ToServe:
+    row = _first(session, _TO_SERVE, ref)
+    packed, cuts = Packed(row.format, row.document, row.arrays), (row.predictions or {}).get("cuts")
+    canary = row.canary and Canary(row.canary, row.canary_share, row.trial)
+    return ToServe(row.number, packed, row.basis, cuts, canary)
+
+
 def load(session: Session, ref: Ref) -> tuple[int, Model[Any]]:
     number, packed = load_packed(session, ref)
     return number, unpack(packed)
@@ -68,6 +97,29 @@ def aliases_of(session: Session, names: Collection[str] | None = None) -> dict[s
     ):
         aliases.setdefault(name, {})[alias] = number
     return aliases
+
+
+def canaries_of(session: Session) -> dict[Ref, Canary]:
+    query = sa.select(Alias).where(Alias.canary.is_not(None))
+    return {
+        Ref(one.name, alias=one.alias): Canary(one.canary or 0, one.canary_share or 0, one.trial or 0)
+        for one in session.scalars(query)
+    }
+
+
+def live_number(session: Session, name: str) -> int | None:
+    return session.scalar(_HELD, {"name": name, "alias": LIVE})
+
+
+def current_number(session: Session, name: str) -> int:
+    """The live version or, where there is none, the newest."""
+    return live_number(session, name) or newest_number(session, name)
+
+
+def find_version(session: Session, ref: Ref) -> Version:
+    """Without its model."""
+    version: Version = _first(session, sa.select(Version).where(_MEANT), ref)[0]
+    return version
 
 
 def still_stored(session: Session, versions: Collection[tuple[str, int]]) -> set[tuple[str, int]]:

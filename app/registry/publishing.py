@@ -5,12 +5,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.db.database import announce, lock
+from app.access.scopes import acting_key
+from app.db.database import announce, lock, now
 from app.errors import Problem
 from app.jobs.tables import UNFINISHED, Job
-from app.registry.lookup import TOPIC, aliases_of, newest_number, not_found, resolve
+from app.registry.lookup import TOPIC, find_version, newest_number, not_found, resolve
 from app.registry.refs import Ref
-from app.registry.tables import Alias, Origin, Version
+from app.registry.tables import Action, Alias, Cause, Event, Origin, Training, Version
 from models.evaluation.metrics import METRICS
 from models.model import Model
 from models.packing import pack
@@ -19,10 +20,14 @@ _COUNT = sa.text(
     "INSERT INTO model_names (name, last_version) VALUES (:name, 1) "
     "ON CONFLICT (name) DO UPDATE SET last_version = model_names.last_version + 1 RETURNING last_version"
 )
-_POINT = sa.text(
-    "INSERT INTO aliases (name, alias, version) VALUES (:name, :alias, :version) "
-    "ON CONFLICT (name, alias) DO UPDATE SET version = excluded.version"
+_LAST_EVENT = sa.select(sa.func.max(Event.number)).where(Event.name == sa.bindparam("model"))
+_NOTE = (
+    sa.insert(Event)
+    .values(name=sa.bindparam("model"), number=sa.func.coalesce(_LAST_EVENT.scalar_subquery(), 0) + 1)
+    .returning(Event.number)
 )
+# The tables, of this folder and of those that stand on it, whose rows go with their model.
+_BELONGINGS = ("aliases", "versions", "trainings", "history", "records", "tallies")
 _LEARNED = sa.alias(Version.__table__)
 _OLD = (
     sa.select(_LEARNED.c.number)
@@ -30,13 +35,19 @@ _OLD = (
     .order_by(_LEARNED.c.number.desc())
     .offset(sa.bindparam("keep"))
 )
-_PRUNE = sa.delete(Version).where(
-    Version.name == sa.bindparam("model"),
-    Version.number.in_(_OLD),
-    ~sa.exists().where(Alias.name == Version.name, Alias.version == Version.number),
-    ~sa.exists().where(
-        Job.status.in_(UNFINISHED), Job.model == Version.name + "@" + sa.cast(Version.number, sa.String)
-    ),
+_PRUNE = (
+    sa.delete(Version)
+    .where(
+        Version.name == sa.bindparam("model"),
+        Version.number.in_(_OLD),
+        ~sa.exists().where(
+            Alias.name == Version.name, Version.number.in_([Alias.version, Alias.previous, Alias.canary])
+        ),
+        ~sa.exists().where(
+            Job.status.in_(UNFINISHED), Job.model == Version.name + "@" + sa.cast(Version.number, sa.String)
+        ),
+    )
+    .returning(Version.number)
 )
 
 
@@ -74,6 +85,41 @@ def lock_model(session: Session, name: str) -> None:
     announce(session, TOPIC)
 
 
+def lock_records(session: Session, name: str) -> None:
+    """For a change to its records or its tallies. Whoever needs the model's lock too takes that first."""
+    lock(session, f"records:{name}")
+
+
+def _note(session: Session, name: str, action: Action, cause: Cause, **facts: object) -> int:
+    event = {"model": name, "at": now(), "action": action, "cause": cause, "key": acting_key.get(), **facts}
+    return session.connection().execute(_NOTE, event).scalar_one()
+
+
+def _move(
+    session: Session,
+    name: str,
+    alias: str,
+    number: int,
+    cause: Cause,
+    canary: tuple[int, float] | None = None,
+) -> int | None:
+    stored = session.get(Alias, (name, alias), populate_existing=True) or Alias(name=name, alias=alias)
+    held: int | None = stored.version
+    is_same_trial = canary and (held, stored.canary) == (number, canary[0])
+    is_learning = cause in ("learn", "forget")
+    if not is_learning:
+        stored.canary, stored.canary_share = canary or (None, None)
+        stored.previous = stored.previous if held == number else held
+    facts = {"previous": held, "canary": stored.canary, "canary_share": stored.canary_share}
+    event = _note(session, name, "moved", cause, alias=alias, version=number, **facts)
+    if not is_learning and not is_same_trial:
+        stored.trial = event if canary else None
+    stored.version = number
+    session.add(stored)
+    session.flush()
+    return held
+
+
 def publish(session: Session, name: str, version: Version, alias: str | None) -> int:
     """Store a draft under the name's next number, and move `alias` to it."""
     lock_model(session, name)
@@ -81,18 +127,46 @@ def publish(session: Session, name: str, version: Version, alias: str | None) ->
     version.name, version.number = name, number
     session.add(version)
     session.flush()
+    _note(session, name, "created", version.origin, version=number)
     if alias:
-        session.execute(_POINT, {"name": name, "alias": alias, "version": number})
+        _move(session, name, alias, number, version.origin)
     return number
 
 
-def point_alias(session: Session, name: str, alias: str, number: int) -> int | None:
-    """Gives the version that the alias held before."""
+def point_alias(
+    session: Session,
+    name: str,
+    alias: str,
+    number: int,
+    canary: tuple[int, float] | None = None,
+    if_version: int | None = None,
+) -> int | None:
+    """Gives the version that the alias held before. `canary` is a version and its share of the requests."""
     lock_model(session, name)
     resolve(session, Ref(name, number))
-    previous = aliases_of(session, [name]).get(name, {}).get(alias)
-    session.execute(_POINT, {"name": name, "alias": alias, "version": number})
+    if canary:
+        _check_canary(session, name, number, canary[0])
+    previous = _move(session, name, alias, number, "request", canary)
+    if if_version not in (None, previous):
+        holds = "does not exist" if previous is None else f"holds version {previous}"
+        detail = (
+            f'The alias "{alias}" {holds}, and "if_version" is {if_version}, so nothing was changed. '
+            f"GET /v1/models/{name}/history shows who moved it."
+        )
+        raise Problem(409, "alias_moved", detail)
     return previous
+
+
+def _check_canary(session: Session, name: str, number: int, canary: int) -> None:
+    main, other = (find_version(session, Ref(name, each)) for each in (number, canary))
+    if number == canary:
+        raise Problem(422, "invalid_canary", 'The canary must be another version than "version".')
+    if (main.task, main.target) != (other.task, other.target):
+        detail = (
+            f'Version {number} is a {main.task} of "{main.target}", and version {canary} a {other.task} of '
+            f'"{other.target}". A canary must predict the same.'
+        )
+        raise Problem(422, "invalid_canary", detail)
 
 
 def delete_alias(session: Session, name: str, alias: str) -> None:
@@ -100,30 +174,38 @@ def delete_alias(session: Session, name: str, alias: str) -> None:
     stored = session.get(Alias, (name, alias))
     if stored is None:
         raise not_found(session, Ref(name, alias=alias))
+    _note(session, name, "moved", "request", alias=alias, previous=stored.version)
     session.delete(stored)
 
 
 def delete_version(session: Session, ref: Ref) -> None:
     lock_model(session, ref.name)
     number = resolve(session, ref)
-    aliases = aliases_of(session, [ref.name]).get(ref.name, {})
-    if holders := [f'"{alias}"' for alias, held in aliases.items() if held == number]:
+    aliases = session.scalars(sa.select(Alias).where(Alias.name == ref.name).order_by(Alias.alias))
+    holding = (one for one in aliases if number in (one.version, one.canary))
+    if holders := [f'"{one.alias}"' + " (as its canary)" * (one.version != number) for one in holding]:
         detail = (
             f"{ref.name}@{number} is held by the alias {' and '.join(holders)}. "
             f"Move or delete the alias first, or delete the whole model with DELETE /v1/models/{ref.name}."
         )
         raise Problem(409, "version_in_use", detail)
     session.execute(sa.delete(Version).where(Version.name == ref.name, Version.number == number))
+    is_needed = sa.exists().where(Version.name == Training.name, Version.basis == Training.number)
+    session.execute(sa.delete(Training).where(Training.name == ref.name, ~is_needed))
+    _note(session, ref.name, "deleted", "request", version=number)
 
 
 def delete_model(session: Session, name: str) -> None:
     lock_model(session, name)
     newest_number(session, name)
-    session.execute(sa.delete(Alias).where(Alias.name == name))
-    session.execute(sa.delete(Version).where(Version.name == name))
+    lock_records(session, name)
+    for table in _BELONGINGS:
+        session.execute(sa.delete(sa.table(table)).where(sa.column("name") == name))
 
 
 def prune_learned(session: Session, name: str, keep: int) -> None:
-    """Delete all but the newest `keep` learned versions, sparing those that an alias or a job needs."""
+    """Delete all but the newest `keep` learned versions, but for those that a job needs, and those that
+    an alias holds, tries as its canary or would roll back to."""
     lock_model(session, name)
-    session.connection().execute(_PRUNE, {"model": name, "keep": keep})
+    for number in sorted(session.connection().scalars(_PRUNE, {"model": name, "keep": keep})):
+        _note(session, name, "deleted", "pruning", version=number)

@@ -11,6 +11,8 @@ from app.registry.refs import NamePath, RefPath, check_alias, parse_name, parse_
 from app.registry.schemas import (
     AliasOut,
     AliasRequest,
+    CanaryOut,
+    EventOut,
     ModelOut,
     ModelSummary,
     MovedAlias,
@@ -52,16 +54,34 @@ def list_aliases(name: NamePath, database: DatabaseDep, paging: PagingDep) -> Pa
     with database.read() as session:
         lookup.newest_number(session, parse_name(name))
         aliases, cursor = paging.fetch(session, sa.select(Alias).where(Alias.name == name), Alias.alias)
-    items = [AliasOut(model=name, alias=one.alias, version=one.version) for one in aliases]
+    items = [
+        AliasOut(
+            model=name,
+            alias=one.alias,
+            version=one.version,
+            canary=CanaryOut.of(one.canary, one.canary_share),
+        )
+        for one in aliases
+    ]
     return Page(items=items, next=cursor)
+
+
+@router.get("/{name}/history", summary="List what was done to a model and by whom, newest first")
+def list_history(name: NamePath, database: DatabaseDep, paging: PagingDep) -> Page[EventOut]:
+    with database.read() as session:
+        return views.list_history(session, parse_name(name), paging)
 
 
 @router.put("/{name}/aliases/{alias}", summary="Point an alias at a version: stage, deploy or roll back")
 def put_alias(name: NamePath, alias: AliasPath, body: AliasRequest, database: DatabaseDep) -> MovedAlias:
     check_alias(alias)
+    canary = (body.canary.version, body.canary.share) if body.canary else None
     with database.write() as session:
-        previous = publishing.point_alias(session, parse_name(name), alias, body.version)
-    return MovedAlias(model=name, alias=alias, version=body.version, previous=previous)
+        previous = publishing.point_alias(
+            session, parse_name(name), alias, body.version, canary, body.if_version
+        )
+    shown = CanaryOut.of(*canary) if canary else None
+    return MovedAlias(model=name, alias=alias, version=body.version, previous=previous, canary=shown)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204, summary="Delete an alias")
@@ -74,7 +94,8 @@ def delete_alias(name: NamePath, alias: AliasPath, database: DatabaseDep) -> Non
 
 @router.delete("/{ref}", status_code=204, summary="Delete a version, or a whole model")
 def delete_model(ref: RefPath, database: DatabaseDep) -> None:
-    """A bare name deletes every version. A version that an alias holds is a 409. No number is used again."""
+    """A bare name deletes every version, with the model's records, counts and history. A version that an
+    alias holds is a 409. No number is used again."""
     wanted = parse_ref(ref)
     with database.write(urgent=True) as session:
         if ref == wanted.name:

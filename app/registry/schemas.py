@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 
 from app.http.schemas import RequestModel
 from app.registry.refs import LAST_NUMBER
-from app.registry.tables import Origin
+from app.registry.tables import Action, Cause, Origin
 from models.cells.column import ColumnType, Label
 from models.evaluation.metrics import METRICS
 from models.model import Task
@@ -60,6 +60,8 @@ class VersionFacts(BaseModel):
     parent: int | None = Field(description="The version that `learn` or `forget` changed into this one.")
     metrics_from: int | None = Field(description="For such a version, the one whose metrics it shows.")
     created_at: datetime
+    note: str | None = Field(default=None, description="As the training request gave it.")
+    records: int = Field(default=0, description="How many records `retrain` added to the dataset's rows.")
 
 
 class VersionSummary(VersionFacts):
@@ -92,17 +94,52 @@ class ModelOut(VersionFacts):
     learning_curve: list[dict[str, Any]] | None = Field(description="Score against training size, if asked.")
 
 
+class CanaryRequest(RequestModel):
+    version: int = Field(ge=1, le=LAST_NUMBER, strict=True)
+    share: float = Field(gt=0, lt=1, description="Of the prediction requests that name the alias.")
+
+
 class AliasRequest(RequestModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
 
     version: int = Field(ge=1, le=LAST_NUMBER, strict=True)
+    if_version: int | None = Field(
+        None, ge=1, le=LAST_NUMBER, strict=True, description="A 409 unless the alias holds this version now."
+    )
+    canary: CanaryRequest | None = Field(
+        None, description="Another version, which answers a share of the requests. Left out, any canary ends."
+    )
+
+
+class CanaryOut(BaseModel):
+    version: int
+    share: float
+
+    @classmethod
+    def of(cls, version: int | None, share: float | None) -> "CanaryOut | None":
+        return None if version is None or share is None else cls(version=version, share=share)
 
 
 class AliasOut(BaseModel):
     model: str
     alias: str
     version: int
+    canary: CanaryOut | None = Field(default=None, exclude_if=lambda canary: canary is None)
 
 
 class MovedAlias(AliasOut):
     previous: int | None = Field(description="The version that it held before: the one to roll back to.")
+
+
+class EventOut(BaseModel):
+    at: datetime
+    action: Action = Field(description="A version is `created` or `deleted`, and an alias is `moved`.")
+    cause: Cause = Field(description="The route that made a version, a `request` of its own, or `pruning`.")
+    alias: str | None
+    version: int | None = Field(description="Null where an alias was deleted.")
+    previous: int | None = Field(description="The version that the alias held before.")
+    canary: CanaryOut | None = Field(description="The alias's canary from then on.")
+    key: str | None = Field(
+        description="The id of the caller's key: `configured` for PLAINFIT_API_KEY, and `local` without keys."
+    )
+    key_name: str | None

@@ -6,11 +6,20 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.access.tables import Key
 from app.http.paging import Page, Paging
 from app.registry import lookup
 from app.registry.refs import LIVE, Ref
-from app.registry.schemas import ModelOut, ModelSummary, ModelWarning, VersionFacts, VersionSummary
-from app.registry.tables import Alias, ModelName, Version
+from app.registry.schemas import (
+    CanaryOut,
+    EventOut,
+    ModelOut,
+    ModelSummary,
+    ModelWarning,
+    VersionFacts,
+    VersionSummary,
+)
+from app.registry.tables import Alias, Event, ModelName, Version
 from models.model import Model
 from models.notices import Notice
 
@@ -81,6 +90,30 @@ def list_models(session: Session, paging: Paging) -> Page[ModelSummary]:
     return Page(items=items, next=cursor)
 
 
+def list_history(session: Session, name: str, paging: Paging) -> Page[EventOut]:
+    lookup.newest_number(session, name)
+    events, cursor = paging.fetch(
+        session, sa.select(Event).where(Event.name == name), Event.number, descending=True
+    )
+    keys = session.scalars(sa.select(Key).where(Key.id.in_({event.key for event in events})))
+    names: dict[str | None, str] = {key.id: key.name for key in keys}
+    items = [
+        EventOut(
+            at=event.at,
+            action=event.action,
+            cause=event.cause,
+            alias=event.alias,
+            version=event.version,
+            previous=event.previous,
+            canary=CanaryOut.of(event.canary, event.canary_share),
+            key=event.key,
+            key_name=names.get(event.key),
+        )
+        for event in events
+    ]
+    return Page(items=items, next=cursor)
+
+
 def _facts(version: Version, aliases: Mapping[str, int]) -> VersionFacts:
     return VersionFacts(
         name=version.name,
@@ -95,4 +128,6 @@ def _facts(version: Version, aliases: Mapping[str, int]) -> VersionFacts:
         parent=version.parent,
         metrics_from=version.metrics_from,
         created_at=version.created_at,
+        note=version.note,
+        records=version.records or 0,
     )

@@ -9,9 +9,11 @@ from typing import Any
 import msgspec
 
 from app.http.limits import check_answer, check_unparsed
+from app.records.rows import are_ids
 from app.serving.decoding import UsualRequest, decode_json, validated
 from app.serving.replies import JSON, SMALL_BODY, Blocks, Reply, json_list, off_the_loop, reply
 from app.serving.schemas import PredictRequest
+from app.serving.seen import Seen
 from app.serving.served import Served
 from app.settings import MEGABYTE, Settings
 from models.prediction.predictions import Options
@@ -28,13 +30,14 @@ _MOST_ROWS_ON_THE_LOOP = 100
 _SMALL_BODY_OF_NUMBERS = 400_000
 _SHORTEST_ROW = len('{"prediction":0,"warnings":[]},')
 _SHORTEST_CONTRIBUTION = len('{"feature":"","contribution":0.0},')
+_SHORTEST_PROBABILITY = len('"":0.0,')
 # With its code, its column and a sentence.
 _SHORTEST_WARNING = 80
 
 _encode = msgspec.json.Encoder().encode
 
 
-def answer_at_once(served: Served, body: bytes, max_rows: int) -> bytes | None:
+def answer_at_once(served: Served, body: bytes, max_rows: int, seen: Seen | None = None) -> bytes | None:
     """The answer to a few usual rows for a linear model. None for anything else, a fault included."""
     scorer, decoder = served.scorer, served.decoder
     if scorer is None or decoder is None or len(body) > SMALL_BODY:
@@ -45,60 +48,83 @@ def answer_at_once(served: Served, body: bytes, max_rows: int) -> bytes | None:
     rows = request.rows
     if len(rows) > _FEW_ROWS or len(rows) > max_rows or request.columns != decoder.names:
         return None
-    answers = list(map(scorer.answer, rows))
-    return b"%b%b}" % (served.opening, _encode(answers)) if all(answers) else None
+    if request.ids is not None and not are_ids(request.ids, len(rows)):
+        return None
+    answers: list[Any] = list(map(scorer.answer, rows))
+    if not all(answers):
+        return None
+    if seen:
+        seen.ids, seen.decoded, seen.answers, seen.rows = request.ids, rows, answers, len(rows)
+        seen.size = 2 * len(body) + served.row_bytes * len(rows)
+    return b"%b%b}" % (served.opening, _encode(answers))
 
 
-async def answer(served: Served, body: bytes, settings: Settings) -> bytes:
+async def answer(served: Served, body: bytes, settings: Settings, seen: Seen | None = None) -> bytes:
     request = parse(served, body, settings) if len(body) <= SMALL_BODY else _parse_numbers(served, body)
     if request is None:
-        return await off_the_loop(lambda: respond(served, parse(served, body, settings), settings))
+        return await off_the_loop(lambda: respond(served, parse(served, body, settings), settings, seen))
     count = len(request.rows)
     if request.explain or request.coverage or not served.is_quick(count):
-        return await off_the_loop(respond, served, request, settings)
+        return await off_the_loop(respond, served, request, settings, seen)
     if count <= _MOST_ROWS_ON_THE_LOOP:
-        return respond(served, request, settings)
+        return respond(served, request, settings, seen)
     if isinstance(request, UsualRequest) and served.predictor.reader.all_numbers:
         reading = _read(served, request, settings)
         numbers, doubts = reading.rows.numbers, served.predictor.doubts
         # A gap fails both comparisons.
         if reading.unknown or not ((numbers >= doubts.least) & (numbers <= doubts.most)).all():
-            return await off_the_loop(lambda: _reply(served, request, reading, settings).whole())
-        return _reply(served, request, reading, settings).whole()
-    return await off_the_loop(respond, served, request, settings)
+            return await off_the_loop(lambda: _reply(served, request, reading, settings, seen).whole())
+        return _reply(served, request, reading, settings, seen).whole()
+    return await off_the_loop(respond, served, request, settings, seen)
 
 
 def parse(served: Served, body: bytes, settings: Settings) -> Request:
     body = body.removeprefix(BOM_UTF8)
     check_unparsed(body, settings, 3)
-    usual = served.decoder and served.decoder.decode(body)
-    return usual or validated(PredictRequest, decode_json(body, settings.max_request_depth))
+    return _parse_usual(served, body) or validated(
+        PredictRequest, decode_json(body, settings.max_request_depth)
+    )
+
+
+def _parse_usual(served: Served, body: bytes) -> Request | None:
+    """Reading a usual request passes over the weight, group and time, which a record keeps."""
+    usual = served.decoder.decode(body) if served.decoder else None
+    return None if usual is None or (usual.ids is not None and served.keeper.needs) else usual
 
 
 def _parse_numbers(served: Served, body: bytes) -> Request | None:
     quick = served.predictor.reader.all_numbers and len(body) <= _SMALL_BODY_OF_NUMBERS
-    return served.decoder.decode(body) if quick and served.decoder else None
+    return _parse_usual(served, body) if quick else None
 
 
-def respond(served: Served, request: Request, settings: Settings) -> bytes:
-    return _reply(served, request, _read(served, request, settings), settings).whole()
+def respond(served: Served, request: Request, settings: Settings, seen: Seen | None = None) -> bytes:
+    return _reply(served, request, _read(served, request, settings), settings, seen).whole()
 
 
-def stream_answer(served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings) -> Reply:
+def stream_answer(
+    served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings, seen: Seen | None = None
+) -> Reply:
     request = parse(served, body, settings)
-    return _reply(served, request, _read(served, request, settings), settings)
+    return _reply(served, request, _read(served, request, settings), settings, seen)
 
 
 def _read(served: Served, request: Request, settings: Settings) -> Reading:
     served.check_rows(len(request.rows), settings)
     if isinstance(request, PredictRequest):
-        return served.predictor.reader.read(request.rows, request.columns)
+        reader = served.reader(recorded=request.ids is not None, lenient=request.on_error == "row")
+        return reader.read(request.rows, request.columns)
     assert served.decoder
     return served.decoder.read(request, served.predictor.reader)
 
 
-def _reply(served: Served, request: Request, reading: Reading, settings: Settings) -> Reply:
-    row_bytes = _SHORTEST_ROW + served.shortest_label + served.probability_bytes + _unknown_key_bytes(reading)
+def _reply(
+    served: Served, request: Request, reading: Reading, settings: Settings, seen: Seen | None
+) -> Reply:
+    top, abstain_below = (
+        (request.top, request.abstain_below) if isinstance(request, PredictRequest) else (None, None)
+    )
+    chances = min(served.probability_bytes, top * _SHORTEST_PROBABILITY) if top else served.probability_bytes
+    row_bytes = _SHORTEST_ROW + served.shortest_label + chances + _unknown_key_bytes(reading)
     if request.explain:
         row_bytes += served.name_bytes + _SHORTEST_CONTRIBUTION * len(served.model.features)
     _check_warnings(served, reading, settings)
@@ -107,8 +133,8 @@ def _reply(served: Served, request: Request, reading: Reading, settings: Setting
         rows = json_list(served.predictor.answers_of(blocks), row_bytes + served.label_bytes)
         return Reply([JSON], chain([served.opening], rows, [b"}"]))
 
-    options = Options(request.explain, request.threshold, request.coverage)
-    return reply(served, reading, options, settings, row_bytes, write)
+    options = Options(request.explain, request.threshold, request.coverage, top, abstain_below)
+    return reply(served, reading, options, settings, row_bytes, write, request.ids, seen)
 
 
 def _check_warnings(served: Served, reading: Reading, settings: Settings) -> None:

@@ -27,6 +27,8 @@ class ModelCache:
 
     def __init__(self, runtime: Runtime) -> None:
         self.by_ref: dict[str, Served] = {}
+        # Of the references in `by_ref` that have one.
+        self.canaries: dict[str, lookup.Canary] = {}
         self.nbytes = 0
         self._database = runtime.database
         self._capacity = runtime.settings.model_cache_mb * MEGABYTE
@@ -53,21 +55,28 @@ class ModelCache:
             served.used = True
             return served
         parsed, followed = parse_ref(ref), self._changes_followed
-        served = self._fetch(parsed)
+        served, canary = self._fetch(parsed)
         with self._changing:
             # A change followed during the fetch passed this reference by.
-            if followed == self._changes_followed or self._resolve(parsed) == served.version:
+            if followed == self._changes_followed or self._resolve(parsed) == (served.version, canary):
                 self._bind(ref, served)
+                self._set_canary(ref, canary)
         return served
 
-    def _fetch(self, ref: Ref) -> Served:
+    def _fetch(self, ref: Ref) -> tuple[Served, lookup.Canary | None]:
         with self._database.read() as session:
-            number, packed = lookup.load_packed(session, ref)
-        return self._versions.get((ref.name, number)) or Served(ref.name, number, packed)
+            number, packed, basis, cuts, canary = lookup.load_to_serve(session, ref)
+        return self._versions.get((ref.name, number)) or Served(ref.name, number, packed, basis, cuts), canary
 
-    def _resolve(self, ref: Ref) -> int:
+    def _resolve(self, ref: Ref) -> tuple[int, lookup.Canary | None]:
         with self._database.read() as session:
-            return lookup.resolve(session, ref)
+            return lookup.resolve(session, ref), lookup.canaries_of(session).get(ref)
+
+    def _set_canary(self, ref: str, canary: lookup.Canary | None) -> None:
+        if canary and ref in self.by_ref:
+            self.canaries[ref] = canary
+        else:
+            self.canaries.pop(ref, None)
 
     def _follow_changes(self) -> None:
         """While the database is away this raises and changes nothing, so what is loaded keeps answering."""
@@ -78,6 +87,7 @@ class ModelCache:
             with self._database.read() as session:
                 aliases = lookup.aliases_of(session, {name for name, _ in self._versions})
                 stored = lookup.still_stored(session, list(self._versions))
+                canaries = lookup.canaries_of(session)
             for text, served in list(self.by_ref.items()):
                 ref = parse_ref(text)
                 number = ref.number if ref.alias is None else aliases.get(ref.name, {}).get(ref.alias)
@@ -85,10 +95,11 @@ class ModelCache:
                     self._move(text, ref)
                 elif number is None or (ref.name, number) not in stored:
                     self._unbind(text)
+                self._set_canary(text, canaries.get(ref))
 
     def _move(self, text: str, ref: Ref) -> None:
         try:
-            served = self._fetch(ref)
+            served, _ = self._fetch(ref)
         except Exception as error:
             if is_database_away(error):
                 raise
@@ -111,6 +122,7 @@ class ModelCache:
         self._make_room(served)
 
     def _unbind(self, ref: str) -> None:
+        self.canaries.pop(ref, None)
         if (served := self.by_ref.pop(ref, None)) is not None:
             self._release(ref, served)
 

@@ -42,6 +42,7 @@ class UsualRequest(msgspec.Struct, Generic[Record], forbid_unknown_fields=True, 
     explain: bool = False
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     coverage: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
+    ids: list[str] | None = None
 
 
 class UsualDecoder:
@@ -50,7 +51,7 @@ class UsualDecoder:
     It refuses nothing: whatever else a body holds is left to `decode_json` and the `RowReader`.
     """
 
-    __slots__ = ("_all_numbers", "_bounded", "_unbounded", "_width", "names")
+    __slots__ = ("_all_numbers", "_bounded", "_unbounded", "_width", "keys", "names")
 
     @staticmethod
     def of(reader: RowReader) -> UsualDecoder | None:
@@ -64,7 +65,7 @@ class UsualDecoder:
         self.names = tuple(name for name, _ in features)
         self._all_numbers = all(is_number for _, is_number in features)
         keys = {f"cell_{place}": name for place, name in enumerate((*self.names, *ignored))}
-        self._width = len(keys)
+        self.keys, self._width = tuple(keys.values()), len(keys)
         numbers = {name for name, is_number in features if is_number}
         fields: list[Any] = [
             (field, (_Number if name in numbers else _Scalar) | None, None) for field, name in keys.items()
@@ -76,7 +77,7 @@ class UsualDecoder:
             self._unbounded = _decoder(record | tuple[float | None, ...])
 
     def decode(self, body: bytes, bounded: bool = False) -> UsualRequest[tuple[Any, ...]] | None:
-        """Each row becomes a tuple under `columns`; for records that is `names`, and then ignored cells.
+        """Each row becomes a tuple under `columns`; for records that is `names`, then the rest of `keys`.
 
         `bounded` keeps to the numbers that a `RowScorer` takes, a check that a large batch does without.
         """
@@ -93,6 +94,12 @@ class UsualDecoder:
         except (ValueError, TypeError):  # The latter from a list among records, or the reverse.
             pass
         return None
+
+    def read_decoded(self, rows: list[tuple[Any, ...]], reader: RowReader) -> Reading:
+        """Rows of several requests, each of which begins with `names`."""
+        if self._width > (count := len(self.names)):
+            rows = [row[:count] for row in rows]
+        return self.read(UsualRequest(rows, self.names), reader)
 
     def read(self, request: UsualRequest[tuple[Any, ...]], reader: RowReader) -> Reading:
         names, rows = request.columns or (), request.rows

@@ -4,22 +4,29 @@ A request is tried here under tight limits. One that passes them goes to a side 
 """
 
 import re
+import threading
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.errors import Problem
+from app.errors import DATABASE_TROUBLE, Problem
 from app.process.runtime import Runtime
 from app.serving.answering import answer, answer_at_once, stream_answer
 from app.serving.cache import ModelCache
-from app.serving.inference import infer, stream_inference
-from app.serving.invocations import stream_instances, stream_invocation
+from app.serving.canary import first_id, goes_to_canary
+from app.serving.inference import infer, inference_json, stream_inference
+from app.serving.invocations import stream_instances, stream_invocation, without_nan
 from app.serving.offloading import SideProcesses, read_parts
-from app.serving.replies import JSON, Headers, Reply, off_the_loop
+from app.serving.replies import JSON, SMALL_BODY, Headers, Reply, off_the_loop, warning_headers
+from app.serving.seen import Seen
 from app.serving.served import Served
+from app.serving.watching import Watcher
 from app.settings import MEGABYTE, Settings
+from models.monitoring.traffic import Traffic
 
 PREDICT = "/v1/models/{ref}/predict"
 INFER = "/v2/models/{name}/infer"
@@ -32,33 +39,39 @@ INSTANCES = "/v1/models/{ref}:predict"
 _SMALL_ANSWER_MB = 0.25
 _TOO_LARGE = ("request_too_large", "too_many_cells", "answer_too_large")
 
-Stream = Callable[[Served, bytes, Mapping[bytes, bytes], Settings], Reply]
-Whole = Callable[[Served, bytes, Mapping[bytes, bytes], Settings], Awaitable[tuple[bytes, Headers]]]
+# The version, the body, the headers, the limits, and what is to be filled for the `Watcher`.
+_Request = tuple[Served, bytes, Mapping[bytes, bytes], Settings, Seen]
+Stream = Callable[[*_Request], Reply]
+Whole = Callable[[*_Request], Awaitable[tuple[bytes, Headers]]]
 
 
 class _Protocol(NamedTuple):
     whole: Whole
     stream: Stream
+    # The part of a body that is JSON.
+    json: Callable[[bytes, Mapping[bytes, bytes], Settings], bytes] = lambda body, *_: body
 
 
 async def _predict(
-    served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings
+    served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings, seen: Seen
 ) -> tuple[bytes, Headers]:
-    return await answer(served, body, settings), [JSON]
+    return await answer(served, body, settings, seen), [JSON, *warning_headers(seen)]
 
 
 def _in_a_thread(stream: Stream) -> _Protocol:
-    def whole(*request: *tuple[Served, bytes, Mapping[bytes, bytes], Settings]) -> tuple[bytes, Headers]:
+    def whole(*request: *_Request) -> tuple[bytes, Headers]:
         reply = stream(*request)
         return reply.whole(), reply.headers
 
-    return _Protocol(lambda *request: off_the_loop(whole, *request), stream)
+    return _Protocol(
+        lambda *request: off_the_loop(whole, *request), stream, lambda body, *_: without_nan(body)
+    )
 
 
 _PROTOCOLS = {
     PREDICT: _Protocol(_predict, stream_answer),
-    INFER: _Protocol(infer, stream_inference),
-    INFER_VERSION: _Protocol(infer, stream_inference),
+    INFER: _Protocol(infer, stream_inference, inference_json),
+    INFER_VERSION: _Protocol(infer, stream_inference, inference_json),
     INVOCATIONS: _in_a_thread(stream_invocation),
     ENDPOINT: _in_a_thread(stream_invocation),
     INSTANCES: _in_a_thread(stream_instances),
@@ -73,6 +86,7 @@ class FastPath:
         self.router, self._settings = router, runtime.settings
         self._cache, self._sides = runtime.state(ModelCache), runtime.state(SideProcesses)
         self._loaded, self._max_rows = self._cache.by_ref.get, runtime.settings.max_predict_rows
+        self._canaries, self._watcher = self._cache.canaries, runtime.state(Watcher)
         self._tight = lru_cache(maxsize=256)(self._tightened)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -89,28 +103,52 @@ class FastPath:
         parts = await read_parts(receive)
         if len(parts) > 1 and sum(map(len, parts)) <= served.small_body:
             parts = [b"".join(parts)]
+        seen = await self._choose_side(scope, ref, served, parts) if ref in self._canaries else Seen(served)
+        small: tuple[bytes, Headers] | None
         if (
             route is PREDICT
             and len(parts) == 1
-            and (reply := answer_at_once(served, parts[0], self._max_rows))
+            and (reply := answer_at_once(seen.served, parts[0], self._max_rows, seen))
         ):
-            headers = [JSON, (b"content-length", b"%d" % len(reply))]
-        elif small := await self._if_small(served, scope, parts):
-            reply, headers = small
-            headers.append((b"content-length", b"%d" % len(reply)))
+            small = reply, [JSON]
         else:
-            return await self._sides.read(scope, receive, send, parts, served)
+            small = await self._if_small(seen, scope, parts)
+        if small and seen.ids is not None and not await self._watcher.record(seen):
+            seen = Seen(seen.served, seen.trial, unrecorded=True)
+            small = await self._if_small(seen, scope, parts)
+        if not small:
+            scope["trial"] = seen.trial
+            return await self._sides.read(scope, receive, send, parts, seen.served)
+        if seen.ids is None:
+            self._watcher.count(seen)
+        reply, headers = small
+        headers.append((b"content-length", b"%d" % len(reply)))
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": reply})
 
-    async def _if_small(
-        self, served: Served, scope: Scope, parts: list[bytes]
-    ) -> tuple[bytes, Headers] | None:
+    async def _choose_side(self, scope: Scope, ref: str, main: Served, parts: list[bytes]) -> Seen:
+        """A canary that cannot be loaded leaves the request to the main version."""
+        if (canary := self._canaries.get(ref)) is None:
+            return Seen(main)
+        headers = dict(scope["headers"])
+
+        def find_id() -> str | None:
+            document = _PROTOCOLS[scope["template"]].json(b"".join(parts), headers, self._settings)
+            return first_id(document.removeprefix(BOM_UTF8))
+
+        is_quick = len(parts) == 1 and len(parts[0]) <= SMALL_BODY and b"content-encoding" not in headers
+        if goes_to_canary(main.name, canary, find_id() if is_quick else await off_the_loop(find_id)):
+            with suppress(Problem, *DATABASE_TROUBLE):
+                return Seen(await self._cache.get(f"{main.name}@{canary.version}"), canary.trial)
+        return Seen(main, -canary.trial)
+
+    async def _if_small(self, seen: Seen, scope: Scope, parts: list[bytes]) -> tuple[bytes, Headers] | None:
+        served, whole = seen.served, _PROTOCOLS[scope["template"]].whole
         if len(parts) > 1 or len(parts[0]) > served.small_body:
             return None
         tight = self._tight(served.small_body, served.small_cells)
         try:
-            return await _PROTOCOLS[scope["template"]].whole(served, parts[0], dict(scope["headers"]), tight)
+            return await whole(served, parts[0], dict(scope["headers"]), tight, seen)
         except Problem as problem:
             if problem.code in _TOO_LARGE:
                 return None
@@ -139,11 +177,19 @@ class FastPath:
 
 
 async def stream_prediction(
-    served: Served, scope: Scope, body: bytes, send: Send, settings: Settings
+    served: Served, scope: Scope, body: bytes, send: Send, settings: Settings, watcher: Watcher
 ) -> None:
     """In a side process, which has nothing else to do meanwhile."""
-    reply = _PROTOCOLS[scope["template"]].stream(served, body, dict(scope["headers"]), settings)
+    stream, headers = _PROTOCOLS[scope["template"]].stream, dict(scope["headers"])
+    reply = stream(served, body, headers, settings, seen := Seen(served, scope["trial"], traffic=Traffic()))
+    if seen.ids is not None and not all(watcher.record_now([seen])):
+        seen = Seen(served, seen.trial, unrecorded=True, traffic=Traffic())
+        reply = stream(served, body, headers, settings, seen)
     await send({"type": "http.response.start", "status": 200, "headers": reply.headers})
     for piece in reply.pieces:
         await send({"type": "http.response.body", "body": piece, "more_body": True})
     await send({"type": "http.response.body", "body": b""})
+    if seen.ids is None:
+        watcher.count(seen)
+        # This process may be stopped at any time, and the answer must not wait for the database.
+        threading.Thread(target=watcher.flush, daemon=True).start()

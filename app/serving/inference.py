@@ -18,6 +18,7 @@ from app.http.bodies import inflate
 from app.http.limits import check_cells, check_depth, check_unparsed
 from app.serving.replies import (
     JSON,
+    NOT_RECORDED,
     PIECE_BYTES,
     SMALL_BODY,
     Blocks,
@@ -27,6 +28,7 @@ from app.serving.replies import (
     off_the_loop,
     reply,
 )
+from app.serving.seen import Seen
 from app.serving.served import Served
 from app.serving.tensors import (
     BYTES,
@@ -53,6 +55,8 @@ _NUMBER_BYTES = 20
 class _Parameters(msgspec.Struct):
     binary_data_output: bool = False
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    # Some clients take only scalars as parameters, so one row's id may come bare.
+    ids: list[str] | str | None = None
 
 
 class _Wanted(msgspec.Struct):
@@ -89,27 +93,31 @@ def output_types(model: Model[Any]) -> dict[str, str]:
 
 
 async def infer(
-    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings
+    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings, seen: Seen | None = None
 ) -> tuple[bytes, Headers]:
     json_length = _json_length(headers)
     if b"content-encoding" in headers or (len(body) if json_length is None else json_length) > SMALL_BODY:
-        return await off_the_loop(lambda: _whole(stream_inference(served, body, headers, settings)))
+        return await off_the_loop(lambda: _whole(stream_inference(served, body, headers, settings, seen)))
     call = _parse(body, json_length, settings)
     inputs = call.request.inputs
     # Numbers are taken as they stand, but levels and dates are read one by one.
     as_they_stand = served.predictor.reader.all_numbers and all(tensor.datatype != BYTES for tensor in inputs)
     rows = max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
     if len(body) <= (MEGABYTE if as_they_stand else SMALL_BODY) and served.is_quick(rows):
-        return _whole(_reply(served, call, settings))
-    return await off_the_loop(lambda: _whole(_reply(served, call, settings)))
+        return _whole(_reply(served, call, settings, seen))
+    return await off_the_loop(lambda: _whole(_reply(served, call, settings, seen)))
 
 
 def stream_inference(
-    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings
+    served: Served, body: bytes, headers: Mapping[bytes, bytes], settings: Settings, seen: Seen | None = None
 ) -> Reply:
     json_length = _json_length(headers)
     call = _parse(inflate(body, headers.get(b"content-encoding"), settings), json_length, settings)
-    return _reply(served, call, settings)
+    return _reply(served, call, settings, seen)
+
+
+def inference_json(body: bytes, headers: Mapping[bytes, bytes], settings: Settings) -> bytes:
+    return inflate(body, headers.get(b"content-encoding"), settings)[: _json_length(headers)]
 
 
 def _whole(inferred: Reply) -> tuple[bytes, Headers]:
@@ -144,13 +152,16 @@ def _parse(body: bytes, json_length: int | None, settings: Settings) -> _Call:
     return _Call(request, attached)
 
 
-def _reply(served: Served, call: _Call, settings: Settings) -> Reply:
-    options = Options(threshold=(call.request.parameters or _Parameters()).threshold)
-    reading, write = _read(served, call, settings), partial(_write, served, call.request)
-    return reply(served, reading, options, settings, served.shortest_label, write)
+def _reply(served: Served, call: _Call, settings: Settings, seen: Seen | None) -> Reply:
+    parameters = call.request.parameters or _Parameters()
+    options = Options(threshold=parameters.threshold)
+    ids = [parameters.ids] if isinstance(parameters.ids, str) else parameters.ids
+    reading = _read(served, served.reader(recorded=ids is not None), call, settings)
+    write = partial(_write, served, call.request, bool(seen and seen.unrecorded))
+    return reply(served, reading, options, settings, served.shortest_label, write, ids, seen)
 
 
-def _write(served: Served, request: _InferRequest, blocks: Blocks) -> Reply:
+def _write(served: Served, request: _InferRequest, unrecorded: bool, blocks: Blocks) -> Reply:
     types, parameters = output_types(served.model), request.parameters or _Parameters()
     values = _output_values(served, blocks, types["prediction"])
     tensors = []
@@ -161,7 +172,9 @@ def _write(served: Served, request: _InferRequest, blocks: Blocks) -> Reply:
         tensors.append(Tensor(name, list(values[name].shape), types[name]))
         if parameters.binary_data_output if own_choice is None else own_choice:
             tensors[-1].parameters = TensorParameters(binary_size(types[name], values[name]))
-    echo = {} if request.id is None else {"id": request.id}
+    echo: dict[str, Any] = {} if request.id is None else {"id": request.id}
+    if unrecorded:
+        echo["parameters"] = {"warning": NOT_RECORDED.code}
     heading = _encode({"model_name": served.name, "model_version": str(served.version), **echo})
 
     def slices(tensor: Tensor) -> Iterator[np.ndarray[Any, Any]]:
@@ -192,8 +205,8 @@ def _write(served: Served, request: _InferRequest, blocks: Blocks) -> Reply:
     return Reply(headers, chain(document(), attached))
 
 
-def _read(served: Served, call: _Call, settings: Settings) -> Reading:
-    reader, inputs = served.predictor.reader, call.request.inputs
+def _read(served: Served, reader: RowReader, call: _Call, settings: Settings) -> Reading:
+    inputs = call.request.inputs
     if not inputs:
         if reader.columns:
             raise Refusal("no_inputs", "There are no inputs. Send one for each column that you have.")

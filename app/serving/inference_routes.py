@@ -74,13 +74,16 @@ class InferRequest(BaseModel):
     id: str | None = None
     inputs: list[InferTensor]
     outputs: list[WantedOutput] | None = None
-    parameters: dict[str, Label] | None = Field(None, description="`binary_data_output` and `threshold`.")
+    parameters: dict[str, Label | list[str]] | None = Field(
+        None, description="`binary_data_output`, `threshold`, and `ids` to keep the rows as records."
+    )
 
 
 class InferResponse(BaseModel):
     model_name: str
     model_version: str
     id: str | None = None
+    parameters: dict[str, str] | None = Field(None, description="`warning`, if that is `not_recorded`.")
     outputs: list[InferTensor]
 
 

@@ -74,6 +74,8 @@ def _schemas(model: Model[Any]) -> dict[str, Schema]:
     request["properties"] = {"rows": {"type": "array", "items": _link("Row")}, **request["properties"]}
     if len(model.target.classes) != 2 or log_odds_factor(model) is None:
         del request["properties"]["threshold"]
+    if log_odds_factor(model) is None:
+        del request["properties"]["top"], request["properties"]["abstain_below"]
     _narrow_prediction(schemas["Prediction"]["properties"], model)
     columns = {c.name: _column(c, model.profiles.get(c.name, FeatureProfile())) for c in model.features}
     row = {"title": "Row", "type": "object", "properties": columns}
@@ -106,7 +108,7 @@ def _narrow_prediction(fields: dict[str, Schema], model: Model[Any]) -> None:
     elif log_odds_factor(model) is None:
         lacking |= {"probabilities", "plausible"}
     label: Schema = {"type": _JSON_TYPES[model.target.column.holds], "enum": labels}
-    fields["prediction"] = label if labels else {"type": "number"}
+    fields["prediction"] = {"anyOf": [label if labels else {"type": "number"}, {"type": "null"}]}
     fields["plausible"]["items"] = label
     fields["probabilities"] = {
         "type": "object",

@@ -90,7 +90,7 @@ class _SideProcess:
         """`body` is emptied as it is sent."""
         if not self._streams:
             raise EOFError
-        request = {key: scope.get(key) for key in (*_SCOPE, "principal", "template")}
+        request = {key: scope.get(key) for key in (*_SCOPE, "principal", "template", "trial")}
         head = [pickle.dumps((request, request_id.get(), sum(map(len, body))))]
         if version is None or self.holds(version):
             head.append(pickle.dumps(None))
@@ -259,7 +259,10 @@ _model_path = re.compile(r"/v1/models/([^/]+)(?:/([a-z]+))?").fullmatch
 # By a route's last word: the stored size from which its work on a version takes tens of milliseconds.
 _LARGE_VERSION: dict[str, dict[str | None, int]] = {
     "GET": {None: MEGABYTE, "parameters": MEGABYTE // 4, "export": MEGABYTE // 4, "boundary": MEGABYTE // 4},
-    "POST": {"sample": MEGABYTE // 4, "influence": MEGABYTE, "learn": MEGABYTE, "forget": MEGABYTE},
+    "POST": {
+        "sample": MEGABYTE // 4,
+        **dict.fromkeys(("influence", "learn", "forget", "outcomes"), MEGABYTE),
+    },
 }
 _LARGE_BODY = MEGABYTE // 4
 # The work of these is a job's, and their bodies are only read.
@@ -270,6 +273,7 @@ _LARGE_FEEDBACK = 100 * MEGABYTE
 # Of the stored size, for each byte of feedback that is all new words or levels.
 _GROWTH = 32
 _FEW_SAMPLES = 100
+_asks_to_learn = re.compile(rb'"learn"\s*:\s*true').search
 
 
 class _SampleSize(msgspec.Struct):
@@ -304,6 +308,8 @@ class Offloading:
             return await self._sides.write(scope, send, parts)
 
     async def _is_large(self, scope: Scope, ref: str, verb: str, body: bytes, large_version: int) -> bool:
+        if verb == "outcomes" and not _asks_to_learn(body):
+            return False
         size = await run_in_threadpool(self._stored_size, ref)
         if size is None or size > large_version:
             return size is not None

@@ -3,20 +3,26 @@
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, TypeVarTuple
 
 import msgspec
 
 from app.http.limits import check_answer
+from app.records.rows import check_ids
+from app.serving.seen import Seen
 from app.serving.served import Served
 from app.settings import MEGABYTE, Settings
+from models.notices import Notice
 from models.prediction.predictions import Options, Predictions
 from models.prediction.reading import Reading
 
 Headers = list[tuple[bytes, bytes]]
 Blocks = Iterator[tuple[Reading, Predictions]]
 JSON = (b"content-type", b"application/json")
+NOT_RECORDED = Notice(
+    "not_recorded", "The database did not confirm this record, so its outcome may be unknown. Send it again."
+)
 PIECE_BYTES = MEGABYTE
 # An answer up to this size is sent whole, with its length.
 WHOLE_BYTES = 4 * MEGABYTE
@@ -45,14 +51,28 @@ def reply(
     settings: Settings,
     row_bytes: int,
     write: Callable[[Blocks], Reply],
+    ids: Sequence[str] | None = None,
+    seen: Seen | None = None,
 ) -> Reply:
-    """`write` is a protocol's form for the predictions. It takes at least `row_bytes` for a row."""
+    """`write` is a protocol's form for the predictions. It takes at least `row_bytes` for a row.
+
+    `seen` is filled as the rows are scored. With `ids` that is at once, since they are recorded first.
+    """
     check_answer(len(reading.rows) * row_bytes, settings)
     scored = 0
+    if ids is not None:
+        check_ids(ids, len(reading.rows))
+    if seen and seen.unrecorded:
+        notices = reading.unknown or [()] * len(reading.rows)
+        reading = replace(reading, unknown=[[*own, NOT_RECORDED] for own in notices])
+    elif seen:
+        seen.ids = ids
 
     def blocks() -> Blocks:
         nonlocal scored
         for block, predictions in served.predictor.predictions(reading, options):
+            if seen:
+                seen.add(scored, block, predictions)
             scored += len(block.rows)
             yield block, predictions
 
@@ -66,8 +86,13 @@ def reply(
             size += len(piece)
             yield piece
 
-    written = write(blocks())
-    return Reply(written.headers, pieces())
+    written = write(blocks() if ids is None else iter(list(blocks())))
+    return Reply([*written.headers, *warning_headers(seen)], pieces())
+
+
+def warning_headers(seen: Seen | None) -> Headers:
+    """For the clients that drop what they do not know of an answer."""
+    return [(b"plainfit-warning", NOT_RECORDED.code.encode())] if seen and seen.unrecorded else []
 
 
 def json_list(blocks: Iterable[Sequence[Any]], item_bytes: int) -> Iterator[bytes]:

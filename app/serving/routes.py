@@ -7,7 +7,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 
 from app.access.scopes import CAN_PREDICT
-from app.http.examples import UNLABELLED, as_csv
+from app.http.examples import RECORD_ID, UNLABELLED, as_csv
 from app.http.openapi import DOCS_ASSETS
 from app.process.runtime import SettingsDep
 from app.registry.refs import RefPath
@@ -23,7 +23,11 @@ from app.serving.replies import off_the_loop
 from app.serving.schemas import PredictRequest, PredictResponse
 
 _EXAMPLES: dict[str, Any] = {
-    "records": {"summary": "Records, with reasons", "value": {"rows": [UNLABELLED], "explain": True}},
+    "records": {"summary": "Rows as objects, with reasons", "value": {"rows": [UNLABELLED], "explain": True}},
+    "recorded": {
+        "summary": "Kept as a record, for its outcome to come",
+        "value": {"rows": [UNLABELLED], "ids": [RECORD_ID], "top": 2, "abstain_below": 0.6},
+    },
     "compact": {
         "summary": "The compact form",
         "value": {"columns": [*UNLABELLED], "rows": [[*UNLABELLED.values()]]},

@@ -1,6 +1,6 @@
 """The bodies of /predict, as OpenAPI shows them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, SkipValidation
 
@@ -8,6 +8,7 @@ from app.http.schemas import RequestModel
 
 Value = str | float | bool | None
 Label = str | int | float | bool
+IDS = "One for each row, of up to 200 characters and without `/`. The rows are then kept as records."
 
 
 class PredictOptions(RequestModel):
@@ -24,6 +25,14 @@ class PredictOptions(RequestModel):
         lt=1,
         description="Add an `interval` or a `plausible` set that holds the truth in this share of cases.",
     )
+    top: int | None = Field(None, ge=1, description="List only so many `probabilities`, likeliest first.")
+    abstain_below: float | None = Field(
+        None, ge=0, le=1, description="Give no `prediction` where the top probability is lower."
+    )
+    on_error: Literal["request", "row"] = Field(
+        "request", description="What an unreadable row fails. With `row`, the others are answered."
+    )
+    ids: list[str] | None = Field(None, fail_fast=True, description=IDS)
 
 
 class PredictRequest(PredictOptions):
@@ -68,7 +77,9 @@ class Explanation(BaseModel):
 
 
 class Prediction(BaseModel):
-    prediction: Label = Field(description="A number, or a label as it was in the data.")
+    prediction: Label | None = Field(
+        description="A number, or a label as it was in the data. Null only by `abstain_below` or `on_error`."
+    )
     probabilities: Annotated[dict[str, float], _absent_unless("By label, for a model that gives them.")]
     score: Annotated[float, _absent_unless("The margin, for `svm` and `perceptron`.")]
     distance: Annotated[float, _absent_unless("A linear margin over ‖w‖, in the space that was fitted.")]
@@ -76,6 +87,7 @@ class Prediction(BaseModel):
     plausible: Annotated[list[Label], _absent_unless("With `coverage`, for a class. The likeliest first.")]
     explanation: Annotated[Explanation, _absent_unless("With `explain`.")]
     warnings: list[RowWarning]
+    error: Annotated[str, _absent_unless('With `"on_error": "row"`: why this row has no prediction.')]
 
 
 class PredictResponse(BaseModel):

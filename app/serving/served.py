@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from app.http.limits import check_rows
+from app.records.rows import RowKeeper
+from app.records.tallies import Source, predicting
 from app.serving.decoding import UsualDecoder
 from app.settings import MEGABYTE, Settings
 from models.learners.table import LEARNERS
 from models.model import Model
+from models.monitoring.traffic import TrafficCounter
 from models.packing import Packed, unpack
 from models.prediction.answers import label_key
 from models.prediction.decisions import log_odds_factor
 from models.prediction.predictions import predict
 from models.prediction.predictor import Predictor
+from models.prediction.reading import RowReader
 from models.scores.kernel import KernelScore
 from models.scores.linear import LinearScore
 
 # In multiplications: about a millisecond's worth, and what reading one cell costs.
 _QUICK_WORK = 1_000_000
 _CELL_WORK = 20
-_FIXED_SIZE = 16_384
+_FIXED_SIZE, _ANSWER_BYTES = 16_384, 400
 # The most that an HTTP process takes on itself: each is some tens of milliseconds' work at worst.
 _SMALL_BODY, _SMALL_BODY_OF_TEXT = MEGABYTE, MEGABYTE // 4
 _SMALL_CELLS, _SMALL_WORK, _SMALL_NAMES = 100_000, 100_000_000, 4 * MEGABYTE
@@ -34,10 +40,19 @@ class Served:
         *("_row_work", "_width", "decoder", "model", "name", "nbytes", "opening", "predictor"),
         *("refs", "scorer", "used", "version", "small_body", "small_cells", "__weakref__"),
         *("label_bytes", "name_bytes", "probability_bytes", "shortest_label"),
+        *("_basis", "_cuts", "row_bytes", "__dict__"),
     )
 
-    def __init__(self, name: str, version: int, packed: Packed | Model[Any]) -> None:
-        self.name, self.version = name, version
+    def __init__(
+        self,
+        name: str,
+        version: int,
+        packed: Packed | Model[Any],
+        basis: int | None = None,
+        cuts: Sequence[float] | None = None,
+    ) -> None:
+        """`basis` and `cuts` are as `lookup.load_to_serve` gives them."""
+        self.name, self.version, self._basis, self._cuts = name, version, basis or version, cuts
         self.model = _for_predicting(unpack(packed) if isinstance(packed, Packed) else packed)
         self.predictor = Predictor(self.model)
         self.scorer = self.predictor.scorer
@@ -48,6 +63,7 @@ class Served:
         self.refs: set[str] = set()
         self.used = True
         self._width = len(self.model.features) + len(self.model.target.classes)
+        self.row_bytes = _ANSWER_BYTES + 8 * self._width + 24 * len(self.model.target.classes)
         self._row_work = self._work_of_a_row()
         # What the model's own words add to the answer for one row.
         labels = [len(label_key(label)) for label in self.model.target.labels]
@@ -63,7 +79,32 @@ class Served:
 
     def __reduce__(self) -> tuple[object, ...]:
         """For a side process, which prepares the rest itself."""
-        return Served, (self.name, self.version, self.model)
+        return Served, (self.name, self.version, self.model, self._basis, self._cuts)
+
+    def source(self, trial: int) -> Source:
+        target = self.model.target
+        return Source(
+            self.name, self.version, self._basis, trial, predicting(target.task, target.column.name)
+        )
+
+    @cached_property
+    def counter(self) -> TrafficCounter:
+        return TrafficCounter(self.model, self._cuts)
+
+    @cached_property
+    def keeper(self) -> RowKeeper:
+        return RowKeeper(self.model)
+
+    @cached_property
+    def counting_reader(self) -> RowReader:
+        """It leaves out pairs of words, which only the oldest profiles count."""
+        model, reader = self.model, self.predictor.reader
+        if any(own.levels and own.known is None for own in model.profiles.values()):
+            return reader
+        return RowReader(model.features, 1, reader.known)
+
+    def reader(self, *, recorded: bool, lenient: bool = False) -> RowReader:
+        return self.predictor.reader.variant(self.keeper.needs if recorded else (), lenient=lenient)
 
     def check_rows(self, count: int, settings: Settings) -> None:
         check_rows(count, settings, self._width)

@@ -22,6 +22,7 @@ from app.serving.fast import stream_prediction
 from app.serving.offloading import FRAME, Piece
 from app.serving.replies import PIECE_BYTES, WHOLE_BYTES
 from app.serving.served import Served
+from app.serving.watching import Watcher
 from app.settings import Settings
 
 _FREED_MB_KEPT = 64
@@ -82,10 +83,14 @@ class _Side:
         configure_logs(self._settings)
 
     @cached_property
+    def _runtime(self) -> Runtime:
+        return Runtime(self._settings)
+
+    @cached_property
     def _router(self) -> ASGIApp:
         # By name, as the routes stand above this folder. A prediction needs none of them.
         main = import_module("app.main")
-        router: ASGIApp = main.routing(main.create_api(Runtime(self._settings)), self._settings)
+        router: ASGIApp = main.routing(main.create_api(self._runtime), self._settings)
         return router
 
     async def answer_next(self) -> None:
@@ -100,8 +105,9 @@ class _Side:
         answer = _Answer(self._connection, scope)
         try:
             if scope["template"] and self._served:
+                watcher = self._runtime.state(Watcher)
                 await stream_prediction(
-                    self._served, scope, unread.pop()["body"], answer.send, self._settings
+                    self._served, scope, unread.pop()["body"], answer.send, self._settings, watcher
                 )
             else:
                 await self._router(scope, receive, answer.send)

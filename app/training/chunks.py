@@ -19,15 +19,28 @@ _MOST_CELLS = 2**23
 
 
 def frames_of(
-    settings: Settings, dataset: Dataset, columns: Sequence[str], width: int = 0, *, spread: bool = False
+    settings: Settings,
+    dataset: Dataset,
+    columns: Sequence[str],
+    width: int = 0,
+    *,
+    spread: bool = False,
+    then: Dataset | None = None,
 ) -> Chunks[Frame]:
     """These columns of a dataset, by `frame_name`. `width` is the cells that the work adds to each row.
-    With `spread`, the work goes to the Dask cluster, if there is one."""
+    With `spread`, the work goes to the Dask cluster, if there is one.
+    The rows of `then` follow, with all its columns."""
     table, step = StoredTable.of(settings, dataset), _chunk_rows(len(columns) + width)
     loaders = [
         partial(_read, table, list(columns), start, min(start + step, table.rows))
         for start in range(0, max(table.rows, 1), step)
     ]
+    if then is not None:
+        more = StoredTable.of(settings, then)
+        loaders += [
+            partial(_read, more, list(more.fields), start, min(start + step, more.rows), table.rows)
+            for start in range(0, more.rows, step)
+        ]
     if spread and settings.dask_scheduler:
         from app.training.cluster import DaskChunks
 
@@ -44,9 +57,9 @@ def _chunk_rows(width: int) -> int:
     return rows
 
 
-def _read(table: StoredTable, columns: list[str], start: int, stop: int) -> Frame:
+def _read(table: StoredTable, columns: list[str], start: int, stop: int, rows_before: int = 0) -> Frame:
     frame = table.read([name for name in columns if name in table.fields], start, stop)
     if sent := [name.removeprefix(AS_SENT) for name in columns if name not in table.fields]:
         originals = table.read_as_sent(sent, start, stop)
         frame = pl.DataFrame([*frame, *(cells.alias(AS_SENT + cells.name) for cells in originals)])
-    return start, frame
+    return rows_before + start, frame

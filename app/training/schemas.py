@@ -1,6 +1,29 @@
-from pydantic import ConfigDict, Field
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from models.training.request import TrainingRequest
+
+IF_BETTER = "if_better"
+
+
+def _in_one_sentence(given: Any, read: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return read(given)
+    except ValidationError:
+        raise ValueError(f'give true, false or "{IF_BETTER}"') from None
+
+
+Promote = Annotated[
+    bool | Literal["if_better"],
+    WrapValidator(_in_one_sentence),
+    Field(
+        description="Move the alias `live` to the new version; `if_better`: only if it beats the live one."
+    ),
+]
+Note = Annotated[
+    str | None, Field(max_length=10_000, pattern=r"^[^\x00]*$", description="Shown with the version.")
+]
 
 
 class TrainRequest(TrainingRequest):
@@ -11,4 +34,5 @@ class TrainRequest(TrainingRequest):
     )
 
     dataset: str = Field(description="Its id, or its name, which means the newest upload of that name.")
-    promote: bool = Field(True, description="Move the alias `live` to the new version.")
+    promote: Promote = True
+    note: Note = None

@@ -35,7 +35,9 @@ _ROUNDING = 1e-6
 _MOST_COPIES = 10
 # Stands in for an empty bin, whose logarithm is not finite.
 _LEAST_SHARE = 1e-4
-_UNSEEN = -2
+# The last two bins: for what training never saw, in a profile that has `known`, and for gaps.
+UNSEEN, GAPS = -2, -1
+_COMPARISONS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,16 +55,65 @@ class Drift:
 
     def indexes(self, profiles: Mapping[str, FeatureProfile]) -> dict[str, float]:
         """The population stability index of each feature: Σ (now − then) · ln(now / then) over its bins."""
-        return {name: _index(profiles[name], counts) for name, counts in self.counts.items()}
+        return {name: stability_index(profiles[name], counts) for name, counts in self.counts.items()}
 
 
-def _index(profile: FeatureProfile, counts: Floats) -> float:
+class Binner:
+    """The counts of `Drift`, end to end in one vector. It is for few rows at a time: all the numbers are
+    binned by one comparison."""
+
+    def __init__(self, columns: Sequence[Column], profiles: Mapping[str, FeatureProfile]) -> None:
+        self.profiles: dict[str, FeatureProfile] = {}
+        self.spans: dict[str, slice] = {}
+        self.size, cuts = 0, {}
+        for column in columns:
+            profile = profiles.get(column.name, FeatureProfile())
+            is_number, own = column.type in ("number", "date"), profile.cuts or profile.edges
+            listed = len(profile.levels) + profile.buckets + (profile.known is not None)
+            # An imported model may lack a profile, or hold one that does not add up.
+            if len(profile.shares) == (len(own) + 1 if is_number else listed) + 1:
+                self.profiles[column.name] = profile
+                self.spans[column.name] = slice(self.size, self.size + len(profile.shares))
+                self.size += len(profile.shares)
+                if is_number:
+                    cuts[column.name] = own
+        self._numbers, width = tuple(cuts), max(map(len, cuts.values()), default=0) + 2
+        # Every number reaches the first cut, and none the padding.
+        padded = [(-np.inf, *own, *[np.nan] * (width - 1 - len(own))) for own in cuts.values()]
+        self._cuts = np.array(padded).reshape(len(cuts), width)
+        self._is_bin = ~np.isnan(self._cuts[:, :-1])
+        spans = [self.spans[name] for name in cuts]
+        self._bins = np.array([at for span in spans for at in range(span.start, span.stop - 1)], np.intp)
+        self._gaps = np.array([span.stop - 1 for span in spans], np.intp)
+        self._others = [name for name in self.profiles if name not in cuts]
+
+    def count(self, rows: Rows) -> Floats:
+        counts = np.zeros(self.size)
+        for name in self._others:
+            counts[self.spans[name]] = _count(self.profiles[name], rows, name)
+        if self._numbers:
+            values, at_least = rows.matrix(self._numbers), np.zeros(self._cuts.shape)
+            step = min(255, max(1, _COMPARISONS_AT_ONCE // self._cuts.size))
+            for start in range(0, len(values), step):
+                reached = values[start : start + step, :, None] >= self._cuts
+                at_least += reached.view(np.uint8).sum(axis=0, dtype=np.uint8)
+            counts[self._bins] = (at_least[:, :-1] - at_least[:, 1:])[self._is_bin]
+            counts[self._gaps] = len(values) - at_least[:, 0]
+        return counts
+
+
+def expected_shares(profile: FeatureProfile, counts: Floats) -> Floats:
+    """New rows bring some unseen words, and the training rows none: anything between is no drift."""
+    then = np.array(profile.shares)
+    if profile.fresh and counts[UNSEEN] and profile.fresh[UNSEEN]:
+        then += (profile.fresh - then) * min(1, _shares(counts)[UNSEEN] / profile.fresh[UNSEEN])
+    return then
+
+
+def stability_index(profile: FeatureProfile, counts: Floats) -> float:
     if not counts.any():
         return 0.0
-    now, then = _shares(counts), np.array(profile.shares)
-    if profile.fresh and now[_UNSEEN] and profile.fresh[_UNSEEN]:
-        # New rows bring some unseen words, and the training rows none: anything between is no drift.
-        then += (profile.fresh - then) * min(1, now[_UNSEEN] / profile.fresh[_UNSEEN])
+    now, then = _shares(counts), expected_shares(profile, counts)
     if profile.buckets > 1:
         now, then = _pooled(now, then, profile.word_weight * (1 / counts.sum() + 1 / max(profile.rows, 1)))
     if profile.rows:
@@ -78,7 +129,7 @@ def _index(profile: FeatureProfile, counts: Floats) -> float:
 def _pooled(now: Floats, then: Floats, variance: float) -> tuple[Floats, Floats]:
     """The words' bins that moved no more than chance allows become one, or their noise would add up."""
     apart = (now - then) ** 2 > _BEYOND_CHANCE**2 * variance * (now + then) / 2
-    apart[_UNSEEN:] = True
+    apart[UNSEEN:] = True
     return np.append(now[apart], now[~apart].sum()), np.append(then[apart], then[~apart].sum())
 
 

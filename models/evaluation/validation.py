@@ -42,6 +42,8 @@ class Validated:
     calibration: float | None
     nonconformity: Floats | None
     slopes: dict[str, float] = field(default_factory=dict)
+    # What `summary` was made from. A classifier's scores here are log odds: margins are calibrated.
+    held_out: Sequence[Chunks[Scored]] = ()
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,14 @@ def validate(
     ]
     outcomes, target = problem.run(tasks, candidates), problem.target
     folds = [outcome for outcome in outcomes if isinstance(outcome, _Fold)]
-    summary = _merged(
-        _pooled(target, candidate, [fold.by_choice for fold in folds if fold.choice is candidate])
+    by_candidate = [
+        _calibrated(target, candidate, [fold.by_choice for fold in folds if fold.choice is candidate])
         for candidate in candidates
-    )
+    ]
+    summary = _merged(_pooled(target, held_out) for held_out in by_candidate)
     by_stored = [fold.by_stored for fold in folds if fold.by_stored is not None]
-    own = summary if all(fold.choice is stored for fold in folds) else _pooled(target, stored, by_stored)
+    all_stored = all(fold.choice is stored for fold in folds)
+    own = summary if all_stored else _pooled(target, _calibrated(target, stored, by_stored))
     calibration, slopes = None, {}
     if stored.learner.margins and by_stored:
         calibration = fit_calibration(target, drawn := _drawn(target, by_stored))
@@ -85,7 +89,7 @@ def validate(
     progress(1)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
     errors = own.errors_under(link) if isinstance(own, NumberSummary) else own.nonconformity if own else None
-    return Validated(summary, refusals, calibration, errors, slopes)
+    return Validated(summary, refusals, calibration, errors, slopes, [*chain(*by_candidate)])
 
 
 def _fit_fold(
@@ -113,9 +117,22 @@ def _held_out(problem: LearningProblem, split: Split, fitted: Fitted) -> Chunks[
     return scored
 
 
-def _pooled(target: Target, candidate: Candidate, folds: Sequence[Chunks[Scored]]) -> Summary | None:
-    factors = _crossed_factors(target, _drawn(target, folds)) if folds and candidate.learner.margins else None
-    return _merged(fold.map_reduce(partial(_summary, target, factors), merge_summaries) for fold in folds)
+def _calibrated(
+    target: Target, candidate: Candidate, folds: Sequence[Chunks[Scored]]
+) -> Sequence[Chunks[Scored]]:
+    if not folds or not candidate.learner.margins:
+        return folds
+    factors = _crossed_factors(target, _drawn(target, folds))
+    return [fold.map(partial(_as_log_odds, target, factors)) for fold in folds]
+
+
+def _as_log_odds(target: Target, factors: Floats, scored: Scored) -> Scored:
+    own = factors[_part(scored.targets.index)]
+    return Scored(scored.scores * own if target.outputs == 1 else sloped(scored.scores, own), scored.targets)
+
+
+def _pooled(target: Target, folds: Sequence[Chunks[Scored]]) -> Summary | None:
+    return _merged(fold.map_reduce(partial(_summary, target), merge_summaries) for fold in folds)
 
 
 def _merged(summaries: Iterable[Summary | None]) -> Summary | None:
@@ -125,12 +142,8 @@ def _merged(summaries: Iterable[Summary | None]) -> Summary | None:
     return first and merge_pairwise(chain([first], held), merge_summaries)
 
 
-def _summary(target: Target, factors: Floats | None, scored: Scored) -> Summary:
-    scores = scored.scores
-    if factors is not None:
-        own = factors[_part(scored.targets.index)]
-        scores = scores * own if target.outputs == 1 else sloped(scores, own)
-    return summarise(target, scores, None, scored.targets, margins=False)
+def _summary(target: Target, scored: Scored) -> Summary:
+    return summarise(target, scored.scores, None, scored.targets, margins=False)
 
 
 def _crossed_factors(target: Target, drawn: Scored) -> Floats:
@@ -151,8 +164,12 @@ def _part(index: Ints) -> Ints:
 
 
 def _drawn(target: Target, folds: Sequence[Chunks[Scored]]) -> Scored:
+    return draw_scored(folds, min(_CALIBRATION_ROWS, _CALIBRATION_SCORES // target.outputs))
+
+
+def draw_scored(folds: Sequence[Chunks[Scored]], most: int) -> Scored:
     """A bounded sample of the held-out rows."""
-    draw = partial(_draw, min(_CALIBRATION_ROWS, _CALIBRATION_SCORES // target.outputs))
+    draw = partial(_draw, most)
     values = merge_pairwise(
         (fold.map_reduce(draw, Reservoir.merge) for fold in folds), Reservoir.merge
     ).values

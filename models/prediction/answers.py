@@ -11,14 +11,18 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from models.arrays import Bools, Floats
-from models.cells.column import Label
+from models.arrays import Bools, Floats, Ints
+from models.cells.column import LATEST_FOLDING, Label
+from models.cells.values import level_key
 from models.model import Model
 from models.notices import Notice
 from models.prediction.decisions import has_margins
 from models.prediction.predictions import Predictions
 from models.scores.explanation import Explanation, WordShares
+
+_UNSURE = Notice("unsure", 'No label is as likely as "abstain_below" asks, so there is no prediction.')
 
 
 class WordContribution(Struct, gc=False):
@@ -70,9 +74,9 @@ def _ranked_words(shares: WordShares, row: int) -> list[WordContribution]:
 
 
 class Answer(msgspec.Struct, omit_defaults=True, gc=False):
-    """What is None is left out."""
+    """What is None is left out, but for `prediction`."""
 
-    prediction: Label
+    prediction: Label | None
     probabilities: object = None
     score: float | None = None
     distance: float | None = None
@@ -80,10 +84,16 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     plausible: list[Label] | None = None
     explanation: Reasons | None = None
     warnings: Sequence[Notice] | None = None
+    error: str | None = None
 
 
 def label_key(label: Label) -> str:
     return label if isinstance(label, str) else json.dumps(label)
+
+
+def class_key(label: Label) -> str:
+    """The same for one class in every version, however each spells it."""
+    return level_key(label_key(label), LATEST_FOLDING)
 
 
 def is_field_name(name: str) -> bool:
@@ -101,11 +111,12 @@ def _keyed_by(keys: tuple[str, ...]) -> Callable[..., object]:
 
 
 class AnswerWriter:
-    __slots__ = ("by_label", "labels", "margins")
+    __slots__ = ("by_label", "keys", "labels", "margins")
 
     def __init__(self, model: Model[Any]) -> None:
         self.labels = model.target.labels
-        self.by_label = _keyed_by(tuple(map(label_key, self.labels)))
+        self.keys = tuple(map(label_key, self.labels))
+        self.by_label = _keyed_by(self.keys)
         self.margins = has_margins(model)
 
     def outcomes(self, predictions: Predictions) -> list[Label]:
@@ -117,11 +128,11 @@ class AnswerWriter:
 
     def answers(self, predictions: Predictions, warnings: Iterable[Sequence[Notice]]) -> list[Answer]:
         probabilities, sets, why = predictions.probabilities, predictions.plausible, predictions.explanation
-        return list(
+        answers = list(
             map(
                 Answer,
                 self.outcomes(predictions),
-                repeat(None) if probabilities is None else map(self.by_label, *probabilities.T.tolist()),
+                repeat(None) if probabilities is None else self._keyed(probabilities, predictions.likeliest),
                 _listed(predictions.score if self.margins else None),
                 _listed(predictions.distance),
                 _listed(predictions.intervals),
@@ -132,6 +143,24 @@ class AnswerWriter:
                 warnings,
             )
         )
+        for row in () if predictions.unsure is None else np.flatnonzero(predictions.unsure).tolist():
+            answers[row].prediction = None
+            answers[row].warnings = [*(answers[row].warnings or ()), _UNSURE]
+        return answers
+
+    def _keyed(self, probabilities: Floats, likeliest: Ints | None) -> Iterable[object]:
+        if likeliest is None:
+            return map(self.by_label, *probabilities.T.tolist())
+        shown = zip(likeliest.tolist(), np.take_along_axis(probabilities, likeliest, 1).tolist(), strict=True)
+        return (dict(zip(map(self.keys.__getitem__, places), own, strict=True)) for places, own in shown)
+
+    def probabilities_in(self, answers: Sequence[Answer]) -> Floats | None:
+        """rows × classes, read back from answers that list every class."""
+        keyed: list[Any] = [answer.probabilities for answer in answers]
+        if keyed[0] is None:
+            return None
+        is_dict = isinstance(keyed[0], dict)
+        return np.array([list(own.values()) for own in keyed] if is_dict else list(map(astuple, keyed)))
 
     def _likeliest_first(self, plausible: Bools, probabilities: Floats) -> list[list[Label]]:
         order = np.argsort(-probabilities, axis=1, kind="stable").tolist()

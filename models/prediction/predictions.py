@@ -33,6 +33,8 @@ class Options:
     explain: bool = False
     threshold: float | None = None
     coverage: float | None = None
+    top: int | None = None
+    abstain_below: float | None = None
 
 
 PLAIN = Options()
@@ -53,6 +55,10 @@ class Predictions:
     distance: Floats | None = None
     intervals: Floats | None = None
     explanation: Explanation | None = None
+    # Where the likeliest class is less likely than `abstain_below`. `classes` still names it.
+    unsure: Bools | None = None
+    # The places of the `top` likeliest classes, likeliest first.
+    likeliest: Ints | None = None
 
     def require_finite(self, first_row: int = 1) -> None:
         if not self.finite.all():
@@ -65,6 +71,8 @@ OVERFLOW = "the prediction overflows, because a number is far too large. Check t
 
 def predict(model: Model[Any], rows: Rows, options: Options = PLAIN) -> Predictions:
     """Refuses options that the model cannot honour, even of no rows; never a row."""
+    if options.top is not None or options.abstain_below is not None:
+        _require_probabilities(model, "abstain_below" if options.top is None else "top")
     with np.errstate(all="ignore"):
         scores = responses(model.fit.score, rows)
         if model.target.task == "regression":
@@ -107,7 +115,26 @@ def _classes(model: Model[Any], rows: Rows, scores: Floats, options: Options) ->
     elif options.explain:
         explanation = shape.explain(rows, output)
     finite = _finite_rows(scores, probabilities, distance, explanation)
-    return Predictions(score, finite, classes, probabilities, plausible, distance, None, explanation)
+    unsure = likeliest = None
+    if probabilities is not None and options.abstain_below is not None:
+        unsure = probabilities.max(axis=1) < options.abstain_below
+    if probabilities is not None and options.top is not None:
+        likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, : options.top]
+    return Predictions(
+        score, finite, classes, probabilities, plausible, distance, None, explanation, unsure, likeliest
+    )
+
+
+def _require_probabilities(model: Model[Any], option: str) -> None:
+    if model.target.task == "regression":
+        message = f'"{option}" needs a model of classes, and this one predicts a number. Leave it out.'
+        raise Refusal("needs_classes", message, option)
+    if log_odds_factor(model) is None:
+        message = (
+            f'"{option}" goes by probabilities, and an svm or perceptron trained without validation has '
+            "none. Train it with validation."
+        )
+        raise Unsupported("needs_validation", message, option)
 
 
 def _is_centred(model: Model[Any]) -> bool:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
+
+import numpy as np
 
 from models.model import Model
 from models.notices import Notice
 from models.prediction.answers import Answer, AnswerWriter
 from models.prediction.doubts import Doubts
-from models.prediction.predictions import Options, Predictions, predict
+from models.prediction.predictions import OVERFLOW, Options, Predictions, predict
 from models.prediction.reading import Reading, RowReader
 from models.prediction.row_scorer import RowScorer
 
@@ -29,14 +32,20 @@ class Predictor:
         self.scorer = RowScorer.of(model, self.reader, self.writer, self.doubts)
 
     def predictions(self, reading: Reading, options: Options) -> Iterator[tuple[Reading, Predictions]]:
-        """Block by block; of no rows, one empty block. Refuses a row that overflows."""
+        """Block by block; of no rows, one empty block. A row that overflows is refused, or given an error."""
         size = BLOCK_ROWS
         if options.explain:
             size = min(size, 1 + _BLOCK_CONTRIBUTIONS // (1 + len(self.model.features)))
         for start in range(0, len(reading.rows) or 1, size):
             block = reading.between(start, start + size)
             predictions = predict(self.model, block.rows, options)
-            predictions.require_finite(start + 1)
+            if block.errors is None:
+                predictions.require_finite(start + 1)
+            elif overflows := np.flatnonzero(~predictions.finite).tolist():
+                errors = list(block.errors)
+                for row in overflows:
+                    errors[row] = errors[row] or f"Row {start + row + 1}: {OVERFLOW}"
+                block = replace(block, errors=errors)
             yield block, predictions
 
     def answers(self, reading: Reading, options: Options) -> Iterator[list[Answer]]:
@@ -54,7 +63,11 @@ class Predictor:
             warnings: Iterable[Sequence[Notice]] = repeat(())
             if by_row:
                 warnings = [by_row.get(row, ()) for row in range(len(block.rows))]
-            yield self.writer.answers(predictions, warnings)
+            answers = self.writer.answers(predictions, warnings)
+            for row, error in enumerate(block.errors or ()):
+                if error:
+                    answers[row] = Answer(None, warnings=(), error=error)
+            yield answers
 
     def _warnings(self, block: Reading) -> dict[int, list[Notice]]:
         by_row = {row: list(notices) for row, notices in block.warnings.items()}

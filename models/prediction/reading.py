@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from typing import Any, TypeVar
@@ -15,17 +16,19 @@ from models.arrays import Bools, Floats
 from models.cells.column import Column
 from models.cells.names import Names
 from models.cells.numbers import unit_of
-from models.cells.values import marked_numbers
+from models.cells.values import CellError, marked_numbers
 from models.features.extents import Extent
 from models.features.levels import Levels
 from models.features.rows import Rows, number_names
 from models.features.words import Words
 from models.model import Model
 from models.notices import Notice, Refusal
-from models.prediction.cells import Cells, read_cells, read_numbers
+from models.prediction.cells import Cells, read_cells, read_numbers, reader_of
 from models.prediction.keys import KeyCheck, require_distinct
 
 Given = TypeVar("Given")
+# What is wrong with some rows, by their number. None where a bad row refuses the request.
+_Faults = dict[int, str] | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ class Reading:
     columns: Sequence[Column]
     # For each row, the notices of its unknown keys and unclear cells. Empty where no row has any.
     unknown: Sequence[Sequence[Notice]] = ()
+    # As they were sent, in the columns that the reader keeps.
+    cells: Mapping[str, Cells] = field(default_factory=dict)
+    # From a lenient reader: for each row, why it cannot be answered.
+    errors: Sequence[str | None] | None = None
 
     @cached_property
     def warnings(self) -> dict[int, list[Notice]]:
@@ -60,11 +67,16 @@ class Reading:
         if start == 0 and stop >= len(self.rows):
             return self
         rows = self.rows.take(np.arange(start, min(stop, len(self.rows))))
-        return Reading(rows, self.columns, self.unknown[start:stop])
+        cells = {name: sent[start:stop] for name, sent in self.cells.items()}
+        errors = self.errors and self.errors[start:stop]
+        return Reading(rows, self.columns, self.unknown[start:stop], cells, errors)
 
 
 class RowReader:
     """`ignored` are the keys that a row may hold without a warning."""
+
+    _kept: tuple[str, ...] = ()
+    _lenient = False
 
     def __init__(
         self,
@@ -86,6 +98,14 @@ class RowReader:
         others = [column.name for column in (model.target.column, model.weight) if column]
         return cls(model.features, model.encoding.ngrams, (*model.unused, *others), model.extents)
 
+    def variant(self, kept: Sequence[str] = (), *, lenient: bool = False) -> RowReader:
+        """One that keeps these columns' cells and, if `lenient`, marks a bad row where this one refuses."""
+        if not kept and not lenient:
+            return self
+        reader = copy.copy(self)
+        reader._kept, reader._lenient = tuple(kept), lenient
+        return reader
+
     @cached_property
     def _names(self) -> Names:
         return Names(self.known)
@@ -103,71 +123,94 @@ class RowReader:
         return dict(zip(names, given.values(), strict=True))
 
     def read(self, rows: Sequence[Any], columns: Sequence[str] | None = None) -> Reading:
-        return self._records(rows) if columns is None else self._compact(rows, columns)
+        faults: _Faults = {} if self._lenient else None
+        return self._records(rows, faults) if columns is None else self._compact(rows, columns, faults)
 
-    def by_column(self, cells: Mapping[str, Cells], count: int) -> Reading:
+    def by_column(self, cells: Mapping[str, Cells], count: int, faults: _Faults = None) -> Reading:
         """From `count` cells under each name."""
         cells = self._respelled(cells)
         unknown = KeyCheck(self.columns, self.known).notices(cells, row=1) if count else []
-        return self._reading(cells, count, [unknown] * count if unknown else ())
+        return self._reading(cells, count, [unknown] * count if unknown else (), faults)
 
     def matrix(self, names: Sequence[str], values: Floats) -> Reading:
         """From rows × names, with NaN for a missing cell."""
         as_they_stand = self.all_numbers and not self.markers and tuple(names) == self.number_names
-        if as_they_stand and not self.fractions and not np.isinf(values).any():
+        if as_they_stand and not self.fractions and not self._kept and not np.isinf(values).any():
             return Reading(Rows(values, self.number_names, {}, {}), self.columns)
         require_distinct(names)
         return self.by_column(dict(zip(names, values.T, strict=True)), len(values))
 
-    def _records(self, records: Sequence[Any]) -> Reading:
+    def _records(self, records: Sequence[Any], faults: _Faults) -> Reading:
         for row, record in enumerate(records, 1):
             if not isinstance(record, dict):
                 message = f'Row {row} must be an object of columns and values, or a list under "columns".'
-                raise Refusal("invalid_row", message, row=row)
+                _note(faults, row, message)
+        if faults:
+            records = [{} if row in faults else record for row, record in enumerate(records, 1)]
         unknown: list[Sequence[Notice]] = []
         keys: set[str] = set().union(*records)
         if any(map(self.knows, keys - self.known)):
             records = self._respelled_records(records)
             keys = set().union(*records)
         if not keys <= self.known:
-            check = KeyCheck(self.columns, self.known)
-            checked: dict[tuple[str, ...], Sequence[Notice]] = {}
-            for row, layout in enumerate(map(tuple, records), 1):
-                if layout not in checked:
-                    checked[layout] = check.notices(dict.fromkeys(layout), row)
-                unknown.append(checked[layout])
-        names = [column.name for column in self.columns if column.name in keys]
+            unknown = self._check_keys(records, faults)
+        names = keys.intersection((*(column.name for column in self.columns), *self._kept))
         cells = {name: list(map(dict.get, records, repeat(name))) for name in names}
-        return self._reading(cells, len(records), unknown)
+        return self._reading(cells, len(records), unknown, faults)
+
+    def _check_keys(self, records: Sequence[dict[str, Any]], faults: _Faults) -> list[Sequence[Notice]]:
+        check, unknown = KeyCheck(self.columns, self.known), []
+        checked: dict[tuple[str, ...], Sequence[Notice]] = {}
+        refused: dict[tuple[str, ...], str] = {}
+        for row, layout in enumerate(map(tuple, records), 1):
+            if layout not in checked:
+                try:
+                    checked[layout] = check.notices(dict.fromkeys(layout), row)
+                except Refusal as refusal:
+                    if faults is None:
+                        raise
+                    checked[layout], refused[layout] = (), refusal.message.removeprefix(f"Row {row}")
+            if layout in refused:
+                _note(faults, row, f"Row {row}{refused[layout]}")
+            unknown.append(checked[layout])
+        return unknown
 
     def _respelled_records(self, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         names = {layout: list(self._respelled(dict.fromkeys(layout))) for layout in set(map(tuple, records))}
         return [dict(zip(names[tuple(record)], record.values(), strict=True)) for record in records]
 
-    def _compact(self, rows: Sequence[Any], names: Sequence[str]) -> Reading:
+    def _compact(self, rows: Sequence[Any], names: Sequence[str], faults: _Faults) -> Reading:
         require_distinct(names)
         for row, values in enumerate(rows, 1):
             if not isinstance(values, list | tuple):
                 message = f'Row {row} must be a list of values in the order of "columns".'
-                raise Refusal("invalid_row", message, row=row)
-            if len(values) != len(names):
+                _note(faults, row, message)
+            elif len(values) != len(names):
                 message = (
                     f"Row {row} has {len(values)} values for {len(names)} columns. "
                     "Give one for each column, and null where there is none."
                 )
-                raise Refusal("invalid_row", message, row=row)
-        return self.by_column(dict(zip(names, zip(*rows, strict=True), strict=bool(rows))), len(rows))
+                _note(faults, row, message)
+        if faults:
+            rows = [[None] * len(names) if row in faults else values for row, values in enumerate(rows, 1)]
+        cells = dict(zip(names, zip(*rows, strict=True), strict=bool(rows)))
+        return self.by_column(cells, len(rows), faults)
 
     def _reading(
-        self, cells: Mapping[str, Cells], count: int, notices: Sequence[Sequence[Notice]]
+        self, cells: Mapping[str, Cells], count: int, notices: Sequence[Sequence[Notice]], faults: _Faults
     ) -> Reading:
+        if faults is not None:
+            sent = (column for column in self.columns if column.name in cells)
+            cells = {**cells, **{c.name: _readable(c, cells[c.name], faults) for c in sent}}
         rows = self._rows(cells, count)
         for name, largest in self.fractions.items():
             small = np.flatnonzero(may_be_fractions(rows.number(name), largest)).tolist()
             if bare := {row for row in small if unit_of(str(cells[name][row]).strip()) != "%"}:
                 notice, so_far = percent_unclear(name), notices or [()] * count
                 notices = [[*own, notice] if row in bare else own for row, own in enumerate(so_far)]
-        return Reading(rows, self.columns, notices)
+        kept = {name: cells[name] for name in self._kept if name in cells}
+        errors = None if faults is None else list(map(faults.get, range(1, count + 1)))
+        return Reading(rows, self.columns, notices, kept, errors)
 
     def _rows(self, cells: Mapping[str, Cells], count: int) -> Rows:
         numbers = np.empty((len(self.number_names), count))
@@ -184,6 +227,24 @@ class RowReader:
             else:
                 words[column.name] = Words.of(read, self.ngrams, column.folding)
         return Rows(np.ascontiguousarray(numbers.T), self.number_names, levels, words)
+
+
+def _note(faults: _Faults, row: int, message: str) -> None:
+    if faults is None:
+        raise Refusal("invalid_row", message, row=row)
+    faults.setdefault(row, message)
+
+
+def _readable(column: Column, cells: Cells, faults: dict[int, str]) -> list[Any]:
+    """With a gap for each cell that cannot be read."""
+    read, kept = reader_of(column), list(cells)
+    for place, cell in enumerate(kept):
+        try:
+            read(cell)
+        except CellError as error:
+            kept[place] = None
+            faults.setdefault(place + 1, f'Row {place + 1}, column "{column.name}": {error}')
+    return kept
 
 
 def missing_value(column: str) -> Notice:

@@ -59,16 +59,27 @@ class Scheme:
 
 
 def assess(method: Method, scheme: Scheme, progress: Progress) -> tuple[Assessment, list[Notice]]:
+    return assessment_of(method, scheme, validate_method(method, scheme, progress))
+
+
+def validate_method(method: Method, scheme: Scheme, progress: Progress) -> Validated | None:
     if scheme.resolved is None:
+        return None
+    problem, stored, link = method.problem, method.final.candidate, method.final.fit.score.link
+    return validate(problem, scheme.splits, method.fit_pool, method.candidates, stored, progress, link)
+
+
+def assessment_of(
+    method: Method, scheme: Scheme, validated: Validated | None
+) -> tuple[Assessment, list[Notice]]:
+    if validated is None:
         return Assessment(
             leaderboard=method.leaderboard,
             calibration=method.calibration,
             nonconformity=method.nonconformity,
             slopes=method.slopes,
         ), []
-    problem, stored, link = method.problem, method.final.candidate, method.final.fit.score.link
-    validated = validate(problem, scheme.splits, method.fit_pool, method.candidates, stored, progress, link)
-    summary = validated.summary
+    problem, summary = method.problem, validated.summary
     assessment = Assessment(
         validation=scheme.resolved if summary else None,
         metrics=summary.report(problem.target) if summary else None,

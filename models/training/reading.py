@@ -13,7 +13,7 @@ import polars as pl
 
 from models.arrays import Floats, Ints
 from models.cells.column import LATEST_FOLDING, Column, Folding
-from models.cells.series import cells_in, convert
+from models.cells.series import cells_in, convert, seconds_of
 from models.cells.values import level_key
 from models.chunks import Chunks
 from models.evaluation.shuffling import Keys
@@ -83,7 +83,9 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
     target = cells(layout.target)
     features = [cells(column) for column in layout.features]
     weight = (
-        _weights(cells(roles.weight), roles.weight.name, first) if roles.weight else np.ones(frame.height)
+        _weights(cells(roles.weight, "weight"), roles.weight.name, first)
+        if roles.weight
+        else np.ones(frame.height)
     )
     reasons = {"missing_target": target.is_null().to_numpy(), "no_weight": ~(weight > 0)}
     if layout.drop_missing and (
@@ -111,13 +113,20 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         None if numbers is None else numbers.copy(),
         labels,
         Strata.of(labels, layout.target.folding),
-        _group_keys(keep(cells(roles.group))) if roles.group else None,
-        keep(cells(roles.order_by)).fill_null(-np.inf).to_numpy() if roles.order_by else None,
+        _group_keys(keep(cells(roles.group, "group"))) if roles.group else None,
+        keep(cells(roles.order_by, "order_by")).fill_null(-np.inf).to_numpy() if roles.order_by else None,
         left_out,
     )
 
 
-def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column) -> pl.Series:
+def ready_name(column: Column, role: str = "") -> str:
+    """What a frame that is no part of the dataset calls cells that are already read as `column`."""
+    return f"\x1f{role}\x1f{column.name}"
+
+
+def _cells(layout: Layout, first: int, frame: pl.DataFrame, column: Column, role: str = "") -> pl.Series:
+    if (ready := frame.get_column(ready_name(column, role), default=None)) is not None:
+        return seconds_of(ready.alias(""))
     source = layout.stored[column.name]
     converted = convert(cells_in(frame, source), source, column)
     if converted.unread:

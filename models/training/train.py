@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,14 +12,16 @@ from models.evaluation.drift import profile_features
 from models.evaluation.importance import column_importance
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
+from models.evaluation.validation import Validated
 from models.model import Model
 from models.notices import Notice
 from models.training.assessment import (
     Scheme,
-    assess,
+    assessment_of,
     learning_curves,
     rare_classes,
     table_of_counts,
+    validate_method,
     weight_scale,
 )
 from models.training.columns import leaving_out
@@ -31,14 +34,28 @@ _READING = 0.1
 _MOST_TERMS_FOR_ONE_THREAD = 500
 
 
+@dataclass(frozen=True)
+class Trained:
+    """A model, with the rows and the held-out predictions that it was made and measured on."""
+
+    model: Model[Any]
+    method: Method
+    scheme: Scheme
+    validated: Validated | None
+
+
 def train(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Model[Any]:
+    return train_with_evidence(plan, frames, progress).model
+
+
+def train_with_evidence(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Trained:
     # On small products BLAS's own threads gain little, and on a busy machine they cost severalfold.
     narrow = plan.outline.terms <= _MOST_TERMS_FOR_ONE_THREAD
     with one_blas_thread() if narrow else nullcontext():
         return _train(plan, frames, Progress.reporting_to(progress))
 
 
-def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
+def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
     layout = plan.layout
     reading = overall.part(_READING, "reading")
     reading(0)
@@ -52,12 +69,13 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
         method = Method.searched(problem, plan.candidates, plan.search, folds, overall.part(each, "fitting"))
     else:
         method = Method.named(problem, plan.candidates[0], overall.part(each, "fitting"))
-    assessment, doubts = assess(method, scheme, overall.part(each * folds, "validating"))
+    validated = validate_method(method, scheme, overall.part(each * folds, "validating"))
+    assessment, doubts = assessment_of(method, scheme, validated)
     if plan.request.learning_curve:
         curves = learning_curves(method, scheme, overall.part(2 * each * folds, "learning curve"))
         assessment = replace(assessment, learning_curve=curves)
     used = {column.name for column in (layout.target, *layout.features)}
-    return Model(
+    model = Model(
         algorithm=method.final.candidate.learner.name,
         target=problem.target,
         features=layout.features,
@@ -85,6 +103,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Model[Any]:
             *method.warnings(),
         ),
     )
+    return Trained(model, method, scheme, validated)
 
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:

@@ -1,0 +1,1 @@
+"""After deployment: outcomes, records, and how a model is doing."""
