@@ -68,7 +68,8 @@ class Explanation:
 class Prediction:
     """A field that this model or request does not give is None."""
 
-    prediction: Label
+    # None where the model abstained, or the row has an `error`.
+    prediction: Label | None
     version: int
     probabilities: dict[str, float] | None = None
     score: float | None = None
@@ -77,6 +78,7 @@ class Prediction:
     plausible: list[Label] | None = None
     explanation: Explanation | None = None
     warnings: list[Notice] = field(default_factory=list)
+    error: str | None = None
 
     @classmethod
     def of(cls, answer: dict[str, Any], version: int) -> Self:
@@ -90,7 +92,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Version:
-    """One fit. In a list, `metrics` has only the headline figures and the fields after it are empty."""
+    """One fit. In a list, `metrics` has only the headline figures, and `params` to `warnings` are empty."""
 
     name: str
     version: int
@@ -111,6 +113,8 @@ class Version:
     leaderboard: list[dict[str, Any]] | None = field(default=None, repr=False)
     learning_curve: list[dict[str, Any]] | None = field(default=None, repr=False)
     warnings: list[Notice] = field(default_factory=list, repr=False)
+    note: str | None = field(default=None, repr=False)
+    records: int = field(default=0, repr=False)
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> Self:

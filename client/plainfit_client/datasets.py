@@ -14,7 +14,7 @@ from plainfit_client.tables import FilePath, Table, as_file
 from plainfit_client.transport import Transport, path_of
 
 # The answer to an upload comes once the whole file has been read.
-_UPLOAD_SECONDS = 3600
+UPLOAD_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Dataset:
     def reread(self, **options: Any) -> "Dataset":
         """A new dataset of the same files, read with these options on top of the earlier ones."""
         path, params = path_of("datasets", self.id, "reread"), _as_parameters(options)
-        response = self._transport.send("POST", path, params=params, timeout=_UPLOAD_SECONDS)
+        response = self._transport.send("POST", path, params=params, timeout=UPLOAD_SECONDS)
         return Dataset.of(self._transport, response.json())
 
     def append(self, data: FilePath | Table, **options: Any) -> "Dataset":
@@ -66,7 +66,7 @@ def upload(
 
     def send(file: tuple[str, Any], defaults: dict[str, Any]) -> Dataset:
         response = transport.send(
-            "POST", path, files={"file": file}, params=defaults | params, timeout=_UPLOAD_SECONDS
+            "POST", path, files={"file": file}, params=defaults | params, timeout=UPLOAD_SECONDS
         )
         return Dataset.of(transport, response.json())
 

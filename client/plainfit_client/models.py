@@ -1,16 +1,21 @@
 """The routes of one model."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any, Literal
 
 from plainfit_client.answers import Label, Prediction, Version
-from plainfit_client.datasets import Data, Dataset, stored
+from plainfit_client.datasets import UPLOAD_SECONDS, Data, Dataset, stored
 from plainfit_client.errors import PlainfitError, Refused
 from plainfit_client.jobs import Job
 from plainfit_client.summary import as_html, as_text
 from plainfit_client.tables import Row, Rows, Table, numbered, plain
-from plainfit_client.transport import Transport, path_of
+from plainfit_client.transport import Transport, encode, path_of
+
+# A day or a time, or either in ISO 8601.
+Moment = date | str | None
+_OUTCOMES_AT_ONCE = 10_000
 
 
 class Model:
@@ -52,14 +57,26 @@ class Model:
         threshold: float | None = None,
         coverage: float | None = None,
         batch_rows: int = 10_000,
+        ids: Iterable[object] | None = None,
+        top: int | None = None,
+        abstain_below: float | None = None,
+        on_error: Literal["request", "row"] | None = None,
     ) -> list[Prediction]:
-        """One prediction a row. A big input goes in batches, all to the version that answered the first."""
-        options = {"explain": explain, "threshold": threshold, "coverage": coverage}
-        options = {name: value for name, value in options.items() if value is not None}
+        """One prediction a row. A big input goes in batches, all to the version that answered the first.
+
+        With `ids`, one for each row, the rows are kept as records.
+        """
+        options = _given(explain=explain, threshold=threshold, coverage=coverage)
+        options |= _given(top=top, abstain_below=abstain_below, on_error=on_error)
         table, ref = Rows.of(rows), self.ref
+        names = None if ids is None else [ids] if isinstance(ids, str) else list(map(_id, ids))
+        # The service sees only one batch at a time.
+        if names is not None and not len(names) == len(set(names)) == len(table.rows):
+            raise ValueError(f"Each of the {len(table.rows):,} rows needs an id of its own.")
         predictions: list[Prediction] = []
         while (done := len(predictions)) < len(table.rows):
             batch = table.body(done, done + max(1, batch_rows))
+            batch |= _given(ids=names and names[done : done + len(batch["rows"])])
             try:
                 answer = self._transport.ask(path_of("models", ref, "predict"), batch | options)
             except Refused as refusal:
@@ -68,8 +85,66 @@ class Model:
                 batch_rows = len(batch["rows"]) // 2
             else:
                 ref = f"{self.name}@{answer['version']}"
-                predictions += (Prediction.of(one, answer["version"]) for one in answer["predictions"])
+                for row, one in enumerate(answer["predictions"], 1):
+                    if "error" in one:
+                        one["error"] = one["error"].replace(f"Row {row}", f"Row {done + row}", 1)
+                    predictions.append(Prediction.of(one, answer["version"]))
         return predictions
+
+    def outcomes(
+        self, actuals: Mapping[Any, Label] | Iterable[tuple[object, Label]], *, learn: bool = False
+    ) -> dict[str, Any]:
+        """The true values by id: a dict, a pandas series or pairs. Gives `matched` and the `unknown` ids."""
+        pairs = actuals.items() if hasattr(actuals, "items") else actuals
+        outcomes = [{"id": _id(record), "actual": plain(actual)} for record, actual in pairs]
+        total: dict[str, Any] = {}
+        for start in range(0, len(outcomes) or 1, _OUTCOMES_AT_ONCE):
+            batch = {"outcomes": outcomes[start : start + _OUTCOMES_AT_ONCE], "learn": learn}
+            for field, value in self._transport.ask(path_of("models", self.name, "outcomes"), batch).items():
+                total[field] = total[field] + value if field in total and field != "version" else value
+        return total
+
+    def record(self, id: object) -> dict[str, Any]:
+        return dict(self._transport.get(path_of("models", self.name, "records", _id(id))))
+
+    def delete_record(self, id: object) -> None:
+        self._transport.send("DELETE", path_of("models", self.name, "records", _id(id)))
+
+    def records_dataset(self, *, since: Moment = None, until: Moment = None) -> Dataset:
+        """A new dataset of the records that have outcomes."""
+        path, period = path_of("models", self.name, "records", "dataset"), _given(since=since, until=until)
+        made = self._transport.send("POST", path, content=encode(period), timeout=UPLOAD_SECONDS)
+        return Dataset.of(self._transport, made.json())
+
+    def monitor(
+        self, *, since: Moment = None, until: Moment = None, version: int | None = None
+    ) -> dict[str, Any]:
+        """Traffic, live and estimated metrics, drift and `alerts`. `name@3` means that version alone."""
+        if version is None and self.ref != self.name:
+            version = self.info().version
+        params = _given(since=since, until=until, version=version)
+        return dict(self._transport.get(path_of("models", self.name, "monitor"), **params))
+
+    def retrain(
+        self,
+        data: Data | None = None,
+        *,
+        promote: bool | Literal["if_better"] = "if_better",
+        note: str | None = None,
+        progress: bool | None = None,
+    ) -> dict[str, Any]:
+        """Train again, with the records that have outcomes, and wait.
+
+        Gives the new version as `model`, whether it was `promoted`, the `reason` and both `scores`.
+        """
+        dataset = None if data is None else stored(self._transport, data, self.name).id
+        request = _given(promote=promote, note=note, dataset=dataset)
+        job = Job(self._transport, self._transport.once(path_of("models", self.name, "retrain"), request))
+        return job.wait(progress=progress).result | {"model": job.model}
+
+    def history(self) -> list[dict[str, Any]]:
+        """Each version made or deleted and each alias moved, with the key behind it, newest first."""
+        return list(self._transport.pages(path_of("models", self.name, "history")))
 
     def learn(self, rows: Table | Row, *, key: str | None = None) -> dict[str, Any]:
         """Gives `version` and `exact`. With a `key`, the rows count once across your own retries too."""
@@ -115,11 +190,25 @@ class Model:
         pages = self._transport.pages(path_of("models", self.name, "aliases"))
         return {one["alias"]: one["version"] for one in pages}
 
-    def deploy(self, version: int | None = None, *, alias: str = "live") -> int | None:
-        """Point `alias` at a version, by default this one. Gives the version that it held before."""
-        request = {"version": self.info().version if version is None else version}
-        moved = self._transport.ask(path_of("models", self.name, "aliases", alias), request, "PUT")
-        previous: int | None = moved["previous"]
+    def deploy(
+        self,
+        version: int | None = None,
+        *,
+        alias: str = "live",
+        if_version: int | None = None,
+        canary: tuple[int, float] | None = None,
+    ) -> int | None:
+        """Point `alias` at a version, by default this one. Gives the version that it held before.
+
+        It is refused unless the alias holds `if_version`. `canary` is another version, and its share.
+        """
+        request = _given(version=self.info().version if version is None else version, if_version=if_version)
+        if canary:
+            request["canary"] = {"version": canary[0], "share": canary[1]}
+        path = path_of("models", self.name, "aliases", alias)
+        # A second try of a move that took effect would be refused, as if another caller had come between.
+        moved = self._transport.send("PUT", path, safe=if_version is None, content=encode(request))
+        previous: int | None = moved.json()["previous"]
         return previous
 
     def delete_alias(self, alias: str) -> None:
@@ -133,6 +222,18 @@ class Model:
     def delete(self) -> None:
         """A bare name deletes every version."""
         self._transport.send("DELETE", self._path())
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    """An older service refuses a field that it does not know, so none is sent unasked."""
+    return {name: plain(value) for name, value in fields.items() if value is not None}
+
+
+def _id(given: object) -> str:
+    if (cell := plain(given)) is None:
+        raise ValueError("An id is missing.")
+    # A frame's column of whole numbers becomes floats on the slightest occasion.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _counted_from(rows_before: int, refusal: Refused) -> Refused:

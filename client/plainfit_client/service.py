@@ -67,9 +67,11 @@ class Plainfit:
         """The live version of each."""
         return [Version.of(one) for one in self._transport.pages("/v1/models")]
 
-    def import_model(self, name: str, export: bytes) -> Model:
-        self._transport.send("POST", path_of("models", name, "import"), content=export)
-        return self.model(name)
+    def import_model(self, name: str, export: bytes, *, promote: bool = True) -> Model:
+        """Gives the model by its name or, with `promote=False`, the new version."""
+        staged = {} if promote else {"promote": False}
+        made = self._transport.send("POST", path_of("models", name, "import"), content=export, params=staged)
+        return self.model(name if promote else f"{name}@{made.json()['version']}")
 
     def job(self, id: str) -> Job:
         return Job(self._transport, self._transport.get(path_of("jobs", id)))

@@ -27,11 +27,14 @@ export async function versionsTab(model) {
       "Made by",
       (version) => [
         ORIGINS[version.origin],
+        version.records > 0 && `, with ${count(version.records, "record")}`,
         version.metrics_from && ` (figures of version ${version.metrics_from})`,
       ],
     ],
     ["Made", (version) => moment(version.created_at)],
   ];
+  if (versions.some(({ note }) => note))
+    aspects.push(["Note", ({ note }) => note && h("span", { class: "note" }, note)]);
   const head = h("tr", {}, h("td"), versions.map(title));
   const rows = aspects.map(([name, read]) => {
     const line = row(versions.map(read));
@@ -69,7 +72,7 @@ const title = ({ name, version, aliases }) =>
 
 function deployButton({ name, version }, live) {
   return button(version < live ? `Roll back to ${version}` : `Deploy ${version}`, async () => {
-    await call("PUT", v1`models/${name}/aliases/live`, { version });
+    await call("PUT", v1`models/${name}/aliases/live`, { version, if_version: live });
     history.replaceState(null, "", address("models", name, "versions"));
     refresh();
   });

@@ -1,6 +1,7 @@
 import { address, refresh } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
+import { released } from "../model/releases.js";
 import { scoredFile } from "../model/scoring.js";
 import { button } from "../parts/controls.js";
 import { badge, heading, link, muted } from "../parts/layout.js";
@@ -51,6 +52,7 @@ export async function jobPage(id, signal) {
 function outcome(job) {
   if (job.kind === "score") return scoredFile(job.result);
   if (job.kind === "evaluate") return evaluation(job.result);
+  if (job.result?.reason) return released(job);
   return h("p", {}, "The model is trained. ", link(address("models", job.model), `Open ${job.model}`));
 }
 

@@ -8,7 +8,7 @@ import { moment } from "../words.js";
 
 const SCOPES = [
   ["predict", "Predict only"],
-  ["feedback", "Predict, learn and forget"],
+  ["feedback", "Predict, send outcomes, learn and forget"],
   ["read", "Read, but no rows, files or keys"],
   ["train", "Everything but keys"],
   ["admin", "Everything"],

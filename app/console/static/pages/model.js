@@ -4,6 +4,7 @@ import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { exportTab } from "../model/export.js";
+import { monitorTab } from "../model/monitor.js";
 import { overviewTab } from "../model/overview.js";
 import { predictTab } from "../model/predict.js";
 import { scoreTab } from "../model/scoring.js";
@@ -15,6 +16,7 @@ import { count, method } from "../words.js";
 const TABS = [
   ["overview", "Overview", overviewTab],
   ["predict", "Predict", predictTab],
+  ["monitor", "Monitor", monitorTab],
   ["versions", "Versions", versionsTab],
   ["score", "Score a file", scoreTab],
   ["export", "Export", exportTab],
