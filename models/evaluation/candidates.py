@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import Field
@@ -59,7 +59,7 @@ def check_metric(metric: Metric | None, outline: Outline) -> None:
 
 def list_candidates(outline: Outline) -> tuple[Candidate, ...]:
     """Those that suit the columns and the size, simplest first."""
-    learners = [learner for learner in LEARNERS.values() if learner.task == outline.task]
+    learners = [learner for learner in LEARNERS.values() if learner.task in (outline.task, None)]
     proposed = [(learner, proposal) for learner in learners for proposal in learner.proposals(outline)]
     offered = [
         Candidate(learner, learner.params(**proposal.params), proposal.tried)
@@ -77,7 +77,7 @@ class Fitted:
     fit: Fit[Any]
     # It lacks the classes that the pool lacked.
     target: Target
-    encoding: Encoding = Encoding()
+    encoding: Encoding = field(default_factory=Encoding)
 
 
 def fit_candidate(

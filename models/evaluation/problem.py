@@ -86,6 +86,7 @@ class LearningProblem:
             self.seed,
             self.outline.memory,
             stored=False,
+            class_weights=None if self.class_weights is None else self.class_weights[present],
         )
 
     def rows(self, pool: Pool) -> Chunks[Examples]:

@@ -124,7 +124,7 @@ def _faults(model: Model[Any]) -> Iterator[str]:
     types = {column.name: column.type for column in model.features}
     if any(types.get(column.name) != column.type for column in _columns_in(model.fit)):
         yield "the fit's statistics are of a column that the model lacks"
-    if target.task != LEARNERS[model.algorithm].task:
+    if LEARNERS[model.algorithm].task not in (target.task, None):
         yield f"{model.algorithm} does no {target.task}"
     if len(target.classes) == 1 or len(target.index) < len(target.classes):
         yield "a classifier needs two or more different classes"

@@ -49,10 +49,15 @@ class BucketTerms(Part, frozen=True, tag="buckets"):
         return np.vstack([weights, np.zeros(weights.shape[1])])[self.positions(rows)]
 
     def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:
-        column, zero, one = columns[self.column], algebra.constant([0]), algebra.constant([1])
-        bucket = zero
-        if len(self.edges):
-            passed = algebra.if_above(algebra.constant(self.edges), algebra.number(column, 0), zero, one)
-            bucket = algebra.transform(passed, np.ones((len(self.edges), 1)))
-        bucket = algebra.keep(algebra.if_above(algebra.gap(column), zero, algebra.constant([-1]), bucket))
+        bucket = bucket_in(algebra, columns[self.column], self.edges)
         return algebra.lookup(bucket, dict(enumerate(weights)), np.zeros(weights.shape[1]))
+
+
+def bucket_in(algebra: Algebra[Vector], column: Column, edges: Floats) -> Vector:
+    """How many edges a cell has reached, or -1 for a gap."""
+    zero, one = algebra.constant([0]), algebra.constant([1])
+    bucket = zero
+    if len(edges):
+        passed = algebra.if_above(algebra.constant(edges), algebra.number(column, 0), zero, one)
+        bucket = algebra.transform(passed, np.ones((len(edges), 1)))
+    return algebra.keep(algebra.if_above(algebra.gap(column), zero, algebra.constant([-1]), bucket))

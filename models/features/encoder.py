@@ -22,6 +22,7 @@ from models.features.rows import Rows
 _KINDS = (
     "bucket_terms:BucketTerms",
     "category_terms:CategoryTerms",
+    "effect_terms:EffectTerms",
     "gap_terms:GapTerms",
     "number_terms:NumberTerms",
     "word_terms:WordTerms",

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from models.arrays import Floats, Ints
 from models.cells.column import Cell, Column, ColumnFacts
 from models.chunks import Chunks
 from models.features.encoder import Encoder, Encoding
-from models.features.examples import Encoded, Examples
+from models.features.examples import Encoded, Examples, Targets
 from models.features.learning import learn_encoder
 from models.features.levels import CALENDAR
 from models.features.number_terms import count_monomials
@@ -114,6 +115,8 @@ class Training:
     # On time.monotonic(). A fit that reaches it stops short, and warns.
     deadline: float = float("inf")
     progress: Callable[[float], None] = lambda fraction: None
+    # By class: the factor that is in each row's weight, and counts no further rows.
+    class_weights: Floats | None = None
 
     @cached_property
     def survey(self) -> Survey:
@@ -160,13 +163,26 @@ class Influence:
     weight: float
     contribution: float
 
+    @classmethod
+    def of_shares(cls, shares: Floats, targets: Targets, top: int) -> list[Influence]:
+        """The weightiest rows, where a prediction is Σ shareᵢ yᵢ."""
+        return [
+            cls(int(targets.index[at]), float(shares[at]), float(shares[at] * targets.target[at]))
+            for at in np.argsort(-np.abs(shares), kind="stable")[:top]
+        ]
+
+    @staticmethod
+    def weightiest(top: int, left: list[Influence], right: list[Influence]) -> list[Influence]:
+        return sorted(left + right, key=lambda row: -abs(row.weight))[:top]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(Generic[OwnParams, State]):
     """An algorithm. What it cannot do is None; what only some of its fits can do raises `Unsupported`."""
 
     name: str
-    task: Task
+    # None for one that does either.
+    task: Task | None
     params: type[OwnParams]
     # The type of `Fit.state`, by which it is checked when read back.
     state: Any

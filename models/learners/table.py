@@ -9,6 +9,7 @@ from models.learners.learner import Learner
 _MODULES = (
     "linear_regression",
     "logistic_regression",
+    "additive",
     "naive_bayes",
     "gda",
     "perceptron",

@@ -42,8 +42,9 @@ class Explanation:
 
     def add_terms(self, part: Part, contributions: Floats) -> None:
         """From a rows × terms matrix. A product's contribution goes in equal shares to its factors."""
-        if len(part.columns) == 1:
-            self.add(part.columns[0], contributions.sum(axis=1))
+        if len(part.columns) == 1 or contributions.shape[1] == 1:
+            for column in part.columns:
+                self.add(column, contributions.sum(axis=1) / len(part.columns))
             return
         terms: list[Term] = part.terms()
         for term, contribution in zip(terms, np.transpose(contributions), strict=True):

@@ -61,7 +61,7 @@ class Hessian:
         coupling = np.eye(outputs - 1) - 1 / outputs if outputs > 1 else np.ones((1, 1))
         matrix = of_loss.reshape(len(coupling), size, len(coupling), size).copy()
         objective.penalties.add_hessian(objective.scale, coupling, matrix)
-        return cls(_damped_root(matrix.reshape(of_loss.shape), np.tile(objective.free, len(coupling))))
+        return cls(damped_root(matrix.reshape(of_loss.shape), np.tile(objective.free, len(coupling))))
 
     def step(self, gradient: Floats) -> Floats:
         size, outputs = gradient.shape
@@ -72,7 +72,7 @@ class Hessian:
         return _balanced(step.T)
 
 
-def _damped_root(matrix: Floats, free: Bools) -> Floats:
+def damped_root(matrix: Floats, free: Bools) -> Floats:
     """Where rounding leaves the matrix singular, its diagonal is raised just enough."""
     diagonal = matrix.diagonal()
     scale = (free * (diagonal > 1e-300)) / np.sqrt(np.maximum(diagonal, 1e-300))
@@ -105,7 +105,7 @@ class BlockDiagonal:
         diagonal = diagonal + floor + penalty[:, None]
         inverse = np.divide(free[:, None], diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-30)
         roots = [
-            _damped_root(m + np.diag(penalty[:size] + 1e-4 * m.diagonal()), free[:size]) for m in matrices
+            damped_root(m + np.diag(penalty[:size] + 1e-4 * m.diagonal()), free[:size]) for m in matrices
         ]
         return cls(np.array([root @ root.T for root in roots], theta.dtype), inverse.astype(theta.dtype))
 

@@ -98,3 +98,27 @@ class Softmax:
     def curvatures(self, scores: Floats) -> Floats:
         probabilities = self.probabilities(scores)
         return probabilities * (1 - probabilities)
+
+
+@dataclass(frozen=True, slots=True)
+class Tweedie:
+    """Half the deviance of a mean exp(s) whose variance is its `power`: 1 is Poisson, and 2 is Gamma."""
+
+    power: float
+    outputs = 1
+    link: ClassVar[Link] = "log"
+    max_curvature: ClassVar[float] = 1.0
+
+    def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
+        p, curvatures = self.power, self.curvatures(scores)
+        pulls = target * np.exp((1 - p) * scores)
+        if p == 2:
+            losses = pulls - 1 - (np.log(target) - scores)
+        elif p == 1:
+            losses = target * (np.log(np.where(target > 0, target, 1)) - scores) - target + curvatures
+        else:
+            losses = target ** (2 - p) / ((1 - p) * (2 - p)) - pulls / (1 - p) + curvatures / (2 - p)
+        return float(weight @ losses[0]), weight * (curvatures - pulls)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        return np.exp((2 - self.power) * scores)

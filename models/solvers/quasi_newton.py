@@ -10,23 +10,35 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 import scipy
 
 from models.arrays import Floats
-from models.solvers.curvature import Curvature
+from models.solvers.curvature import Curvature, Hessian
 from models.solvers.objective import Objective
 
 _MOST_BACKTRACKS = 40
+# From θ to an objective's value and gradient.
+Evaluate = Callable[[Floats], tuple[float, Floats]]
+
+
+class Preconditioner(Protocol):
+    """A Hessian's inverse. One that is not `exact` is scaled to suit the last step."""
+
+    @property
+    def exact(self) -> bool: ...
+
+    def step(self, gradient: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SolverOptions:
     """It has converged when the Newton decrement, gᵀH⁻¹g, is under `tolerance` of the objective."""
 
-    measure: Callable[[Objective, Floats], Curvature]
+    measure: Callable[[Objective, Floats], Curvature] = Hessian.at
     # For how many steps a curvature is kept at least: about what it costs, in gradients.
     patience: int
     tolerance: float
@@ -44,7 +56,7 @@ class Descent:
     theta: Floats
     converged: bool
     curve: list[float]
-    curvature: Curvature | None = None
+    curvature: Preconditioner | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,25 +69,35 @@ class _CurvaturePair:
 
 
 def minimise(
-    objective: Objective, theta: Floats, options: SolverOptions, curvature: Curvature | None = None
+    objective: Objective, theta: Floats, options: SolverOptions, curvature: Preconditioner | None = None
 ) -> Descent:
     if objective.penalties.l1:
         return _minimise_with_l1(objective, theta, options)
-    value, gradient = objective.evaluate(theta)
-    curvature = curvature or options.measure(objective, theta)
+    return descend(objective.evaluate, partial(options.measure, objective), theta, options, curvature)
+
+
+def descend(
+    evaluate: Evaluate,
+    measure: Callable[[Floats], Preconditioner],
+    theta: Floats,
+    options: SolverOptions,
+    curvature: Preconditioner | None = None,
+) -> Descent:
+    value, gradient = evaluate(theta)
+    curvature = curvature or measure(theta)
     pairs: deque[_CurvaturePair] = deque(maxlen=options.memory)
     curve, age, gamma, last_decrement = [value], 0, 1.0, np.inf
     while len(curve) <= options.most_steps and time.monotonic() < options.deadline and value > options.enough:
         step = _two_loop_recursion(gradient, curvature, gamma, pairs)
         decrement = float(np.vdot(gradient, step))
         if age >= options.patience and (options.patience == 1 or decrement > last_decrement / 10):
-            curvature, age = options.measure(objective, theta), 0
+            curvature, age = measure(theta), 0
             if curvature.exact:
                 pairs.clear()
             continue
         if decrement <= options.tolerance * abs(value):
             return Descent(theta - step, True, curve, curvature)
-        found = _backtrack(objective, theta, value, step, decrement)
+        found = backtrack(evaluate, theta, value, step, decrement)
         if found is None:
             # Rounding hides any further fall.
             return Descent(theta, decrement <= np.sqrt(options.tolerance) * abs(curve[0]), curve, curvature)
@@ -91,7 +113,7 @@ def minimise(
 
 
 def _two_loop_recursion(
-    gradient: Floats, curvature: Curvature, gamma: float, pairs: deque[_CurvaturePair]
+    gradient: Floats, curvature: Preconditioner, gamma: float, pairs: deque[_CurvaturePair]
 ) -> Floats:
     """H⁻¹g by L-BFGS, from the initial inverse Hessian `gamma` × `curvature`."""
     if not pairs:
@@ -108,14 +130,14 @@ def _two_loop_recursion(
     return direction.reshape(gradient.shape)
 
 
-def _backtrack(
-    objective: Objective, theta: Floats, value: float, step: Floats, decrement: float
+def backtrack(
+    evaluate: Evaluate, theta: Floats, value: float, step: Floats, decrement: float
 ) -> tuple[Floats, float, Floats] | None:
     """The first length of step that meets Armijo's condition, up to the rounding of the objective."""
     length, rounding = 1.0, 16 * float(np.finfo(theta.dtype).eps) * abs(value)
     for _ in range(_MOST_BACKTRACKS):
         trial = theta - length * step
-        trial_value, gradient = objective.evaluate(trial)
+        trial_value, gradient = evaluate(trial)
         if trial_value <= value - 1e-4 * length * decrement + rounding:
             return (trial, trial_value, gradient) if (trial != theta).any() else None
         lowest = length * decrement / (2 * (trial_value - value + length * decrement))

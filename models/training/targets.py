@@ -38,8 +38,7 @@ def _nothing_to_learn(target: ColumnFacts, task: Task) -> Iterator[Notice]:
 
 
 def _task_of(request: TrainingRequest, target: ColumnFacts) -> tuple[Task, list[Notice]]:
-    if request.algorithm != AUTO:
-        task = LEARNERS[request.algorithm].task
+    if request.algorithm != AUTO and (task := LEARNERS[request.algorithm].task):
         if request.task not in (None, task):
             message = (
                 f'{request.algorithm} is for {task}, and "task" says {request.task}. Change one of them.'

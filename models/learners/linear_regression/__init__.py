@@ -219,7 +219,7 @@ def influence(
         direction = leverage.root @ (own @ leverage.root)
     else:
         direction = _solve_by_passes(examples, encoder, origin, params, own)
-    return examples.map_reduce(partial(_weightiest, encoder, origin, direction, top), partial(_top_of, top))
+    return examples.map_reduce(partial(_weightiest, encoder, origin, direction, top), partial(Influence.weightiest, top))
 
 
 def _weightiest(
@@ -227,14 +227,7 @@ def _weightiest(
 ) -> list[Influence]:
     targets = chunk.targets
     shares = targets.weight * with_leading(encoder.encode(chunk.rows), origin, 1.0).times(direction)
-    return [
-        Influence(int(targets.index[at]), float(shares[at]), float(shares[at] * targets.target[at]))
-        for at in np.argsort(-np.abs(shares), kind="stable")[:top]
-    ]
-
-
-def _top_of(top: int, left: list[Influence], right: list[Influence]) -> list[Influence]:
-    return sorted(left + right, key=lambda row: -abs(row.weight))[:top]
+    return Influence.of_shares(shares, targets, top)
 
 
 def _solve_by_passes(

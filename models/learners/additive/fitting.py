@@ -1,0 +1,257 @@
+"""Fit each column's effect, then add pairs in rounds. That is done on a sample, and finished on all rows."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import structs
+from pydantic import Field
+
+from models.arrays import Floats
+from models.chunks import Chunks, LocalChunks
+from models.features.axes import NumberAxis
+from models.features.category_terms import MOST_DENSE_LEVELS, CategoryTerms
+from models.features.effect_terms import EffectTerms
+from models.features.part import Part, target_too_large
+from models.features.rows import number_names
+from models.learners.additive.axes import axes_of, knots_for, merged_steps
+from models.learners.additive.basis import Basis, Direction, is_pair, most_dense_terms
+from models.learners.additive.effects import centred
+from models.learners.additive.pairs import MOST_PAIRS, Pair, PairSearch, Single
+from models.learners.additive.sampling import Sample
+from models.learners.learner import Params, Training
+from models.model import Target
+from models.notices import Refusal
+from models.solvers.families import Family, Logistic, Softmax, Squared, Tweedie
+from models.solvers.smoothing import Block, Loss, Smoothed, smooth
+
+_SKEWED = 1.0
+_PAIR_ROUNDS = 3
+_MOST_COLUMNS_PAIRED = 64
+# Of the dense terms, what the curves may take before they get fewer knots.
+_CURVES_SHARE = 0.6
+# A found pair is dropped unless it moves the score by this share of the noise in one row's gradient.
+_FAINT = 0.02
+_ROWS_A_THREAD = 16_384
+
+
+class AdditiveParams(Params):
+    """score = b + Σ f(column) + Σ f(column, column). How smooth each f is follows from the rows."""
+
+    pairs: (
+        Literal["auto", 0]
+        | Annotated[list[Annotated[list[str], Field(min_length=2, max_length=2)]], Field(max_length=MOST_PAIRS)]
+    ) = Field("auto", description='Columns that act together: "auto" finds them, 0 has none, or list them.')
+    monotone: dict[str, Direction] = Field(
+        {}, description="Number columns along which the score may only rise, or only fall."
+    )
+    shape: Literal["lines", "steps"] = Field(
+        "lines", description="A number's effect is a broken line, or a few steps, as on a scorecard."
+    )
+    family: Literal["auto", "gaussian", "gamma"] = Field(
+        "auto", description="For a regression. `gamma` has the log link, for skewed positive targets."
+    )
+
+
+def family_of(target: Target, name: str) -> Family:
+    if target.classes:
+        return Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
+    return Tweedie(2) if name == "gamma" else Squared()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A basis with its fit. `blocks` are the sample's, or None once the fit is to all rows."""
+
+    basis: Basis
+    family: Family
+    found: Smoothed
+    blocks: Sequence[Block] = ()
+
+    @cached_property
+    def effects(self) -> list[Floats]:
+        return centred(self.basis, self.found.at.mass, self.found.theta)[1]
+
+    @property
+    def scores(self) -> Floats:
+        return np.hstack([block.scores(self.found.theta) for block in self.blocks])
+
+
+class Fitter:
+    def __init__(self, training: Training, params: AdditiveParams) -> None:
+        self._training, self._params = training, params
+        self.sample = Sample.of(training, 2 * len(training.features) + 4 * MOST_PAIRS)
+        self.cut_short = False
+
+    def fit(self) -> Stage:
+        training, params = self._training, self._params
+        stage = self._singles(self._basis(), self._family())
+        if params.shape == "steps":
+            stage = self._refit(stage, self._merged(stage))
+        training.progress(0.2)
+        if params.pairs == "auto":
+            stage = self._with_found_pairs(stage)
+        elif params.pairs:
+            stage = self._with_named_pairs(stage, params.pairs)
+        training.progress(0.8)
+        return self._finished(stage)
+
+    def _basis(self) -> Basis:
+        training, params = self._training, self._params
+        usual = training.encoder(drop_first=False).parts
+        levels = [part for part in usual if isinstance(part, CategoryTerms) and not part.calendar]
+        names, outputs = number_names(training.features), training.target.outputs
+        affordable = int(_CURVES_SHARE * most_dense_terms(outputs)) // max(len(names), 1) - 1
+        knots = max(2, min(knots_for(self.sample.observations), affordable))
+        curves = [
+            EffectTerms((axis,))
+            for column in training.features
+            if column.name in names
+            for axis in axes_of(column, self.sample.examples, knots, steps=params.shape == "steps")
+        ]
+        gapped = (name for name, gaps in zip(names, training.survey.numbers.has_gaps, strict=True) if gaps)
+        texts = [part for part in usual if part.vocabulary is not None]
+        return Basis((*curves, *levels, *texts), outputs, tuple(gapped), params.monotone)
+
+    def _family(self) -> Family:
+        target, census, asked = self._training.target, self.sample.census, self._params.family
+        if target.classes:
+            return family_of(target, asked)
+        if max(-census.least, census.most) > 1e100:
+            raise target_too_large()
+        if asked == "gamma" and census.least <= 0:
+            name = target.column.name
+            message = f'The gamma family needs a target above 0, and "{name}" falls to {census.least:g}.'
+            raise Refusal("wrong_target_type", f'{message} Set "family" to "gaussian".', name)
+        is_skewed = asked == "auto" and census.least > 0 and self._skew() > _SKEWED
+        return family_of(target, "gamma" if is_skewed else asked)
+
+    def _skew(self) -> float:
+        targets = self.sample.examples.targets
+        offsets = targets.target - np.average(targets.target, weights=targets.weight)
+        offsets /= np.abs(offsets).max() or 1
+        second, third = (np.average(offsets**power, weights=targets.weight) for power in (2, 3))
+        return float(third / second**1.5) if second else 0.0
+
+    def _singles(self, basis: Basis, family: Family) -> Stage:
+        targets, target = self.sample.examples.targets, self._training.target
+        theta = np.zeros((1 + basis.encoder.width, basis.outputs))
+        if target.classes:
+            theta[0] = _log_odds(np.bincount(targets.classes, targets.weight, len(target.classes)), target)
+        else:
+            mean = np.average(targets.target, weights=targets.weight)
+            theta[0] = math.log(mean) if family.link == "log" else mean
+        return self._smoothed(basis, family, theta, np.full(len(basis.parts), np.nan), 10)
+
+    def _smoothed(self, basis: Basis, family: Family, theta: Floats, penalties: Floats, rounds: int) -> Stage:
+        examples = self.sample.examples
+        pieces = np.array_split(np.arange(len(examples.rows)), 1 + (len(examples.rows) > _ROWS_A_THREAD))
+        chunks = [list(basis.blocks(examples.take(own) if len(pieces) > 1 else examples)) for own in pieces]
+        loss = Loss(LocalChunks.of(chunks), family, basis.smoothers, self.sample.inflation(drawn=True))
+        found = smooth(loss, theta, penalties, rounds, self._training.deadline)
+        return Stage(basis, family, found, [block for chunk in chunks for block in chunk])
+
+    def _refit(self, stage: Stage, parts: Sequence[Part], pairs: Sequence[Pair] = ()) -> Stage:
+        """Parts that were there start from where they were."""
+        before, basis = stage.found, replace(stage.basis, parts=tuple(parts))
+        weights = dict(zip(map(id, stage.basis.parts), stage.basis.split(before.theta), strict=True))
+        penalties = {id(pair.part): pair.precision * before.dispersion for pair in pairs}
+        penalties |= zip(map(id, stage.basis.parts), before.penalties.tolist(), strict=True)
+        starts = [weights.get(id(part), np.zeros((part.width, basis.outputs))) for part in parts]
+        guesses = np.array([penalties.get(id(part), np.nan) for part in parts])
+        return self._smoothed(basis, stage.family, np.vstack([before.theta[:1], *starts]), guesses, 6)
+
+    def _merged(self, stage: Stage) -> list[Part]:
+        found, parts = stage.found, list(stage.basis.parts)
+        # A row is in one step of a column, so the Hessian's diagonal is each step's precision.
+        diagonal = found.at.diagonal.T.copy()
+        diagonal[stage.basis.smoothers.dense] = found.at.dense.diagonal(axis1=1, axis2=2).T
+        for at, precision in enumerate(stage.basis.split(diagonal / found.dispersion)):
+            if isinstance(single := _single(parts[at]), NumberAxis):
+                parts[at] = EffectTerms((merged_steps(single, stage.effects[at], precision),))
+        return parts
+
+    def _with_found_pairs(self, stage: Stage) -> Stage:
+        def may_pair(part: Part) -> bool:
+            is_wide = isinstance(part, CategoryTerms) and part.width > MOST_DENSE_LEVELS
+            return not (is_wide or part.vocabulary is not None or part.columns[0] in self._params.monotone)
+
+        sizes, parts = effect_sizes(stage), stage.basis.parts
+        ranked = sorted((at for at, part in enumerate(parts) if may_pair(part)), key=lambda at: -sizes[at])
+        search, pairs = self._search(stage, ranked[:_MOST_COLUMNS_PAIRED]), dict[tuple[int, int], Pair]()
+        for turn in range(_PAIR_ROUNDS if len(ranked) > 1 else 0):
+            if time.monotonic() > self._training.deadline:
+                self.cut_short = True
+                break
+            if not (found := search.more(self._moments(stage), list(pairs.values()), stage.basis.room)):
+                break
+            pairs |= {pair.of: pair for pair in found}
+            stage = self._refit(stage, _with_pairs(parts, list(pairs.values())), found)
+            self._training.progress(0.2 + 0.6 * (turn + 1) / _PAIR_ROUNDS)
+        if not pairs:
+            return stage
+        at = stage.found.at
+        noise = math.sqrt(stage.found.dispersion * at.mass[0] / at.dense[:, 0, 0].mean())
+        least = _FAINT * noise / math.sqrt(self.sample.inflation(drawn=True))
+        sized = zip(stage.basis.parts, effect_sizes(stage), strict=True)
+        kept = [part for part, size in sized if size >= least or not is_pair(part)]
+        return stage if len(kept) == len(stage.basis.parts) else self._refit(stage, kept)
+
+    def _with_named_pairs(self, stage: Stage, named: list[list[str]]) -> Stage:
+        parts, columns = stage.basis.parts, {name for pair in named for name in pair}
+        search = self._search(stage, [at for at, part in enumerate(parts) if part.columns[0] in columns])
+        moments, room, pairs = self._moments(stage), stage.basis.room, dict[tuple[int, int], Pair]()
+        for left, columns_named in zip(range(len(named), 0, -1), named, strict=True):
+            if pair := search.named(columns_named, moments, room - 16 * left):
+                pairs[pair.of], room = pair, room - pair.part.width
+        return self._refit(stage, _with_pairs(parts, list(pairs.values())), list(pairs.values()))
+
+    def _search(self, stage: Stage, places: Sequence[int]) -> PairSearch:
+        singles = [(_single(stage.basis.parts[at]), stage.effects[at]) for at in sorted(places)]
+        usable = [(single, effect) for single, effect in singles if single]
+        return PairSearch(usable, self.sample.examples.rows, self.sample.observations)
+
+    def _moments(self, stage: Stage) -> Floats:
+        """outputs × rows × the slope and the curvature of the log likelihood."""
+        targets, scores = self.sample.examples.targets, stage.scores
+        curvatures = stage.family.curvatures(scores) * targets.weight
+        slopes = stage.family.evaluate(scores, targets.target, targets.weight)[1]
+        return np.ascontiguousarray(np.stack([slopes, curvatures], axis=-1) / stage.found.dispersion)
+
+    def _finished(self, stage: Stage) -> Stage:
+        training, basis, found = self._training, stage.basis, stage.found
+        if not self.sample.is_whole:
+            theta, blocks = found.theta.copy(), training.examples.map(basis.blocks)
+            if training.target.classes:
+                theta[0] -= _log_odds(self.sample.rates, training.target)
+            loss = Loss(blocks, stage.family, basis.smoothers, self.sample.inflation(drawn=False))
+            found = smooth(loss, theta, found.penalties, 3, training.deadline)
+        tolerance = (1e-14 if self.sample.is_whole else 1e-9) if training.stored else 1e-6
+        return replace(stage, found=found.polished(tolerance, training.deadline))
+
+
+def effect_sizes(stage: Stage) -> list[float]:
+    """Roughly, from the terms' masses: each effect's standard deviation."""
+    masses = stage.basis.split(stage.found.at.mass / stage.found.at.mass[0])
+    return [math.sqrt((mass @ own**2).mean()) for mass, own in zip(masses, stage.effects, strict=True)]
+
+
+def _single(part: Part) -> Single | None:
+    if isinstance(part, EffectTerms) and isinstance(part.axes[0], NumberAxis):
+        return part.axes[0]
+    return part if isinstance(part, CategoryTerms) else None
+
+
+def _with_pairs(parts: Sequence[Part], pairs: Sequence[Pair]) -> list[Part]:
+    return sorted([*parts, *(pair.part for pair in pairs)], key=lambda part: part.vocabulary is not None)
+
+
+def _log_odds(by_class: Floats, target: Target) -> Floats:
+    logs = np.log(by_class)
+    return logs - logs.mean() if target.positive is None else 2 * logs[target.positive] - logs.sum()
