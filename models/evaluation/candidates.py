@@ -11,7 +11,7 @@ from pydantic import Field
 from models.evaluation.metrics import Metric, metrics_of
 from models.evaluation.progress import Progress
 from models.features.encoder import Encoding
-from models.learners.learner import Learner, Outline, Params, Training, Turn
+from models.learners.learner import MOST_ROWS_PROPOSED, Learner, Outline, Params, Training, Turn
 from models.learners.table import LEARNERS
 from models.model import Fit, Target
 from models.notices import Refusal
@@ -29,6 +29,8 @@ class Candidate:
     learner: Learner[Any, Any]
     params: Params
     tried: Turn = "always"
+    # In place of the request's own.
+    encoding: Encoding | None = None
 
     @property
     def given(self) -> dict[str, Any]:
@@ -40,7 +42,7 @@ class Candidate:
 
     def settled(self, resolved: Mapping[str, Any]) -> Candidate:
         """With the values that a fit found for its "auto" params."""
-        return Candidate(self.learner, self.learner.params(**{name: resolved[name] for name in self.given}))
+        return replace(self, params=self.learner.params(**{name: resolved[name] for name in self.given}))
 
     def refusal(self, outline: Outline) -> Refusal | None:
         try:
@@ -57,14 +59,19 @@ def check_metric(metric: Metric | None, outline: Outline) -> None:
         raise Refusal("wrong_metric", message)
 
 
-def list_candidates(outline: Outline) -> tuple[Candidate, ...]:
-    """Those that suit the columns and the size, simplest first."""
+def list_candidates(outline: Outline, richer: Encoding | None = None) -> tuple[Candidate, ...]:
+    """Those that suit the columns and the size, simplest first. `richer` has more terms for a text."""
     learners = [learner for learner in LEARNERS.values() if learner.task in (outline.task, None)]
     proposed = [(learner, proposal) for learner in learners for proposal in learner.proposals(outline)]
-    offered = [
-        Candidate(learner, learner.params(**proposal.params), proposal.tried)
-        for learner, proposal in sorted(proposed, key=lambda pair: pair[1].complexity)
-    ]
+    proposed.sort(key=lambda pair: pair[1].complexity)
+    offered = [Candidate(learner, learner.params(**it.params), it.tried) for learner, it in proposed]
+    if (
+        richer not in (None, outline.encoding)
+        and outline.of_type("text")
+        and outline.rows <= MOST_ROWS_PROPOSED
+    ):
+        again = zip(list(offered), proposed, strict=True)
+        offered += [replace(candidate, encoding=richer) for candidate, (_, it) in again if it.rich_text]
     refusals = [candidate.refusal(outline) for candidate in offered]
     if None not in refusals:
         raise next(filter(None, refusals))
@@ -89,7 +96,8 @@ def fit_candidate(
     deadline: float = float("inf"),
 ) -> Fitted:
     progress(0)
-    own = replace(training, stored=stored, deadline=deadline, progress=progress)
+    encoding = candidate.encoding or training.encoding
+    own = replace(training, encoding=encoding, stored=stored, deadline=deadline, progress=progress)
     # Candidates that are given the same rows share one survey of them.
     if "survey" in vars(training):
         vars(own)["survey"] = training.survey

@@ -1,18 +1,13 @@
 """A bounded sample of the rows, gathered into one chunk."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from models.arrays import Ints
 from models.chunks import Chunks
 from models.evaluation.shuffling import scramble
-from models.features.examples import Examples, Targets
+from models.features.examples import Examples
 from models.features.joining import join_examples
-from models.features.levels import Levels
-from models.features.rows import Rows
-from models.features.words import Words
 
 
 def gather(examples: Chunks[Examples], share: float, seed: int) -> Examples:

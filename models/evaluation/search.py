@@ -17,14 +17,18 @@ from models.evaluation.classification import entropy
 from models.evaluation.metrics import Metric
 from models.evaluation.problem import LearningProblem, Scored
 from models.evaluation.progress import Progress
+from models.evaluation.regression import NumberSummary
 from models.evaluation.selection import CvScore, Scorer, fewer_splits
 from models.evaluation.splits import TUNING_FOLDS, Pool
+from models.features.encoder import Encoding
 from models.features.examples import Examples
 from models.learners.learner import Training
 from models.notices import Refusal
 
 # Once a log loss is below this share of the baseline's, the non-linear candidates are not tried.
 _GOOD_ENOUGH = 0.1
+# Each row's distinct words and pairs, over all rows. Runs of characters are some ten times as many.
+_MOST_ENTRIES_FOR_RICH_TEXT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class CandidateResult:
     calibration: float | None = None
     refusal: Refusal | None = None
     slopes: dict[str, float] = field(default_factory=dict)
+    # A regression's held-out rows.
+    held_out: NumberSummary | None = None
 
 
 @dataclass
@@ -54,6 +60,8 @@ class Search:
     # How many candidates the deadline left out.
     untried: int = 0
     _good_enough: bool = False
+    # The candidates are contenders from an earlier search, so each is tried.
+    tries_all: bool = False
 
     def run(self, candidates: Sequence[Candidate], progress: Progress) -> None:
         """The first candidate always has its turn. One that the deadline interrupts does not count."""
@@ -77,16 +85,20 @@ class Search:
 
     def preference(self) -> list[CandidateResult]:
         """The simplest within one standard error of the best, then the others from the best down."""
-        rated = [(result.cv_score, result) for result in self.results if result.cv_score]
-        unrated = [result for result in self.results if not result.cv_score]
-        if not rated:
-            return unrated
-        best = min((cv_score for cv_score, _ in rated), key=lambda cv_score: cv_score.loss)
+        chosen = self.within(1)[:1]
+        return [*chosen, *(result for result in self._ranked() if not any(result is it for it in chosen))]
+
+    def within(self, errors: float) -> list[CandidateResult]:
+        """Those that trail the best by at most so many standard errors of the difference, simplest first."""
+        if not self.results or (best := self._ranked()[0].cv_score) is None:
+            return []
         # Candidates that differ only by rounding count as tied, even where every row agrees.
-        reach = best.loss + best.std_error + 1e-9 * abs(best.loss)
-        chosen = next(result for cv_score, result in rated if cv_score.loss <= reach)
-        others = [result for _, result in sorted(rated, key=lambda pair: pair[0].loss)]
-        return [chosen, *(result for result in others if result is not chosen), *unrated]
+        reach = best.loss + 1e-9 * abs(best.loss)
+        rated = [(result.cv_score, result) for result in self.results if result.cv_score]
+        return [result for own, result in rated if own.loss <= reach + errors * own.error_beside(best)]
+
+    def _ranked(self) -> list[CandidateResult]:
+        return sorted(self.results, key=lambda result: result.cv_score.loss if result.cv_score else np.inf)
 
     def fit_best(self, progress: Progress) -> Fitted:
         """On all the pool's rows. Should the choice not succeed there, the next one stands in."""
@@ -102,7 +114,8 @@ class Search:
         raise refusals[0]
 
     def leaderboard(self, chosen: Candidate) -> list[dict[str, Any]]:
-        ordered = sorted(self.results, key=lambda result: result.cv_score.loss if result.cv_score else np.inf)
+        ordered, usual = self._ranked(), self.problem.outline.encoding
+        best, has_text = ordered[0].cv_score, bool(self.problem.outline.of_type("text"))
         return [
             {
                 "algorithm": result.candidate.learner.name,
@@ -110,6 +123,8 @@ class Search:
                 "metric": self.metric,
                 "score": result.cv_score and result.cv_score.score,
                 "std_error": result.cv_score and result.cv_score.std_error,
+                "difference_error": result.cv_score and best and result.cv_score.error_beside(best),
+                **(_text_terms(result.candidate.encoding or usual) if has_text else {}),
                 "chosen": result.candidate is chosen,
                 "error": result.refusal and result.refusal.message,
             }
@@ -117,6 +132,11 @@ class Search:
         ]
 
     def _is_promising(self, candidate: Candidate) -> bool:
+        if self.tries_all:
+            return True
+        texts = self.problem.sample.rows.words.values()
+        if candidate.encoding and sum(len(words.codes) for words in texts) > _MOST_ENTRIES_FOR_RICH_TEXT:
+            return False
         if candidate.tried == "after a lead":
             losses = [result.cv_score.loss if result.cv_score else np.inf for result in self.results]
             return not self._good_enough and losses[-1] == min(losses) < np.inf
@@ -150,9 +170,15 @@ class Search:
         slopes = {}
         if calibration and self.stored:
             slopes = slopes_by_class(self.problem.target, scorer.scored, calibration)
-        return CandidateResult(
-            candidate, settled.given, scorer.cv_score(self.metric), tuned, calibration, slopes=slopes
+        scored, cv_score = scorer.scored, scorer.cv_score(self.metric)
+        held_out = (
+            None if self.problem.target.classes else NumberSummary.of(scored.scores[:, 0], scored.targets)
         )
+        return CandidateResult(candidate, settled.given, cv_score, tuned, calibration, None, slopes, held_out)
+
+
+def _text_terms(encoding: Encoding) -> dict[str, Any]:
+    return {"ngrams": encoding.ngrams, "characters": encoding.characters}
 
 
 def _leaves_little(scorer: Scorer) -> bool:

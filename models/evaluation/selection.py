@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Floats, Ints
 from models.evaluation.calibration import fit_calibration
-from models.evaluation.classification import probability_of, rank_classes, ranked_classes
+from models.evaluation.classification import probability_of, ranked_classes
 from models.evaluation.metrics import METRICS, Metric
 from models.evaluation.problem import LearningProblem, Scored, weighed
 from models.evaluation.splits import Split
@@ -27,6 +27,16 @@ class CvScore:
     metric: Metric
     score: float
     std_error: float
+    # What each row adds to the score's error, and the least error that any comparison is given.
+    influences: Floats | None = field(default=None, compare=False, repr=False)
+    least_error: float = 0.0
+
+    def error_beside(self, best: CvScore) -> float:
+        """Of the difference on the same rows. A fit's own wild errors do not widen it past the best's."""
+        if self.influences is None or best.influences is None:
+            return best.std_error
+        paired = float(np.linalg.norm(self.influences - best.influences))
+        return min(max(paired, best.least_error), best.std_error)
 
     @property
     def loss(self) -> float:
@@ -53,13 +63,14 @@ class Scorer:
         if not len(self.scored.scores):
             return None
         with np.errstate(all="ignore"):
-            score, error = self._area() if METRICS[metric].reads == "ranking" else self._mean_figure(metric)
-        if self.problem.target.classes:
+            ranks = METRICS[metric].reads == "ranking"
+            score, influences = self._area() if ranks else self._mean_figure(metric)
             # Rows without a mistake show no spread, yet one more row might have been one.
-            error = max(error, 1 / len(self.scored.scores))
-        return CvScore(metric, score, error) if np.isfinite(score + error) else None
+            least = 1 / len(self.scored.scores) if self.problem.target.classes else 0.0
+            error = max(float(np.linalg.norm(influences)), least)
+        return CvScore(metric, score, error, influences, least) if np.isfinite(score + error) else None
 
-    def _mean_figure(self, metric: Metric) -> tuple[float, float]:
+    def _mean_figure(self, metric: Metric) -> tuple[float, Floats]:
         scores, targets = self.scored.scores, self.scored.targets
         definition, variance = METRICS[metric], 0.0
         if definition.reads == "errors":
@@ -69,29 +80,41 @@ class Scorer:
             values = (classes_of(scores, self.problem.target) == targets.classes).astype(float)
         else:
             values = probability_of(self._probabilities(), targets.classes)
-        mean, error = self._mean(definition.of_rows(values))
+        mean, influences = self._mean(definition.of_rows(values))
         score, slope = definition.of_mean(mean, variance)
-        return score, abs(slope) * error
+        return score, slope * influences
 
-    def _mean(self, values: Floats) -> tuple[float, float]:
+    def _mean(self, values: Floats) -> tuple[float, Floats]:
         shares = self.scored.targets.weight / self.scored.targets.weight.sum()
         mean = float(shares @ values)
-        return mean, float(np.linalg.norm(shares * (values - mean)))
+        return mean, shares * (values - mean)
 
-    def _area(self) -> tuple[float, float]:
-        """The mean over the classes, with the standard error of Hanley and McNeil."""
-        target, targets = self.problem.target, self.scored.targets
-        rankings = rank_classes(target, self.scored.scores, self._probabilities(), targets)
-        area = np.array([ranking.area for ranking in rankings], float)
-        hits = np.bincount(targets.classes, minlength=len(target.classes))[ranked_classes(target)]
-        misses = len(targets.target) - hits
-        spread = 1 + (hits - 1) * (1 - area) / (2 - area) + (misses - 1) * area / (1 + area)
-        errors = np.sqrt(area * (1 - area) * spread / (hits * misses))
-        defined = ~np.isnan(area)
-        return float(area[defined].sum() / defined.sum()), float(errors[defined].sum() / defined.sum())
+    def _area(self) -> tuple[float, Floats]:
+        """The mean over the classes, with each row's part in its error as DeLong and others (1988) have it."""
+        targets, probabilities = self.scored.targets, self._probabilities()
+        areas, influences = [], np.zeros(len(probabilities))
+        for ranked in ranked_classes(self.problem.target):
+            is_hit, (_, places) = (
+                targets.classes == ranked,
+                np.unique(probabilities[:, ranked], return_inverse=True),
+            )
+            if is_hit.any() and not is_hit.all():
+                hits, misses = (
+                    own / own.sum() for own in (targets.weight * is_hit, targets.weight * ~is_hit)
+                )
+                beaten, beaten_by = _share_below(places, misses), 1 - _share_below(places, hits)
+                areas.append(area := float(hits @ beaten))
+                influences += hits * (beaten - area) + misses * (beaten_by - area)
+        return (sum(areas) / len(areas), influences / len(areas)) if areas else (math.nan, influences)
 
     def _probabilities(self) -> Floats:
         return probabilities_of(self.scored.scores * self.factor, self.problem.target)
+
+
+def _share_below(places: Ints, shares: Floats) -> Floats:
+    """For each row, of the rows in lower places, and half of those in its own."""
+    at_place = np.bincount(places, shares)
+    return np.asarray((at_place.cumsum() - at_place / 2)[places])
 
 
 def default_metric(problem: LearningProblem) -> Metric:

@@ -95,7 +95,12 @@ class NumberAxis(Struct, frozen=True, dict=True, tag="number", tag_field="kind")
         return [(0, 0.0, 0.0), *inner, (len(knots) - 1, 0.0, 0.0)]
 
     def row_locator(self, layout: RowLayout) -> RowLocator:
-        place, knots, pieces, gap = layout.places[self.column], self.knots.tolist(), self._pieces, self.size - 1
+        place, knots, pieces, gap = (
+            layout.places[self.column],
+            self.knots.tolist(),
+            self._pieces,
+            self.size - 1,
+        )
 
         def locate(cells: Sequence[Any]) -> tuple[int, float]:
             if (value := cells[place]) is None:
@@ -105,7 +110,9 @@ class NumberAxis(Struct, frozen=True, dict=True, tag="number", tag_field="kind")
 
         return locate
 
-    def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column]) -> tuple[Vector, Vector | None]:
+    def formula(
+        self, algebra: Algebra[Vector], columns: Mapping[str, Column]
+    ) -> tuple[Vector, Vector | None]:
         passed, pieces = bucket_in(algebra, columns[self.column], self.knots), np.array(self._pieces)
 
         def looked_up(field: int, for_a_gap: float) -> Vector:

@@ -127,7 +127,9 @@ class EffectTerms(Part, frozen=True, tag="effect"):
         pick = np.eye(table[0].size).reshape(-1, len(powers) + 1, outputs)
         total = algebra.transform(found, pick[:, 0])
         for at, power in enumerate(powers.values(), start=1):
-            total = algebra.combine(total, "+", algebra.combine(algebra.transform(found, pick[:, at]), "*", power))
+            total = algebra.combine(
+                total, "+", algebra.combine(algebra.transform(found, pick[:, at]), "*", power)
+            )
         return total
 
     def gap_effects(self, weights: Floats) -> Iterator[tuple[str, Floats]]:

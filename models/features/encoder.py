@@ -40,6 +40,7 @@ class Encoding(Struct, frozen=True):
     standardize: bool = True
     polynomial: int = 1
     ngrams: int = 1
+    characters: bool = False
 
 
 class Encoder(Struct, frozen=True, dict=True):

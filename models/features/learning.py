@@ -43,7 +43,7 @@ def learn_encoder(
         if column.type == "category":
             parts.append(category_terms(column, survey.tallies[column.name], drop_first=drop_first))
         elif column.type == "text":
-            parts.append(_word_terms(column, survey, encoding.ngrams))
+            parts.append(_word_terms(column, examples, survey, encoding))
         elif column.type == "date":
             seen = {unit: survey.calendars[column.name, unit] for unit in CALENDAR}
             parts += [
@@ -110,9 +110,15 @@ def _calendar_terms(column: Column, unit: CalendarUnit, tally: Tally, drop_first
     return CategoryTerms(column.name, levels, (weights / weights.sum())[drop_first:], False, drop_first, unit)
 
 
-def _word_terms(column: Column, survey: Survey, ngrams: int) -> WordTerms:
+def _word_terms(column: Column, examples: Chunks[Examples], survey: Survey, encoding: Encoding) -> WordTerms:
     """idf = 1 + ln((1 + rows) / (1 + rows with the word))."""
     rows_with = survey.tallies[column.name].weights
-    words = tuple(sorted(word for word in rows_with if ngrams > 1 or not is_pair(word)))
+    if encoding.characters:
+        rows_with = examples.map_reduce(partial(_tally_with_runs, column.name), Tally.merge).weights
+    words = tuple(sorted(word for word in rows_with if encoding.ngrams > 1 or not is_pair(word)))
     idf = 1 + np.log((1 + survey.weight) / (1 + np.array([rows_with[word] for word in words], float)))
-    return WordTerms(column.name, words, "tfidf", idf)
+    return WordTerms(column.name, words, "tfidf", idf, encoding.characters)
+
+
+def _tally_with_runs(column: str, examples: Examples) -> Tally:
+    return Tally.of_words(examples.rows.words[column].with_runs(), examples.targets.weight)

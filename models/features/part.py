@@ -99,8 +99,12 @@ class Part(Struct, frozen=True, dict=True, tag_field="kind"):
 
     @property
     def vocabulary(self) -> tuple[str, ...] | None:
-        """For a text: the word of each term, by which an explanation is itemised."""
+        """For a text: the word of each term."""
         return None
+
+    def by_word(self, rows: Rows, shares: Sparse) -> tuple[Sequence[str], Sparse]:
+        """For a text: from its terms' contributions to words, and theirs."""
+        return self.vocabulary or (), shares
 
     def encode_sparse(self, rows: Rows) -> Sparse:
         return scipy.sparse.csr_array(self.encode(rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import compress, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat
 from math import sqrt
 from typing import Any, Literal, Self
 
@@ -18,16 +18,20 @@ from models.cells.column import Column
 from models.features.part import LARGEST, Part, RowLayout, RowScore, Term, by_output
 from models.features.rows import Rows
 from models.features.survey import Survey
-from models.features.words import split_words
+from models.features.words import gather_runs, is_run, runs_of, split_words
 
 
-class WordTerms(Part, frozen=True, tag="words"):
-    """A word's term is its count, its presence, or its count times `idf` with the row scaled to length 1."""
+class WordTerms(Part, frozen=True, tag="words", omit_defaults=True):
+    """A word's term is its count, its presence, or its count times `idf` with the row scaled to length 1.
+
+    With `characters`, some of `words` are runs of characters. A row's runs are scaled apart from its words.
+    """
 
     column: str
     words: tuple[str, ...]
     weighting: Literal["count", "presence", "tfidf"]
     idf: Floats | None = None
+    characters: bool = False
 
     def __post_init__(self) -> None:
         if (self.idf is not None) != (self.weighting == "tfidf"):
@@ -55,13 +59,16 @@ class WordTerms(Part, frozen=True, tag="words"):
     def index(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.words)}
 
+    @cached_property
+    def _is_run(self) -> Bools:
+        return np.fromiter(map(is_run, self.words if self.characters else repeat("")), bool, self.width)
+
     def terms(self) -> list[Term]:
         return [Term(f"{self.column}:{word}", self.columns, word) for word in self.words]
 
     def encode_sparse(self, rows: Rows) -> Sparse:
-        text = rows.words[self.column]
-        places = np.fromiter(map(self.index.get, text.vocabulary, repeat(-1)), np.int32, len(text.vocabulary))
-        terms = places[text.codes]
+        text = rows.words[self.column].with_runs() if self.characters else rows.words[self.column]
+        terms = self._places(text.vocabulary)[text.codes]
         known = terms >= 0
         starts = np.concatenate([[0], np.cumsum(known)])[text.starts].astype(np.int32)
         values = np.ones(starts[-1]) if self.weighting == "presence" else text.counts[known]
@@ -71,8 +78,31 @@ class WordTerms(Part, frozen=True, tag="words"):
         if self.idf is not None:
             matrix.data *= self.idf[matrix.indices]
             owners = np.repeat(np.arange(len(rows)), np.diff(starts))
+            owners = 2 * owners + self._is_run[matrix.indices] if self.characters else owners
             matrix.data /= np.sqrt(np.bincount(owners, matrix.data**2))[owners]
         return matrix
+
+    def _places(self, words: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.index.get, words, repeat(-1)), np.int32, len(words))
+
+    def by_word(self, rows: Rows, shares: Sparse) -> tuple[Sequence[str], Sparse]:
+        """A run's share is split among the words that hold it, known or not."""
+        if not self.characters:
+            return self.words, shares
+        text = rows.words[self.column]
+        runs, starts, codes = text.runs()
+        bounds, held = gather_runs(starts, text.codes)
+        # Each entry of the text has its word's own term, and then one for each of the word's runs.
+        entries = np.append(np.arange(len(text.codes)), np.arange(len(text.codes)).repeat(np.diff(bounds)))
+        terms = np.append(self._places(text.vocabulary)[text.codes], self._places(runs)[codes[held]])
+        entries, terms = entries[terms >= 0], terms[terms >= 0]
+        cells, places = np.unique(text.owners[entries] * self.width + terms, return_inverse=True)
+        counts = text.counts[entries]
+        each = shares[np.divmod(cells, self.width)] / np.bincount(places, counts) if len(cells) else counts
+        counted = np.unique(entries)
+        totals = np.bincount(entries, counts * each[places])[counted]
+        where, shape = (text.owners[counted], text.codes[counted]), (len(rows), len(text.vocabulary))
+        return text.vocabulary, scipy.sparse.csr_array((totals, where), shape=shape)
 
     def project(self, rows: Rows, weights: Floats) -> Floats:
         scores: Floats = self.encode_sparse(rows) @ weights
@@ -89,6 +119,7 @@ class WordTerms(Part, frozen=True, tag="words"):
             return None
         place, read, own = layout.places[self.column], layout.readers[self.column], by_output(weights)
         folding, has_pairs = layout.columns[self.column].folding, layout.ngrams > 1
+        characters = self.characters
         # For a plain sum, Python's own floats are quicker than NumPy.
         weight_of: Any = np.ascontiguousarray(own).data.__getitem__ if idf is None and own.ndim == 1 else None
 
@@ -102,6 +133,8 @@ class WordTerms(Part, frozen=True, tag="words"):
                 words += [f"{first} {second}" for first, second in pairwise(words)]
             if not (known := [term for term in map(find, words) if term is not None]):
                 return None
+            if characters:
+                known += [term for term in map(find, chain(*map(runs_of, words))) if term is not None]
             if weight_of:
                 return sum(map(weight_of, set(known) if presence else known))
             counts = Counter(known)
@@ -109,7 +142,11 @@ class WordTerms(Part, frozen=True, tag="words"):
             values = np.ones(len(terms)) if presence else np.fromiter(counts.values(), float, len(terms))
             if idf is not None:
                 values *= idf[terms]
-                values /= sqrt(values.dot(values))
+                if characters:
+                    kinds = self._is_run[terms].astype(np.intp)
+                    values /= np.sqrt(np.bincount(kinds, values * values))[kinds]
+                else:
+                    values /= sqrt(values.dot(values))
             return values.dot(own.take(terms, 0))
 
         return score
@@ -133,3 +170,8 @@ class WordTerms(Part, frozen=True, tag="words"):
     def subset(self, kept: Bools) -> Self:
         idf = None if self.idf is None else self.idf[kept]
         return replace(self, words=tuple(compress(self.words, kept)), idf=idf)
+
+
+def rows_with(idf: Floats, weight: float) -> Floats:
+    """The weight of the rows that hold each word, from its idf and that of all rows."""
+    return np.maximum((1 + weight) * np.exp(1 - idf) - 1, 0)

@@ -6,10 +6,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, pairwise
 
 import numpy as np
 import regex
+import scipy
 
 from models.arrays import Bools, Floats, Ints
 from models.cells.column import Folding
@@ -26,6 +28,10 @@ _EMOJI = r"\p{Regional_Indicator}{2}|\p{Extended_Pictographic}(?:\u200d\p{Extend
 _RUN_OR_EMOJI = regex.compile(f"{_RUN.pattern[:-1]}|{_EMOJI})", regex.V1)
 # Skin tones, the choice of text or picture, and the box of a keycap.
 _EMOJI_STYLES = dict.fromkeys([*range(0x1F3FB, 0x1F400), 0xFE0E, 0xFE0F, 0x20E3])
+# It is in no word, and starts the name of a run of characters.
+_RUN_MARK = "~"
+# Runs come from so many of a word's characters at most.
+_LONGEST_WORD = 40
 
 
 def split_words(text: str, folding: Folding = 1) -> list[str]:
@@ -49,6 +55,21 @@ def split_words(text: str, folding: Folding = 1) -> list[str]:
 
 def is_pair(word: str) -> bool:
     return " " in word
+
+
+def is_run(word: str) -> bool:
+    return word.startswith(_RUN_MARK)
+
+
+@lru_cache(maxsize=20_000)
+def runs_of(word: str) -> tuple[str, ...]:
+    """The runs of 2 to 5 characters, of which the word's two ends are one each.
+
+    >>> runs_of("to")
+    ('~[t', '~to', '~o]', '~[to', '~to]', '~[to]')
+    """
+    padded = "" if is_pair(word) else f"[{word[:_LONGEST_WORD]}]"
+    return tuple(_RUN_MARK + padded[at : at + n] for n in range(2, 6) for at in range(len(padded) - n + 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +112,32 @@ class Words:
     @property
     def nbytes(self) -> int:
         return self.starts.nbytes + self.codes.nbytes + self.counts.nbytes + 64 * len(self.vocabulary)
+
+    def runs(self) -> tuple[list[str], Ints, Ints]:
+        """The distinct runs of characters in the vocabulary; where each word's start, and their codes."""
+        of_words = list(map(runs_of, self.singles()))
+        known: dict[str, int] = {}
+        codes = np.array([known.setdefault(run, len(known)) for run in chain(*of_words)], np.int32)
+        return list(known), np.cumsum([0, *map(len, of_words)]), codes
+
+    def singles(self) -> list[str]:
+        """The vocabulary, with a space for each pair and for each word that no row holds."""
+        held = np.bincount(self.codes, minlength=len(self.vocabulary)).tolist()
+        return [
+            word if rows and not is_pair(word) else " "
+            for word, rows in zip(self.vocabulary, held, strict=True)
+        ]
+
+    def with_runs(self) -> Words:
+        """With each row's runs of characters counted beside its words."""
+        runs, starts, codes = self.runs()
+        size = len(self.vocabulary)
+        of_words = scipy.sparse.csr_array((np.ones(len(codes)), codes, starts), shape=(size, len(runs)))
+        words = scipy.sparse.csr_array(
+            (self.counts, self.codes, self.starts), shape=(len(self.missing), size)
+        )
+        both = scipy.sparse.hstack([words, words @ of_words], format="csr")
+        return Words(both.indptr, both.indices, both.data, [*self.vocabulary, *runs], self.missing)
 
     def take(self, positions: Ints) -> Words:
         starts, entries = gather_runs(self.starts, positions)

@@ -95,6 +95,8 @@ class Proposal:
     complexity: int
     params: dict[str, Any]
     tried: Turn = "always"
+    # It is tried a second time with word pairs and runs of characters.
+    rich_text: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from models.features.category_terms import MOST_DENSE_LEVELS
 from models.features.design import Design
 from models.features.encoder import Encoder
 from models.features.examples import Encoded, Examples
+from models.features.word_terms import WordTerms, rows_with
 from models.learners.learner import Outline, Training, require_memory
 from models.scores.linear import LinearScore
 from models.solvers.descent import (
@@ -147,8 +148,8 @@ def _centred(centre: Floats, chunk: Encoded) -> Encoded:
 def _size(training: Training, encoder: Encoder) -> Size:
     survey, dense_terms = training.survey, sum(part.width for part in encoder.dense)
     sparse_entries = sum(
-        round(sum(survey.tallies[part.columns[0]].weights.values()) / survey.weight, 3)
-        if part.vocabulary is not None
+        round(float(rows_with(part.idf, survey.weight).sum()) / survey.weight, 3)
+        if isinstance(part, WordTerms) and part.idf is not None
         else 1
         for part in encoder.sparse
     )

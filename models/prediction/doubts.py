@@ -52,6 +52,7 @@ class Doubts:
         self.least, self.most = np.array(limits, float).reshape(-1, 2).T.copy()
         parts = [part for encoder in _encoders(self._score) for part in encoder.parts]
         self._texts = {part.columns[0]: part for part in parts if part.vocabulary is not None}
+        self._characters = model.encoding.characters
         self.rare_gaps = dict(_rare_gaps(model, self._extents))
 
     def of(self, rows: Rows) -> Iterator[RowNotice]:
@@ -84,7 +85,7 @@ class Doubts:
             yield _out_of_range(self._numbers[at], self._extents[self._names[at]]), far[:, at]
         for name, part in self._texts.items():
             if (wordless := part.unknown_texts(rows)) is not None and wordless.any():
-                yield _no_known_words(name), wordless
+                yield _no_known_words(name, self._characters), wordless
         for name, notice in self.rare_gaps.items():
             if (gaps := rows.missing(name)).any():
                 yield notice, gaps
@@ -122,8 +123,9 @@ def _out_of_range(column: Column, extent: Extent) -> Notice:
     return Notice("out_of_range", f"{message} {check}.", column.name)
 
 
-def _no_known_words(column: str) -> Notice:
-    message = f'Column "{column}" has no word that the model knows, so its text counts as no evidence.'
+def _no_known_words(column: str, characters: bool) -> Notice:
+    effect = "only its runs of characters count" if characters else "its text counts as no evidence"
+    message = f'Column "{column}" has no word that the model knows, so {effect}.'
     return Notice("no_known_words", message, column)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,7 @@ from models.links import INVERSE_LINKS, Link
 class WordShares:
     """A text column's contribution, split among its words: one sparse row for each row explained."""
 
-    words: tuple[str, ...]
+    words: Sequence[str]
     shares: Sparse
 
     def of_row(self, row: int) -> Iterator[tuple[str, float]]:

@@ -148,7 +148,7 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
                 by_column.setdefault(column, []).append(contribution)
         words = {
             part.columns[0]: WordShares(
-                part.vocabulary, scipy.sparse.vstack(by_word[part.columns[0]], format="csr")
+                *part.by_word(rows, scipy.sparse.vstack(by_word[part.columns[0]], format="csr"))
             )
             for part in self.encoder.sparse
             if part.vocabulary is not None

@@ -77,5 +77,5 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
             contributions = part.contributions(rows, self.weights[span], output)
             explanation.add_terms(part, contributions)
             if part.vocabulary is not None:
-                explanation.by_word[part.columns[0]] = WordShares(part.vocabulary, contributions)
+                explanation.by_word[part.columns[0]] = WordShares(*part.by_word(rows, contributions))
         return explanation

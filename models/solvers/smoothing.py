@@ -185,7 +185,9 @@ class Inverse:
             matrix[own.row, own.col] += own.data
             roots.append(damped_root(matrix, np.ones(len(matrix), bool)))
         total, rest = diagonal + penalty.diagonal(), smoothers.free & ~smoothers.is_dense
-        return cls(smoothers, roots, np.divide(1, total, out=np.zeros(total.shape), where=rest), smoothers.free)
+        return cls(
+            smoothers, roots, np.divide(1, total, out=np.zeros(total.shape), where=rest), smoothers.free
+        )
 
     def step(self, gradient: Floats) -> Floats:
         gradient, dense = gradient * self.free[:, None], self.smoothers.dense
@@ -261,6 +263,21 @@ class Smoothed:
     converged: bool
     curve: list[float]
 
+    def evidence(self, effect: int) -> float:
+        """The log Bayes factor for a dense effect, by the ratio of Savage and Dickey."""
+        smoothers = self.inverse.smoothers
+        places = np.flatnonzero(np.append(-1, smoothers.effect_of)[smoothers.dense] == effect)
+        terms = smoothers.dense[places]
+        prior = np.linalg.slogdet(self.penalties[effect] * smoothers.roughness[terms][:, terms].toarray())[1]
+        total = 0.0
+        for root, theta in zip(self.inverse.roots, self.theta[terms].T, strict=True):
+            # The root is upper triangular.
+            own = root[places, places[0] :]
+            whitening = damped_root(own @ own.T, np.ones(len(terms), bool))
+            fit = np.square(theta @ whitening).sum() / self.dispersion
+            total += (fit + prior) / 2 - np.log(whitening.diagonal()).sum()
+        return total
+
     def polished(self, tolerance: float, deadline: float) -> Smoothed:
         """At the optimum for these penalties."""
         options = SolverOptions(patience=1000, tolerance=tolerance, most_steps=500, deadline=deadline)
@@ -290,14 +307,18 @@ def smooth(loss: Loss, theta: Floats, penalties: Floats, rounds: int, deadline: 
         theta, freedom = descent.theta, inverse.degrees_of_freedom(penalties)
         curve.append(descent.curve[-1])
         # A diagonal Hessian counts what terms share once for each of them.
-        freedom *= min(1, 0.8 * len(at.dense) * weight / loss.inflation / freedom.sum()) if len(freedom) else 1
+        freedom *= (
+            min(1, 0.8 * len(at.dense) * weight / loss.inflation / freedom.sum()) if len(freedom) else 1
+        )
         dispersion = loss.inflation
         if has_dispersion(loss.family):
             left = max(weight - (1 + freedom.sum()) * loss.inflation, weight / 10)
             dispersion *= max(known.first_order(theta).pearson / left, 1e-300)
         proposed = _fellner_schall(smoothers, theta, freedom, dispersion)
         proposed = np.clip(proposed, _LEAST_PENALTY * unit, _MOST_PENALTY * unit)
-        gain = freedom @ np.log(proposed / penalties) ** 2 / 4 + (descent.curve[0] - curve[-1]) / dispersion / 20
+        gain = (
+            freedom @ np.log(proposed / penalties) ** 2 / 4 + (descent.curve[0] - curve[-1]) / dispersion / 20
+        )
         if gain < _SETTLED * (1 + freedom.sum() / 100) or turn == rounds - 1 or time.monotonic() > deadline:
             break
         penalties = proposed

@@ -21,6 +21,8 @@ from models.notices import Notice
 _FIRST_SEARCH_SHARE = 0.5
 # The searches that validation repeats are most of the work, so they compare on fewer folds.
 _FOLDS_WHEN_REPEATED = 3
+# They leave out a candidate that trailed by more standard errors than this, which no fold would choose.
+_CONTENDING = 3
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Method:
     slopes: dict[str, float] = field(default_factory=dict)
     # For a regression without validation: the errors on the search's own held-out rows.
     nonconformity: Floats | None = None
+    offered: int = 1
 
     @classmethod
     def named(cls, problem: LearningProblem, candidate: Candidate, progress: Progress) -> Method:
@@ -67,12 +70,12 @@ class Method:
         searched = time.monotonic()
         final = search.fit_best(progress.part(0.2))
         progress(1)
-        reached = len(candidates) - search.untried
+        contenders = {id(result.candidate) for result in search.within(_CONTENDING)} | {id(final.candidate)}
         (result,) = (result for result in search.results if result.candidate is final.candidate)
         return cls(
             problem,
             final,
-            candidates[:reached],
+            [candidate for candidate in candidates if id(candidate) in contenders],
             [result.candidate for result in search.results],
             metric,
             search.leaderboard(final.candidate),
@@ -80,6 +83,8 @@ class Method:
             result.calibration,
             search.untried,
             slopes=result.slopes,
+            nonconformity=result.held_out and result.held_out.errors_under(final.fit.score.link),
+            offered=len(candidates),
         )
 
     def fit_pool(self, pool: Pool, progress: Progress) -> Fitted:
@@ -88,6 +93,7 @@ class Method:
                 search = Search(
                     self.problem, pool, self.metric, self.deadline, stored=False, folds=_FOLDS_WHEN_REPEATED
                 )
+                search.tries_all = True
                 search.run(self.candidates, progress.part(0.8))
                 if not search.untried:
                     return search.fit_best(progress.part(0.2))
@@ -97,9 +103,7 @@ class Method:
     def warnings(self) -> list[Notice]:
         effects = []
         if self.untried:
-            effects.append(
-                f"{self.untried} of {len(self.candidates) + self.untried} candidates were not tried"
-            )
+            effects.append(f"{self.untried} of {self.offered} candidates were not tried")
         if self.hurried:
             effects.append(
                 "validation could not repeat the choice in every fold, so the metrics may be a little high"

@@ -29,6 +29,7 @@ from models.training.targets import (
 )
 
 MOST_POLYNOMIAL_TERMS = 20_000
+_RICH_TEXT = {"ngrams": 2, "characters": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,20 +77,21 @@ def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) ->
     features, left_out = choose_features(request, catalog, name, roles.reserved)
     if not features and request.features is None and request.needs_features:
         raise _no_features(left_out)
-    encoding = Encoding(request.standardize, request.polynomial, request.ngrams)
+    encoding = Encoding(request.standardize, request.polynomial, request.ngrams, request.characters)
     classes = _count_classes(request, target, task)
     outline = Outline(tuple(features), target.rows - target.missing, classes, encoding, memory)
     _check_features(request, outline)
+    candidates, search = _candidates(request, outline)
     layout = Layout(
         stored={known.column.name: known.column for known in facts},
         target=target.column,
         features=tuple(feature.column for feature in features),
-        ngrams=request.ngrams,
+        ngrams=max((candidate.encoding or encoding).ngrams for candidate in candidates),
         drop_missing=request.missing == "drop",
         roles=roles,
     )
     warnings = (*inferred, *left_out, *faint_columns(features))
-    return Plan(request, layout, outline, *_candidates(request, outline), warnings)
+    return Plan(request, layout, outline, candidates, search, warnings)
 
 
 def _candidates(
@@ -98,7 +100,8 @@ def _candidates(
     if request.algorithm == AUTO:
         search = AutoParams.model_validate(request.params)
         check_metric(search.metric, outline)
-        return list_candidates(outline), search
+        untold = {name: most for name, most in _RICH_TEXT.items() if name not in request.model_fields_set}
+        return list_candidates(outline, replace(outline.encoding, **untold)), search
     learner = LEARNERS[request.algorithm]
     candidate = Candidate(learner, learner.params.model_validate(request.params))
     learner.check(outline, candidate.params)

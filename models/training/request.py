@@ -69,13 +69,18 @@ class TrainingRequest(BaseModel):
     )
     exclude: list[str] = Field([], description="Columns to leave out.")
     types: dict[str, ColumnType] = Field({}, description="Read these columns as another type.")
-    task: Task | None = Field(None, description="For `auto`. By default it follows from the target.")
+    task: Task | None = Field(
+        None, description="For `auto` and `additive`. By default it follows from the target."
+    )
     missing: Literal["fill", "drop"] = Field("fill", description="`drop` leaves out incomplete rows.")
     standardize: bool = Field(True, description="Penalties and kernels see numbers scaled to unit variance.")
     polynomial: int = Field(
         1, ge=1, le=20, description="Add powers and products of the number columns, up to this degree."
     )
-    ngrams: int = Field(1, ge=1, le=2, description="2 adds word pairs.")
+    ngrams: int = Field(1, ge=1, le=2, description="2 adds word pairs. `auto` tries them unless told.")
+    characters: bool = Field(
+        False, description="Add the runs of 2 to 5 characters inside words. `auto` tries them unless told."
+    )
     weight: str | None = Field(None, description="A column of row weights: 2 counts a row twice.")
     class_weight: Literal["balanced"] | ClassWeights | None = Field(
         None, description="`balanced` gives each class the same total weight. Labels not named weigh 1."

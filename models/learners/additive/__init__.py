@@ -51,11 +51,15 @@ def check(outline: Outline, params: AdditiveParams) -> None:
     ):
         for name in names:
             if name not in types:
-                message = f'"{option}" names "{name}", which is not a feature. Add it to "features", or drop it.'
+                message = (
+                    f'"{option}" names "{name}", which is not a feature. Add it to "features", or drop it.'
+                )
                 raise Refusal("unknown_column", message, name)
             if types[name] not in allowed:
                 message = f'"{option}" cannot take "{name}", which is a {types[name]} column.'
-                raise Refusal("wrong_column_type", f'{message} Drop it, or change its type with "types".', name)
+                raise Refusal(
+                    "wrong_column_type", f'{message} Drop it, or change its type with "types".', name
+                )
     outputs = outline.classes if outline.classes > 2 else 1
     terms = min(most_dense_terms(outputs), outline.rows + 20 * outline.terms)
     needed = 8 * outputs * (_HESSIAN_COPIES * terms**2 + 40 * outline.terms)
@@ -153,7 +157,9 @@ def _drawn(part: Part, weights: Floats, errors: Floats, mass: Floats, nothing: f
         "calendar": [getattr(axis, "calendar", None) for axis in part.axes],
     }
     if is_pair(part):
-        cut = {name: own.reshape(part.shape)[: counts[0], : counts[1]].tolist() for name, own in figures.items()}
+        cut = {
+            name: own.reshape(part.shape)[: counts[0], : counts[1]].tolist() for name, own in figures.items()
+        }
         return drawn | {"x": points[0], "y": points[1], "grid": cut.pop("y"), **cut}
     drawn |= {"x": points[0]} | {name: own[: part.width - 1].tolist() for name, own in figures.items()}
     if counts[0] == part.width:

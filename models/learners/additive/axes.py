@@ -13,46 +13,57 @@ from models.arrays import Floats, Ints
 from models.cells.column import Column
 from models.features.axes import Axis, LevelAxis, NumberAxis, measured
 from models.features.category_terms import CategoryTerms
-from models.features.examples import Examples
 from models.features.levels import CALENDAR
+from models.features.rows import Rows
 
 MOST_STEPS = 8
 # Two steps stay apart if the χ² of their difference is at least this.
 _DISTINCT = 3.0
+_TAIL_ROWS = 15
+# Just short of a quantile, so that rounding never decides between two values.
+_NEARLY = 1 - 1e-9
 
 
 def knots_for(observations: float) -> int:
     return 16 if observations < 3000 else 32 if observations < 15_000 else 64
 
 
-def axes_of(column: Column, sample: Examples, knots: int, *, steps: bool) -> Iterator[NumberAxis]:
+def axes_of(column: Column, rows: Rows, counts: Floats, knots: int, *, steps: bool) -> Iterator[NumberAxis]:
     """A number has one. A date has its trend, and each of month, weekday and hour that varies."""
     is_date = column.type == "date"
     for unit in (None, *CALENDAR) if is_date else (None,):
-        values = measured(sample.rows, column.name, unit)
-        found = quantile_knots(values, sample.targets.weight, len(CALENDAR[unit]) if unit else knots)
+        values = measured(rows, column.name, unit)
+        found = quantile_knots(values, counts, len(CALENDAR[unit]) if unit else knots)
         if unit is None or len(found) > 1:
             if steps:
-                edges = [high if is_date else _roundest(low / 2 + high / 2, high) for low, high in pairwise(found)]
+                edges = [
+                    high if is_date else _roundest(low / 2 + high / 2, high) for low, high in pairwise(found)
+                ]
                 found = np.array(edges, float)
             yield NumberAxis(column.name, found, steps, is_date, unit)
 
 
-def quantile_knots(values: Floats, weight: Floats, count: int) -> Floats:
+def quantile_knots(values: Floats, counts: Floats, most: int) -> Floats:
     """Values that occur, the least and the greatest among them. One that many rows share takes one knot.
 
-    >>> quantile_knots(np.array([0.0] * 90 + list(range(1, 11))), np.ones(100), 4).tolist()
-    [0.0, 1.0, 5.0, 10.0]
+    Another stands a few rows in from each end, so that outliers bend only the last stretch.
+
+    >>> quantile_knots(np.array([0.0] * 1000 + list(range(1, 101))), np.ones(1100), 6).tolist()
+    [0.0, 1.0, 43.0, 86.0, 100.0]
     """
     present = ~np.isnan(values)
     distinct, places = np.unique(values[present], return_inverse=True)
-    if len(distinct) > count:
-        shares = np.bincount(places, weight[present])
+    if len(distinct) > most:
+        shares = np.bincount(places, counts[present])
+        tail = min(_TAIL_ROWS, shares.sum() / most / 2) * _NEARLY
+        inner = slice(
+            shares.cumsum().searchsorted(tail), len(shares) - shares[::-1].cumsum().searchsorted(tail)
+        )
+        shares = shares[inner]
         for _ in range(8):
-            shares = np.minimum(shares, shares.sum() / count)
-        # Just short of each quantile, so that rounding never decides between two values.
-        wanted = np.linspace(0, shares.sum(), count) * (1 - 1e-9)
-        distinct = np.unique([*distinct[shares.cumsum().searchsorted(wanted)], distinct[-1]])
+            shares = np.minimum(shares, shares.sum() / most)
+        wanted = np.linspace(0, shares.sum(), most - 2) * _NEARLY
+        distinct = np.unique([*distinct[inner][shares.cumsum().searchsorted(wanted)], *distinct[[0, -1]]])
     return distinct[np.diff(distinct, prepend=-np.inf) > 1e-300] if len(distinct) else np.zeros(1)
 
 
@@ -96,7 +107,7 @@ def coarser(fine: NumberAxis | CategoryTerms, effect: Floats, bins: int) -> tupl
         if fine.width > bins:
             order = np.argsort(effect[:, effect.var(axis=0).argmax()].round(9), kind="stable")
             middles = fine.typical[order].cumsum() - fine.typical[order] / 2
-            groups[order] = np.unique((middles * bins * (1 - 1e-9)).astype(int), return_inverse=True)[1]
+            groups[order] = np.unique((middles * bins * _NEARLY).astype(int), return_inverse=True)[1]
         spare = int(groups.max(initial=0)) + 1
         slots = groups if fine.missing_is_level else np.append(groups, spare)
         return LevelAxis(fine.column, fine.levels, slots, spare + 1, fine.folding), groups

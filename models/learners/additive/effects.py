@@ -86,7 +86,9 @@ def score_of(basis: Basis, mass: Floats, theta: Floats, link: Link) -> LinearSco
             parts[at] = replace(part, typical=own / own.sum())
         elif direction := basis.monotone.get(part.columns[0]):
             # The solver meets its constraints only to rounding.
-            effects[at][:-1] = (np.maximum if direction == "increasing" else np.minimum).accumulate(effects[at][:-1])
+            effects[at][:-1] = (np.maximum if direction == "increasing" else np.minimum).accumulate(
+                effects[at][:-1]
+            )
     return LinearScore(Encoder((), tuple(parts)), np.vstack([theta[:0], *effects]), bias, link)
 
 

@@ -10,34 +10,38 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
-from msgspec import structs
 from pydantic import Field
 
 from models.arrays import Floats
-from models.chunks import Chunks, LocalChunks
+from models.chunks import LocalChunks
 from models.features.axes import NumberAxis
 from models.features.category_terms import MOST_DENSE_LEVELS, CategoryTerms
 from models.features.effect_terms import EffectTerms
 from models.features.part import Part, target_too_large
 from models.features.rows import number_names
 from models.learners.additive.axes import axes_of, knots_for, merged_steps
-from models.learners.additive.basis import Basis, Direction, is_pair, most_dense_terms
+from models.learners.additive.basis import Basis, Direction, most_dense_terms
 from models.learners.additive.effects import centred
 from models.learners.additive.pairs import MOST_PAIRS, Pair, PairSearch, Single
 from models.learners.additive.sampling import Sample
 from models.learners.learner import Params, Training
+from models.links import inverse_link
 from models.model import Target
 from models.notices import Refusal
 from models.solvers.families import Family, Logistic, Softmax, Squared, Tweedie
 from models.solvers.smoothing import Block, Loss, Smoothed, smooth
 
 _SKEWED = 1.0
+# A skewed target keeps the log link unless squared loss leaves only this share of its squared error.
+_CLEARLY_LESS = 0.7
 _PAIR_ROUNDS = 3
 _MOST_COLUMNS_PAIRED = 64
 # Of the dense terms, what the curves may take before they get fewer knots.
 _CURVES_SHARE = 0.6
-# A found pair is dropped unless it moves the score by this share of the noise in one row's gradient.
-_FAINT = 0.02
+# A found pair is dropped unless it moves the score by this share of what the weightiest effect does.
+_FAINT = 0.01
+# Its log Bayes factor must be this, and above the log of how many pairs there were to choose from.
+_LEAST_EVIDENCE = 3.0
 _ROWS_A_THREAD = 16_384
 
 
@@ -46,7 +50,9 @@ class AdditiveParams(Params):
 
     pairs: (
         Literal["auto", 0]
-        | Annotated[list[Annotated[list[str], Field(min_length=2, max_length=2)]], Field(max_length=MOST_PAIRS)]
+        | Annotated[
+            list[Annotated[list[str], Field(min_length=2, max_length=2)]], Field(max_length=MOST_PAIRS)
+        ]
     ) = Field("auto", description='Columns that act together: "auto" finds them, 0 has none, or list them.')
     monotone: dict[str, Direction] = Field(
         {}, description="Number columns along which the score may only rise, or only fall."
@@ -67,7 +73,7 @@ def family_of(target: Target, name: str) -> Family:
 
 @dataclass(frozen=True)
 class Stage:
-    """A basis with its fit. `blocks` are the sample's, or None once the fit is to all rows."""
+    """A basis with its fit. `blocks` are the sample's."""
 
     basis: Basis
     family: Family
@@ -91,7 +97,10 @@ class Fitter:
 
     def fit(self) -> Stage:
         training, params = self._training, self._params
-        stage = self._singles(self._basis(), self._family())
+        stage = self._singles(basis := self._basis(), self._family())
+        if params.family == "auto" and stage.family.link == "log":
+            plain = self._singles(basis, Squared())
+            stage = plain if self._gcv(plain) < _CLEARLY_LESS * self._gcv(stage) else stage
         if params.shape == "steps":
             stage = self._refit(stage, self._merged(stage))
         training.progress(0.2)
@@ -109,11 +118,14 @@ class Fitter:
         names, outputs = number_names(training.features), training.target.outputs
         affordable = int(_CURVES_SHARE * most_dense_terms(outputs)) // max(len(names), 1) - 1
         knots = max(2, min(knots_for(self.sample.observations), affordable))
+        counts = self.sample.examples.targets.weight / self.sample.inflation(drawn=True)
         curves = [
             EffectTerms((axis,))
             for column in training.features
             if column.name in names
-            for axis in axes_of(column, self.sample.examples, knots, steps=params.shape == "steps")
+            for axis in axes_of(
+                column, self.sample.examples.rows, counts, knots, steps=params.shape == "steps"
+            )
         ]
         gapped = (name for name, gaps in zip(names, training.survey.numbers.has_gaps, strict=True) if gaps)
         texts = [part for part in usual if part.vocabulary is not None]
@@ -138,6 +150,15 @@ class Fitter:
         offsets /= np.abs(offsets).max() or 1
         second, third = (np.average(offsets**power, weights=targets.weight) for power in (2, 3))
         return float(third / second**1.5) if second else 0.0
+
+    def _gcv(self, stage: Stage) -> float:
+        """The mean squared error to be expected of new rows, by generalised cross-validation."""
+        targets, share = (
+            self.sample.examples.targets,
+            stage.found.degrees_of_freedom.sum() / self.sample.observations,
+        )
+        errors = targets.target - inverse_link(stage.family.link, stage.scores[0])
+        return float(np.average(errors**2, weights=targets.weight) / (1 - share) ** 2)
 
     def _singles(self, basis: Basis, family: Family) -> Stage:
         targets, target = self.sample.examples.targets, self._training.target
@@ -182,7 +203,7 @@ class Fitter:
             is_wide = isinstance(part, CategoryTerms) and part.width > MOST_DENSE_LEVELS
             return not (is_wide or part.vocabulary is not None or part.columns[0] in self._params.monotone)
 
-        sizes, parts = effect_sizes(stage), stage.basis.parts
+        first, sizes, parts = stage, effect_sizes(stage), stage.basis.parts
         ranked = sorted((at for at, part in enumerate(parts) if may_pair(part)), key=lambda at: -sizes[at])
         search, pairs = self._search(stage, ranked[:_MOST_COLUMNS_PAIRED]), dict[tuple[int, int], Pair]()
         for turn in range(_PAIR_ROUNDS if len(ranked) > 1 else 0):
@@ -193,15 +214,20 @@ class Fitter:
                 break
             pairs |= {pair.of: pair for pair in found}
             stage = self._refit(stage, _with_pairs(parts, list(pairs.values())), found)
+            enough = max(math.log(math.comb(len(search.columns), 2)), _LEAST_EVIDENCE)
+            places, sizes = {id(part): at for at, part in enumerate(stage.basis.parts)}, effect_sizes(stage)
+            pairs = {
+                of: pair
+                for of, pair in pairs.items()
+                if sizes[at := places[id(pair.part)]] > _FAINT * max(sizes)
+                and stage.found.evidence(at) > enough
+            }
+            if len(parts) + len(pairs) < len(stage.basis.parts):
+                stage = self._refit(stage, _with_pairs(parts, list(pairs.values()))) if pairs else first
             self._training.progress(0.2 + 0.6 * (turn + 1) / _PAIR_ROUNDS)
-        if not pairs:
-            return stage
-        at = stage.found.at
-        noise = math.sqrt(stage.found.dispersion * at.mass[0] / at.dense[:, 0, 0].mean())
-        least = _FAINT * noise / math.sqrt(self.sample.inflation(drawn=True))
-        sized = zip(stage.basis.parts, effect_sizes(stage), strict=True)
-        kept = [part for part, size in sized if size >= least or not is_pair(part)]
-        return stage if len(kept) == len(stage.basis.parts) else self._refit(stage, kept)
+            if not any(pair.of in pairs for pair in found):
+                break
+        return stage
 
     def _with_named_pairs(self, stage: Stage, named: list[list[str]]) -> Stage:
         parts, columns = stage.basis.parts, {name for pair in named for name in pair}

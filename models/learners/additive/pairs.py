@@ -27,6 +27,8 @@ _FEWEST_A_CELL = 8
 _RIDGES = 4.0 ** np.arange(7)
 # So many of the best are measured again each time that a pair's step leaves the gradient.
 _SHORTLIST = 24
+# Residuals understate a pair, part of which the curves have taken up. The fit that follows is the judge.
+_LENIENCE = 3.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ class PairSearch:
         slots = [_nearest_slots(single, rows) for single, _ in singles]
         self._axes: list[list[Axis]] = []
         self._bins: list[Ints] = []
+        # The finest grid on which each pair has been taken.
+        self._tried: dict[tuple[int, int], int] = {}
         for bins in (bins for bins in _BINS if bins <= 4 or bins**2 * _FEWEST_A_CELL <= observations):
             made = [coarser(single, effect, bins) for single, effect in singles]
             self._axes.append([axis for axis, _ in made])
@@ -56,16 +60,15 @@ class PairSearch:
     def more(self, moments: Floats, taken: Sequence[Pair], room: int) -> list[Pair]:
         """New pairs, and finer grids for some that are `taken`. It takes their steps out of `moments`."""
         pairs = np.array(list(combinations(range(len(self.columns)), 2)), np.int64).reshape(-1, 2)
-        enough = max(math.log(len(pairs) or 1), 2.0) + THRESHOLD
+        enough = max(math.log(len(pairs) or 1) - _LENIENCE, -1)
         known, found = {pair.of: pair for pair in taken}, list[Pair]()
         while len(found) < _PAIRS_A_ROUND and len(pairs):
             gains, count = self._gains(pairs, moments), len(known.keys() | {pair.of for pair in found})
             terms = (self._sizes[:, pairs[:, 0]] * self._sizes[:, pairs[:, 1]]).T
             gains[terms > room] = -np.inf
             for at, of in enumerate(map(tuple, pairs.tolist())):
-                if of in known:
-                    gains[at, terms[at] <= known[of].part.width] = -np.inf
-                elif count >= MOST_PAIRS:
+                gains[at, : self._tried.get(of, -1) + 1] = -np.inf
+                if of not in known and count >= MOST_PAIRS:
                     gains[at] = -np.inf
             best = gains.max(axis=(1, 2))
             ranked = np.argsort(-best.round(6), kind="stable")[:_SHORTLIST]
@@ -92,7 +95,10 @@ class PairSearch:
         """pairs × grids × ridges: the log evidence for a constant in each cell."""
         from models.solvers.effect_loops import grid_gains
 
-        ridges, gains = _RIDGES * moments[:, :, 1].mean(), np.full((len(pairs), len(self._bins), len(_RIDGES)), -np.inf)
+        ridges, gains = (
+            _RIDGES * moments[:, :, 1].mean(),
+            np.full((len(pairs), len(self._bins), len(_RIDGES)), -np.inf),
+        )
         for grid, (bins, sizes) in enumerate(zip(self._bins, self._sizes, strict=True)):
             finer = (sizes > self._sizes[grid - 1])[pairs].any(axis=1) | (grid == 0)
             gains[finer, grid] = grid_gains(bins, sizes, pairs[finer], moments, ridges)
@@ -105,11 +111,9 @@ class PairSearch:
         for gradient, curvature in moments.transpose(0, 2, 1):
             step = np.bincount(cells, gradient) / (np.bincount(cells, curvature) + precision)
             gradient -= curvature * step[cells]
+        self._tried[first, second] = grid
         part = EffectTerms((self._axes[grid][first], self._axes[grid][second]))
         return Pair((first, second), grid, part, precision)
-
-
-THRESHOLD = 0.0
 
 
 def _nearest_slots(single: Single, rows: Rows) -> Ints:

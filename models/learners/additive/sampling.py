@@ -37,7 +37,9 @@ class TargetCensus:
 
     def merge(self, other: TargetCensus) -> TargetCensus:
         whole = self.whole_weights and other.whole_weights
-        return TargetCensus(self.sums + other.sums, whole, min(self.least, other.least), max(self.most, other.most))
+        return TargetCensus(
+            self.sums + other.sums, whole, min(self.least, other.least), max(self.most, other.most)
+        )
 
 
 def _classes(count: int, chunk: Examples) -> np.ndarray[tuple[int], np.dtype[np.intp]]:

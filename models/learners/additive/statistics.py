@@ -73,7 +73,9 @@ def basis_of(model: Model[AdditiveState]) -> Basis:
     assert isinstance(score, LinearScore)
     require_shape("theta", state.theta, 1 + score.encoder.width, score.outputs)
     require_shape("penalties", state.penalties, len(score.encoder.parts))
-    return Basis(score.encoder.parts, score.outputs, state.gapped, AdditiveParams(**model.fit.params).monotone)
+    return Basis(
+        score.encoder.parts, score.outputs, state.gapped, AdditiveParams(**model.fit.params).monotone
+    )
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ class Quadratic:
         for dense, diagonal in zip(at.dense, at.diagonal, strict=True):
             own = scipy.sparse.coo_array(dense)
             entries = (own.data, (smoothers.dense[own.row], smoothers.dense[own.col]))
-            hessians.append(scipy.sparse.csr_array(entries, (size, size)) + scipy.sparse.diags_array(diagonal))
+            hessians.append(
+                scipy.sparse.csr_array(entries, (size, size)) + scipy.sparse.diags_array(diagonal)
+            )
         return cls(theta, at.loss, at.gradient.T.copy(), hessians, at.mass)
 
     @classmethod
@@ -140,7 +144,9 @@ def update(model: Model[AdditiveState], feedback: Feedback) -> Updated[AdditiveS
     before, family = basis_of(model), family_of(target, model.fit.params["family"])
     if family.link == "log" and (examples.targets.target <= 0).any():
         row, name = int(examples.targets.index[examples.targets.target.argmin()]) + 1, target.column.name
-        message = f'Row {row}, column "{name}": this model has the gamma family, so its target must be above 0.'
+        message = (
+            f'Row {row}, column "{name}": this model has the gamma family, so its target must be above 0.'
+        )
         raise Refusal("invalid_value", message, name, row)
     basis, moves = _grown(model, before, feedback)
     smoothers = basis.smoothers
@@ -185,9 +191,14 @@ def _grown(model: Model[AdditiveState], before: Basis, feedback: Feedback) -> tu
     target, survey = feedback.target, Survey.of(model.features, feedback.examples)
     if len(target.classes) > MOST_CLASSES or (before.monotone and target.outputs > 1):
         most = "two classes, as it is monotone" if before.monotone else f"{MOST_CLASSES} classes"
-        message = f"This additive model takes at most {most}, and these rows would make {len(target.classes)}."
+        message = (
+            f"This additive model takes at most {most}, and these rows would make {len(target.classes)}."
+        )
         raise Refusal("too_many_classes", message, target.column.name)
-    columns, weight = {column.name: column for column in model.features}, model.fit.state.mass[0] + survey.weight
+    columns, weight = (
+        {column.name: column for column in model.features},
+        model.fit.state.mass[0] + survey.weight,
+    )
     grown = replace(before, parts=tuple(part.grown(columns, survey, weight) for part in before.parts))
     if feedback.forget:
         for old, new in zip(before.parts, grown.parts, strict=True):
@@ -225,7 +236,10 @@ def _with_classes(known: Quadratic, before: Target, feedback: Feedback, penalty:
     grown, usual = np.zeros((len(theta), classes)), sum(hessians[1:], hessians[0])
     grown[0] = scipy.special.logsumexp(theta[0]) + np.log(np.maximum(shares, 1e-12))
     grown[:, feedback.moved] = theta
-    gradient, by_class = np.outer(known.mass, shares), [usual * (s * known.mass[0] / usual[0, 0]) for s in shares]
+    gradient, by_class = (
+        np.outer(known.mass, shares),
+        [usual * (s * known.mass[0] / usual[0, 0]) for s in shares],
+    )
     gradient[:, feedback.moved] = -(penalty @ theta)
     for place, hessian in zip(feedback.moved.tolist(), hessians, strict=True):
         by_class[place] = hessian
@@ -258,8 +272,12 @@ def _without_empty_levels(basis: Basis, shares: Floats) -> tuple[Basis, Sparse]:
 
 def _within(part: Part, known: dict[str, CategoryTerms]) -> Part:
     def cut(axis: LevelAxis) -> LevelAxis:
-        kept = [at for at, level in enumerate(axis.levels) if known[axis.column].index.find(level) is not None]
-        return structs.replace(axis, levels=tuple(axis.levels[at] for at in kept), groups=axis.groups[[*kept, -1]])
+        kept = [
+            at for at, level in enumerate(axis.levels) if known[axis.column].index.find(level) is not None
+        ]
+        return structs.replace(
+            axis, levels=tuple(axis.levels[at] for at in kept), groups=axis.groups[[*kept, -1]]
+        )
 
     if not isinstance(part, EffectTerms):
         return part

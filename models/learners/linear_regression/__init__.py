@@ -219,7 +219,9 @@ def influence(
         direction = leverage.root @ (own @ leverage.root)
     else:
         direction = _solve_by_passes(examples, encoder, origin, params, own)
-    return examples.map_reduce(partial(_weightiest, encoder, origin, direction, top), partial(Influence.weightiest, top))
+    return examples.map_reduce(
+        partial(_weightiest, encoder, origin, direction, top), partial(Influence.weightiest, top)
+    )
 
 
 def _weightiest(
@@ -267,7 +269,7 @@ def _proposals(outline: Outline) -> Iterator[Proposal]:
     if (not outline.of_type("text") and outline.terms < outline.rows) or not outline.features:
         yield Proposal(10, {"l2": 0.0})
     if outline.features:
-        yield Proposal(20, {"l2": "auto"})
+        yield Proposal(20, {"l2": "auto"}, rich_text=True)
     if outline.is_narrow and outline.terms < outline.rows <= MOST_ROWS_PROPOSED:
         yield Proposal(30, {"loss": "absolute"})
 

@@ -43,6 +43,8 @@ from models.solvers.penalties import Penalties
 
 # The penalty where "auto" has too few rows to choose one: a prior of variance 1.
 UNTUNED = 0.5
+# Past this, `auto` leaves word pairs and characters to the SVM, which fits them far sooner.
+_MOST_CLASSES_FOR_RICH_TEXT = 10
 # The most that one step moves its row's log odds: for a row of the usual weight, and for any row.
 _REACH, _MOST_REACH = 1.0, 4.0
 
@@ -235,7 +237,7 @@ def _step_through(
 
 def _proposals(outline: Outline) -> Iterator[Proposal]:
     if outline.features:
-        yield Proposal(30, {"l2": "auto"})
+        yield Proposal(30, {"l2": "auto"}, rich_text=outline.classes <= _MOST_CLASSES_FOR_RICH_TEXT)
 
 
 LEARNER = Learner(

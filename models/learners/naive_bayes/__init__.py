@@ -20,7 +20,7 @@ from models.features.levels import SECONDS_A_DAY, CalendarUnit
 from models.features.number_terms import Domain as Domain
 from models.features.number_terms import outside as outside
 from models.features.word_terms import WordTerms as WordTerms
-from models.features.words import is_pair
+from models.features.words import is_pair, is_run
 from models.learners.classes import (
     by_class,
     class_sources,
@@ -297,7 +297,7 @@ def _draw_texts(
     table: Table, vocabulary: tuple[str, ...], means: Floats, classes: Ints, rng: np.random.Generator
 ) -> Iterator[str]:
     """Single words in no order. A multinomial text's length is Poisson, about its class's mean."""
-    single = np.array([not is_pair(word) for word in vocabulary])
+    single = np.array([not (is_pair(word) or is_run(word)) for word in vocabulary])
     words, probabilities = np.array(vocabulary, object)[single], table.probabilities[single]
     if table.likelihood == "bernoulli":
         own = _set_aside(rng, len(classes) * len(words))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -63,9 +64,8 @@ def _of_source(
 ) -> Table:
     part: Part
     if source.text:
-        part = WordTerms(
-            source.columns[0], items, "presence" if source.likelihood == "bernoulli" else "count"
-        )
+        weighting: Any = "presence" if source.likelihood == "bernoulli" else "count"
+        part = WordTerms(source.columns[0], items, weighting, characters=source.characters)
     elif source.likelihood == "buckets":
         part = source.buckets
     else:

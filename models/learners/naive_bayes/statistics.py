@@ -93,6 +93,7 @@ class Source(Struct, frozen=True):
     columns: tuple[str, ...]
     text: bool = False
     bounds: Floats | None = None
+    characters: bool = False
 
     def __post_init__(self) -> None:
         bucketed = self.bounds is not None and self.bounds.ndim == 1 and len(self.bounds) >= 2
@@ -130,6 +131,7 @@ class Source(Struct, frozen=True):
 
     def _count_words(self, examples: Examples, classes: int, ngrams: int, memory: float) -> Counts[str]:
         text, targets = examples.rows.words[self.columns[0]], examples.targets
+        text = text.with_runs() if self.characters else text
         require_room(len(text.vocabulary), classes, memory)
         lengths = np.diff(text.starts)
         weight = np.repeat(targets.weight, lengths)
@@ -279,7 +281,8 @@ class Summariser:
 
         sources = []
         for likelihood in ("multinomial", "bernoulli"):
-            sources += [Source(likelihood, (name,), text=True) for name in named(likelihood, "text")]
+            texts, characters = named(likelihood, "text"), training.encoding.characters
+            sources += [Source(likelihood, (name,), text=True, characters=characters) for name in texts]
             if numbers := named(likelihood, "number"):
                 sources.append(Source(likelihood, numbers))
         if bucketed := named("buckets", "number", "date"):

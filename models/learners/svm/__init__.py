@@ -135,7 +135,7 @@ def _warnings(training: Training, found: list[Separator]) -> Iterator[Notice]:
 
 def _proposals(outline: Outline) -> Iterator[Proposal]:
     if outline.of_type("text") and outline.rows <= MOST_ROWS_PROPOSED:
-        yield Proposal(70, {"C": 1.0})
+        yield Proposal(70, {"C": 1.0}, rich_text=True)
     if outline.may_curve and outline.rows <= _MOST_KERNEL_ROWS and outline.classes <= _MOST_KERNEL_CLASSES:
         yield Proposal(80, {"kernel": "rbf", "C": 1.0}, "if needed")
         yield Proposal(90, {"kernel": "rbf", "C": 10.0}, "after a lead")
