@@ -22,6 +22,7 @@ from models.features.rows import Rows
 _KINDS = (
     "bucket_terms:BucketTerms",
     "category_terms:CategoryTerms",
+    "effect_terms:EffectTerms",
     "gap_terms:GapTerms",
     "number_terms:NumberTerms",
     "word_terms:WordTerms",
@@ -39,6 +40,7 @@ class Encoding(Struct, frozen=True):
     standardize: bool = True
     polynomial: int = 1
     ngrams: int = 1
+    characters: bool = False
 
 
 class Encoder(Struct, frozen=True, dict=True):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,7 @@ from models.links import INVERSE_LINKS, Link
 class WordShares:
     """A text column's contribution, split among its words: one sparse row for each row explained."""
 
-    words: tuple[str, ...]
+    words: Sequence[str]
     shares: Sparse
 
     def of_row(self, row: int) -> Iterator[tuple[str, float]]:
@@ -42,8 +42,9 @@ class Explanation:
 
     def add_terms(self, part: Part, contributions: Floats) -> None:
         """From a rows × terms matrix. A product's contribution goes in equal shares to its factors."""
-        if len(part.columns) == 1:
-            self.add(part.columns[0], contributions.sum(axis=1))
+        if len(part.columns) == 1 or contributions.shape[1] == 1:
+            for column in part.columns:
+                self.add(column, contributions.sum(axis=1) / len(part.columns))
             return
         terms: list[Term] = part.terms()
         for term, contribution in zip(terms, np.transpose(contributions), strict=True):

@@ -219,7 +219,9 @@ def influence(
         direction = leverage.root @ (own @ leverage.root)
     else:
         direction = _solve_by_passes(examples, encoder, origin, params, own)
-    return examples.map_reduce(partial(_weightiest, encoder, origin, direction, top), partial(_top_of, top))
+    return examples.map_reduce(
+        partial(_weightiest, encoder, origin, direction, top), partial(Influence.weightiest, top)
+    )
 
 
 def _weightiest(
@@ -227,14 +229,7 @@ def _weightiest(
 ) -> list[Influence]:
     targets = chunk.targets
     shares = targets.weight * with_leading(encoder.encode(chunk.rows), origin, 1.0).times(direction)
-    return [
-        Influence(int(targets.index[at]), float(shares[at]), float(shares[at] * targets.target[at]))
-        for at in np.argsort(-np.abs(shares), kind="stable")[:top]
-    ]
-
-
-def _top_of(top: int, left: list[Influence], right: list[Influence]) -> list[Influence]:
-    return sorted(left + right, key=lambda row: -abs(row.weight))[:top]
+    return Influence.of_shares(shares, targets, top)
 
 
 def _solve_by_passes(
@@ -274,7 +269,7 @@ def _proposals(outline: Outline) -> Iterator[Proposal]:
     if (not outline.of_type("text") and outline.terms < outline.rows) or not outline.features:
         yield Proposal(10, {"l2": 0.0})
     if outline.features:
-        yield Proposal(20, {"l2": "auto"})
+        yield Proposal(20, {"l2": "auto"}, rich_text=True)
     if outline.is_narrow and outline.terms < outline.rows <= MOST_ROWS_PROPOSED:
         yield Proposal(30, {"loss": "absolute"})
 
