@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import growth, isolation, learning, whole_job
+from benchmarks import growth, isolation, learning, monitoring, whole_job
 from benchmarks.fitting import compare as fitting
 from benchmarks.serving import compare as serving
 
@@ -17,6 +17,7 @@ PARTS = {
     "isolation": isolation.run,
     "job": whole_job.run,
     "learning": learning.run,
+    "monitoring": monitoring.run,
     "growth": growth.run,
 }
 

@@ -69,7 +69,7 @@ class ModelMetrics(Collector):
             .distinct()
         )
         with self._runtime.database.read() as session:
-            for name, basis in sorted(session.execute(in_use).tuples()):
+            for name, basis in sorted(session.execute(in_use)):
                 tallies = list(
                     read_tallies(session, TallyRow.name == name, TallyRow.basis == basis, is_recent)
                 )

@@ -83,7 +83,7 @@ class Reporter:
         stored = sa.select(Version.basis, Version.headline).where(
             Version.name == name, Version.number.in_(firsts.correlate(None))
         )
-        self._validated = dict(session.execute(stored).tuples().all())
+        self._validated = dict(session.execute(stored).all())
 
     def reference(self, basis: int | None) -> Reference | None:
         return self._references.get(self._name, basis) if basis and basis in self._validated else None
@@ -126,7 +126,9 @@ class Reporter:
         quality = _recent([day.quality[basis] for day in recent if basis in day.quality])
         found = [alert for own in quality for alert in quality_alerts(reference, own)]
         found += [alert for own in traffic for alert in traffic_alerts(reference, own)]
-        return list({(alert.code, alert.column): alert for alert in found}.values())
+        # The latest day alone tells it more sharply, so its message stands.
+        sharpest = {(alert.code, alert.column): alert for alert in reversed(found)}
+        return list(sharpest.values())[::-1]
 
 
 def _recent(latest_first: Sequence[Sums]) -> list[Sums]:

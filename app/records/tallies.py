@@ -73,7 +73,7 @@ def lock_sources(session: Session, sources: Collection[Source]) -> set[Source]:
     names = sorted({source.name for source in sources})
     for name in names:
         lock_records(session, name)
-    firsts = dict(session.connection().execute(_FIRST_VERSIONS, {"names": names}).tuples().all())
+    firsts = dict(session.connection().execute(_FIRST_VERSIONS, {"names": names}).all())
     # A name that is used again goes on from its old numbers.
     return {source for source in sources if source.version >= (firsts.get(source.name) or source.version + 1)}
 

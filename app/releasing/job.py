@@ -30,8 +30,8 @@ from models.training.train import Trained, train_with_evidence
 
 # Of the progress, what is left for comparing.
 _COMPARING = 0.3
-# These fields of a request do not change its fit.
-_BESIDE_THE_FIT = {"dataset", "promote", "note", "learning_curve"}
+# These fields of a request do not change its fit to given rows.
+_BESIDE_THE_FIT = {"dataset", "promote", "note", "validation", "learning_curve"}
 
 
 def run(context: JobContext) -> Publish:
@@ -82,7 +82,7 @@ def _refit(
     request = TrainRequest.model_validate(live.request).model_copy(
         update={"validation": job.request.validation, "learning_curve": False}
     )
-    old, new = (one.model_dump(exclude=_BESIDE_THE_FIT) for one in (request, job.request))
+    old, new = (one.model_dump(exclude=_BESIDE_THE_FIT, exclude_unset=True) for one in (request, job.request))
     features = [column.name for column in live.model.features]
     # The same request would give the same fits. A retrain, which alone has records, repeats the live one's.
     if recorded or (old, features) == (new, [column.name for column in trained.model.features]):
@@ -104,7 +104,8 @@ def _rows(job: TrainingJob, batches: Iterator[list[Record]]) -> Iterator[tuple[P
         if first := next(batches, None):
             table = stack.enter_context(as_table(job.context, reader, chain([first], batches)))
             outline = replace(plan.outline, rows=plan.outline.rows + table.rows)
-            candidates = list_candidates(outline) if plan.search else plan.candidates
+            richer = next((candidate.encoding for candidate in plan.candidates if candidate.encoding), None)
+            candidates = list_candidates(outline, richer) if plan.search else plan.candidates
             plan = replace(
                 plan, outline=outline, candidates=candidates, warnings=(*plan.warnings, *reader.notices())
             )

@@ -24,12 +24,13 @@ _HTTP = httpx.Client(trust_env=False, timeout=60)
 
 @dataclass(frozen=True)
 class Call:
-    """A request, sent to one of `paths` at random."""
+    """A request, sent to one of `paths` at random. Under load, `$ID` in its body is new each time."""
 
     port: int
     paths: Sequence[str]
     body: bytes
     headers: Mapping[str, str] = field(default_factory=lambda: {"Content-Type": "application/json"})
+    connections: int = 16
 
     def send(self) -> httpx.Response:
         url = f"http://127.0.0.1:{self.port}{self.paths[0]}"
@@ -79,24 +80,29 @@ def _answers(call: Call) -> bool:
     return False
 
 
-def load(*calls: Call) -> list[Load]:
-    """The median of each call's rounds after a warm-up. They take turns, so that noise hits them alike."""
-    _, *rounds = ([_wrk(call, seconds) for call in calls] for seconds in (1, *[SECONDS] * ROUNDS))
+def load(*calls: Call, seconds: int = SECONDS, rest: float = 0) -> list[Load]:
+    """The median of each call's rounds after a warm-up. They take turns, so that noise hits them alike.
+
+    `rest` is the seconds that a server is given after each round, to finish what it has put off.
+    """
+    _, *rounds = ([_wrk(call, length, rest) for call in calls] for length in (1, *[seconds] * ROUNDS))
     return [
         Load(statistics.median(run.rate for run in runs), statistics.median(run.p99_ms for run in runs))
         for runs in zip(*rounds, strict=True)
     ]
 
 
-def _wrk(call: Call, seconds: int) -> Load:
+def _wrk(call: Call, seconds: int, rest: float) -> Load:
     with tempfile.TemporaryDirectory() as folder:
         body, paths = Path(folder, "body"), Path(folder, "paths")
         body.write_bytes(call.body)
         paths.write_text("\n".join(call.paths))
         script, url = Path(__file__).with_suffix(".lua"), f"http://127.0.0.1:{call.port}"
-        wrk = ["taskset", "-c", CLIENT_CORE, "wrk", "-t1", "-c16", f"-d{seconds}", "-s", script, url, "--"]
+        options = ["-t1", f"-c{call.connections}", f"-d{seconds}", "--timeout", 10, "-s", script]
+        wrk = ["taskset", "-c", CLIENT_CORE, "wrk", *options, url, "--"]
         headers = [text for header in call.headers.items() for text in header]
         output = subprocess.check_output([*map(str, [*wrk, body, paths]), *headers], text=True)
+    time.sleep(rest)
     result = json.loads(output.splitlines()[-1])
     if result.pop("errors"):
         raise SystemExit(f"Requests to {call.paths[0]} failed:\n{output}")

@@ -154,7 +154,7 @@ def profiled_values(outputs: int, positive: int, said: Predictions) -> Floats | 
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
-    """For counting alone: a level or a word is listed once for each part that has it."""
+    """For counting alone: to be quick on many small parts, it lists a level or a word once for each."""
     first = parts[0]
     if len(parts) == 1:
         return first

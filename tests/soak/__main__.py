@@ -1,4 +1,4 @@
-"""Uploads, fits, learning and predictions, while processes are killed and the database restarts."""
+"""Uploads, fits, learning, predictions and outcomes, while processes are killed and the database restarts."""
 
 import argparse
 import tempfile
