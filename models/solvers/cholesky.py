@@ -30,8 +30,9 @@ def plain_inverse_factor(matrix: Floats) -> Floats | None:
     """None unless the matrix is positive definite."""
     if not len(matrix):
         return matrix
-    factor, failed = scipy.linalg.lapack.dpotrf(matrix)
-    return None if failed else np.ascontiguousarray(scipy.linalg.lapack.dtrtri(factor, overwrite_c=True)[0])
+    # As the transpose, which is in LAPACK's order, so that no copy has to turn it.
+    factor, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True)
+    return None if failed else scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
 
 
 def _precise_inverse_factor(matrix: DoubleDouble, doubt: Floats) -> tuple[Floats, Bools]:

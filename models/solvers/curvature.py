@@ -76,11 +76,13 @@ def damped_root(matrix: Floats, free: Bools) -> Floats:
     """Where rounding leaves the matrix singular, its diagonal is raised just enough."""
     diagonal = matrix.diagonal()
     scale = (free * (diagonal > 1e-300)) / np.sqrt(np.maximum(diagonal, 1e-300))
-    scaled = matrix * scale[:, None] * scale
+    scaled = matrix * scale[:, None]
+    scaled *= scale
     for damping in (1e-15, 1e-12, 1e-8, 1e-4, 1):
         np.fill_diagonal(scaled, 1 + damping)
         if (root := plain_inverse_factor(scaled)) is not None:
-            return root * scale[:, None]
+            root *= scale[:, None]
+            return root
     return np.diag(scale)
 
 

@@ -268,7 +268,8 @@ class Smoothed:
         smoothers = self.inverse.smoothers
         places = np.flatnonzero(np.append(-1, smoothers.effect_of)[smoothers.dense] == effect)
         terms = smoothers.dense[places]
-        prior = np.linalg.slogdet(self.penalties[effect] * smoothers.roughness[terms][:, terms].toarray())[1]
+        penalty = self.penalties[effect] * smoothers.roughness[terms][:, terms]
+        prior = np.log(np.abs(scipy.sparse.linalg.splu(penalty.tocsc()).U.diagonal())).sum()
         total = 0.0
         for root, theta in zip(self.inverse.roots, self.theta[terms].T, strict=True):
             # The root is upper triangular.

@@ -20,7 +20,7 @@ from models.features.effect_terms import EffectTerms
 from models.features.part import Part, target_too_large
 from models.features.rows import number_names
 from models.learners.additive.axes import axes_of, knots_for, merged_steps
-from models.learners.additive.basis import Basis, Direction, most_dense_terms
+from models.learners.additive.basis import Basis, Direction, is_pair, most_dense_terms
 from models.learners.additive.effects import centred
 from models.learners.additive.pairs import MOST_PAIRS, Pair, PairSearch, Single
 from models.learners.additive.sampling import Sample
@@ -40,8 +40,9 @@ _MOST_COLUMNS_PAIRED = 64
 _CURVES_SHARE = 0.6
 # A found pair is dropped unless it moves the score by this share of what the weightiest effect does.
 _FAINT = 0.01
-# Its log Bayes factor must be this, and above the log of how many pairs there were to choose from.
-_LEAST_EVIDENCE = 3.0
+# Its log Bayes factor must be this, and more where there were many pairs to choose from.
+_LEAST_EVIDENCE = 1.0
+_OUTLIERS = 3
 _ROWS_A_THREAD = 16_384
 
 
@@ -186,7 +187,7 @@ class Fitter:
         penalties |= zip(map(id, stage.basis.parts), before.penalties.tolist(), strict=True)
         starts = [weights.get(id(part), np.zeros((part.width, basis.outputs))) for part in parts]
         guesses = np.array([penalties.get(id(part), np.nan) for part in parts])
-        return self._smoothed(basis, stage.family, np.vstack([before.theta[:1], *starts]), guesses, 6)
+        return self._smoothed(basis, stage.family, np.vstack([before.theta[:1], *starts]), guesses, 4)
 
     def _merged(self, stage: Stage) -> list[Part]:
         found, parts = stage.found, list(stage.basis.parts)
@@ -214,20 +215,28 @@ class Fitter:
                 break
             pairs |= {pair.of: pair for pair in found}
             stage = self._refit(stage, _with_pairs(parts, list(pairs.values())), found)
-            enough = max(math.log(math.comb(len(search.columns), 2)), _LEAST_EVIDENCE)
-            places, sizes = {id(part): at for at, part in enumerate(stage.basis.parts)}, effect_sizes(stage)
-            pairs = {
-                of: pair
-                for of, pair in pairs.items()
-                if sizes[at := places[id(pair.part)]] > _FAINT * max(sizes)
-                and stage.found.evidence(at) > enough
-            }
+            earned = self._earned(stage, max(math.log(math.comb(len(search.columns), 2)) - 3, _LEAST_EVIDENCE))
+            pairs = {of: pair for of, pair in pairs.items() if id(pair.part) in earned}
             if len(parts) + len(pairs) < len(stage.basis.parts):
                 stage = self._refit(stage, _with_pairs(parts, list(pairs.values()))) if pairs else first
             self._training.progress(0.2 + 0.6 * (turn + 1) / _PAIR_ROUNDS)
             if not any(pair.of in pairs for pair in found):
                 break
         return stage
+
+    def _earned(self, stage: Stage, enough: float) -> set[int]:
+        """The ids of the pairs that show, and that have enough evidence without their few best rows."""
+        sizes, counts, earned = effect_sizes(stage), self.sample.counts, set()
+        slopes, curvatures = self._moments(stage).T
+        for at, part in enumerate(stage.basis.parts):
+            if is_pair(part) and sizes[at] > _FAINT * max(sizes):
+                own = part.project(self.sample.examples.rows, stage.effects[at])
+                gains = ((curvatures * own / 2 - slopes) * own).sum(axis=1) / counts
+                best = np.argsort(-gains)[:_OUTLIERS]
+                outliers = gains[best].repeat(np.minimum(counts[best].round(), _OUTLIERS).astype(int))
+                if stage.found.evidence(at) - outliers[:_OUTLIERS].sum() > enough:
+                    earned.add(id(part))
+        return earned
 
     def _with_named_pairs(self, stage: Stage, named: list[list[str]]) -> Stage:
         parts, columns = stage.basis.parts, {name for pair in named for name in pair}

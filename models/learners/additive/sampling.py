@@ -78,9 +78,19 @@ class Sample:
 
     def inflation(self, *, drawn: bool) -> float:
         """The weight of one observation: Kish's Σw² / Σw, but for weights that count rows."""
-        rows, weight, squares = self.census.sums * (self.rates if drawn else 1)
-        counts = self.census.whole_weights and weight.sum() <= _HEAVIEST_COUNT * rows.sum()
-        return float(self.factors**2 @ (weight if counts else squares) / (self.factors @ weight))
+        _, weight, squares = self.census.sums * (self.rates if drawn else 1)
+        return float(self.factors**2 @ (weight if self._weights_count else squares) / (self.factors @ weight))
+
+    @property
+    def _weights_count(self) -> bool:
+        rows, weight, _ = self.census.sums.sum(axis=1)
+        return bool(self.census.whole_weights and weight <= _HEAVIEST_COUNT * rows)
+
+    @property
+    def counts(self) -> Floats:
+        """How many observations each drawn row is."""
+        own = self.examples.targets.weight / self.factors[_classes(len(self.rates), self.examples)]
+        return own if self._weights_count else np.ones(len(own))
 
     @property
     def observations(self) -> float:
