@@ -32,6 +32,7 @@ from app.registry.schemas import ModelWarning
 from app.registry.tables import Alias, Event, Version
 from models.arrays import Floats
 from models.cells.column import Label
+from models.cells.values import listed
 from models.evaluation.drift import expected_shares
 from models.monitoring.alerts import judge_canary, quality_alerts, traffic_alerts
 from models.monitoring.bins import bin_names, prediction_bins
@@ -44,6 +45,7 @@ DEFAULT_DAYS = 90
 # Alerts are about the latest day, and about as many of the latest days as it takes to have these rows.
 _RECENT_ROWS = 1000
 _MOST_DISTRIBUTIONS = 50
+_UNLIKE_TRAINING = ("more_gaps", "unseen_levels", "unknown_words")
 Sums = TypeVar("Sums", Traffic, Quality)
 
 
@@ -207,6 +209,10 @@ def _doubts(options: MonitorOptions, reference: Reference | None, findings: Find
             "which the estimated metrics rest, are right."
         )
         yield Notice("calibration_unchecked", message)
+    strange = [alert.column for alert in findings.alerts if alert.code in _UNLIKE_TRAINING]
+    if strange and findings.estimated:
+        message = f"The estimated metrics may be far off: training had little like what now comes in {listed(strange)}."
+        yield Notice("estimate_in_doubt", message)
 
 
 def _distributions(reference: Reference, traffic: Traffic, drift: dict[str, float]) -> dict[str, list[Share]]:

@@ -26,7 +26,7 @@ def test_from_an_alert_to_a_retrain_and_a_canary(page, api):
     field(page, "Note").fill(MARKUP)
     page.get_by_label("Deploy it if it beats the live version").uncheck()
     press(page, "Retrain")
-    expect(card(page, "Retrain")).to_contain_text("Version 2 is not deployed.")
+    expect(page.locator("main")).to_contain_text("Version 2 is not deployed.")
     press(page, "Try it on 10% of the requests")
     expect(card(page, "Canary")).to_contain_text("Version 2 answers 10% of the requests")
     press(page, "Deploy 2")

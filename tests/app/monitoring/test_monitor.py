@@ -115,8 +115,8 @@ def test_drift_by_any_route_is_that_of_evaluate_and_reaches_prometheus(api):
     samples = {(one.name, *sorted(set(one.labels.values()) - {name})): one.value for one in own}
     assert samples["plainfit_model_predictions", "1"] == 300
     assert samples["plainfit_model_feature_drift", "1", odd] == approx(seen["drift"][odd])
-    assert samples["plainfit_model_quality", "1", "accuracy", "estimated"] == approx(
-        seen["estimated"]["accuracy"]
+    assert samples["plainfit_model_quality", "1", "accuracy", "validated"] == approx(
+        seen["validated"]["accuracy"]
     )
     assert samples["plainfit_model_alert", "1", "more_gaps", odd] == 1
     used = set(re.findall(r"plainfit_\w+", RULES.read_text()))

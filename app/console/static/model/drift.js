@@ -46,7 +46,7 @@ export function driftCards({ drift, prediction_drift: ofPredictions, alerts, ...
     fill(picture, legend(["In training", "Now"], ["faint", "c0"]), pairedBars(all[choice.value].bins));
   }
   draw();
-  const explanation = `The population stability index against the training of version ${seen.version}. Under 0.1 is calm, and few rows make it high by chance.`;
+  const explanation = `The population stability index of the whole period, against the training of version ${seen.version}. Under 0.1 is calm, and few rows make it high by chance.`;
   return h(
     "div",
     { class: "cards" },

@@ -18,23 +18,28 @@ const dayOf = (iso) => Date.parse(iso) / DAY;
 const dayName = (day) =>
   new Date(day * DAY).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
-export function monitorTab(model, signal) {
+export function monitorTab(model) {
   const period = select(PERIODS, 30, { onchange: draw });
-  const [report, history] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
+  const report = h("div", { class: "stack" });
   function draw() {
     const since = new Date(Date.now() - (period.value - 1) * DAY).toISOString().slice(0, 10);
     const load = async () => figures(model, await get(v1`models/${model.name}/monitor?since=${since}`));
     fill(report, eventually(load));
-    fill(history, historyCard(model));
   }
   draw();
-  return [h("div", { class: "fields" }, field("Period", period)), report, retrainCard(model, signal, draw), history];
+  return [
+    h("div", { class: "fields" }, field("Period", period)),
+    report,
+    retrainCard(model),
+    historyCard(model),
+  ];
 }
 
 function figures(model, seen) {
   const [metric] = mainMetrics(model.task);
   const canary = seen.canary && canaryCard(model, seen.canary, metric);
-  if (!seen.predictions) return [card("No predictions in this period", null, empty(howToBegin(model))), canary];
+  if (!seen.predictions)
+    return [card("No predictions in this period", null, empty(howToBegin(model))), canary];
   return [
     summary(seen, metric),
     canary,
@@ -66,7 +71,7 @@ function summary(seen, metric) {
       h("div", {}, h("h2", {}, title), seen.version && muted(explanation)),
       h(
         "div",
-        { class: "figures" },
+        { class: "figures many" },
         figure(number(seen.predictions), "Predictions"),
         seen.abstained > 0 && figure(number(seen.abstained), "Abstained"),
         figure(number(seen.outcomes), "Outcomes"),
@@ -83,7 +88,11 @@ function summary(seen, metric) {
 function daily(label, { days, until }, yAxis) {
   const last = dayOf(until);
   const first = Math.min(dayOf(days[0].day), last - FEWEST_DAYS_DRAWN);
-  const xAxis = { title: "Day of the prediction, in UTC", values: [first - 0.5, last + 0.5], format: dayName };
+  const xAxis = {
+    title: "Day of the prediction, in UTC",
+    values: [first - 0.5, last + 0.5],
+    format: dayName,
+  };
   return plot(label, xAxis, yAxis, { wide: true, tight: true });
 }
 
@@ -111,7 +120,8 @@ function qualityCard(model, seen, metric) {
     })
     .filter(({ days }) => days.length);
   const title = `${metricName(metric)} by day`;
-  if (series.every(({ source }) => source === "validated")) return broadCard(title, null, empty(howToBegin(model)));
+  if (series.every(({ source }) => source === "validated"))
+    return broadCard(title, null, empty(howToBegin(model)));
   const values = series.flatMap((one) => one.values);
   const room = Math.max(0.1 * (Math.max(...values) - Math.min(...values)), 0.02 * Math.max(...values));
   const top = Math.min(Math.max(...values) + room, metric === "accuracy" ? 1 : Infinity);

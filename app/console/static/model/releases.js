@@ -2,26 +2,29 @@
 
 import { address, refresh } from "../addresses.js";
 import { call, v1 } from "../api.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { button, check, checkbox, field, form, submit } from "../parts/controls.js";
 import { badge, card, link, muted } from "../parts/layout.js";
 import { listing, table } from "../parts/tables.js";
-import { watch } from "../watching.js";
 import { count, metricName, metricValue, moment, NONE, number, percent } from "../words.js";
 
 const FIRST_SHARE = 0.1;
-const MAKERS = { train: "trained", import: "imported", learn: "made by learning", forget: "made by forgetting" };
+const MAKERS = {
+  train: "trained",
+  import: "imported",
+  learn: "made by learning",
+  forget: "made by forgetting",
+};
 const CALLERS = { configured: "The configured key", local: "No key" };
 
 const setLive = (name, body) => call("PUT", v1`models/${name}/aliases/live`, body);
 
-export function retrainCard({ name }, signal, changed) {
+export function retrainCard({ name }) {
   const [guarded, note] = [checkbox(true), h("input", { maxlength: 10_000 })];
-  const progress = h("div", { class: "stack" });
   async function retrain() {
     const request = { promote: guarded.checked && "if_better", note: note.value.trim() || undefined };
     const job = await call("POST", v1`models/${name}/retrain`, request);
-    fill(progress, watch(job, signal, released, changed));
+    location.hash = address("jobs", job.id);
   }
   return card(
     "Retrain",
@@ -32,7 +35,6 @@ export function retrainCard({ name }, signal, changed) {
       check("Deploy it if it beats the live version", guarded),
       submit("Retrain"),
     ),
-    progress,
   );
 }
 
@@ -41,12 +43,21 @@ export function released({ model, result }) {
   const [name, version] = model.split("@");
   const { promoted, reason, records, live_version: live } = result;
   async function tryOut() {
-    await setLive(name, { version: live, if_version: live, canary: { version: +version, share: FIRST_SHARE } });
+    await setLive(name, {
+      version: live,
+      if_version: live,
+      canary: { version: +version, share: FIRST_SHARE },
+    });
     history.replaceState(null, "", address("models", name, "monitor"));
     refresh();
   }
   return [
-    h("p", { role: "status" }, h("strong", {}, `Version ${version} is ${promoted ? "live" : "not deployed"}. `), reason),
+    h(
+      "p",
+      { role: "status" },
+      h("strong", {}, `Version ${version} is ${promoted ? "live" : "not deployed"}. `),
+      reason,
+    ),
     records > 0 && muted(`It was trained with ${count(records, "record")}.`),
     h(
       "div",
@@ -90,10 +101,14 @@ export function canaryCard({ name }, { version, share, since, main, canary, verd
 }
 
 function happened(name, { action, cause, alias, version, previous, canary }) {
-  if (action === "created") return [link(address("models", `${name}@${version}`), `Version ${version}`), ` was ${MAKERS[cause]}`];
+  if (action === "created")
+    return [link(address("models", `${name}@${version}`), `Version ${version}`), ` was ${MAKERS[cause]}`];
   if (action === "deleted") return `Version ${version} was ${cause === "pruning" ? "pruned" : "deleted"}`;
   if (version === null) return `The alias ${alias} was deleted`;
-  const move = previous === version ? `stays at ${version}` : `moved ${previous ? `from ${previous} ` : ""}to ${version}`;
+  const move =
+    previous === version
+      ? `stays at ${version}`
+      : `moved ${previous ? `from ${previous} ` : ""}to ${version}`;
   return `${alias} ${move}${canary ? `, with ${canary.version} as a canary on ${percent(canary.share)}` : ""}`;
 }
 
@@ -105,7 +120,11 @@ export const historyCard = ({ name }) =>
       url: v1`models/${name}/history`,
       label: "History",
       titles: ["What", "When", "By"],
-      cells: (event) => [happened(name, event), moment(event.at), event.key_name ?? CALLERS[event.key] ?? NONE],
+      cells: (event) => [
+        happened(name, event),
+        moment(event.at),
+        event.key_name ?? CALLERS[event.key] ?? NONE,
+      ],
       whenEmpty: "Nothing yet.",
     }),
   );
