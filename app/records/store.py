@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple, replace
 from sqlalchemy.orm import Session
 
-from app.db.database import shared_clock
+from app.db.database import UtcDateTime, shared_clock
 from app.errors import Problem
 from app.records.rows import is_id
 from app.records.tables import RecordRow
@@ -64,7 +65,7 @@ class Record(Struct, gc=False):
 _ALL = sa.select(RecordRow.__table__)
 _OF_MODEL = RecordRow.name == sa.bindparam("model")
 _NAMED = sa.and_(_OF_MODEL, RecordRow.id.in_(sa.bindparam("ids", expanding=True)))
-_FIND, _DELETE, _INSERT = _ALL.where(_NAMED), sa.delete(RecordRow).where(_NAMED), sa.insert(RecordRow)
+_FIND, _DELETE = _ALL.where(_NAMED), sa.delete(RecordRow).where(_NAMED)
 _SETTLE = sa.update(RecordRow).where(_OF_MODEL, RecordRow.id == sa.bindparam("record"))
 
 
@@ -97,9 +98,23 @@ def save_records(session: Session, name: str, records: Sequence[Record]) -> list
     for some in _batches(record.id for record in replaced):
         connection.execute(_DELETE, {"model": name, "ids": some})
     for batch in _batches(latest.values()):
-        connection.execute(_INSERT, list(map(asdict, batch)))
+        _insert(connection, batch)
     _retally(session, replaced, latest.values())
     return is_new
+
+
+def _insert(connection: sa.Connection, records: Sequence[Record]) -> None:
+    """Straight to the driver: SQLAlchemy's work on each row would double what a record costs."""
+    fields, dialect = Record.__struct_fields__, connection.dialect
+    marks = ", ".join(["?" if dialect.paramstyle == "qmark" else "%s"] * len(fields))
+    stored: Any = cache(
+        UtcDateTime().dialect_impl(dialect).bind_processor(dialect) or (lambda moment: moment)
+    )
+    rows = [
+        astuple(replace(one, created_at=stored(one.created_at), outcome_at=stored(one.outcome_at)))
+        for one in records
+    ]
+    connection.exec_driver_sql(f"INSERT INTO records ({', '.join(fields)}) VALUES ({marks})", rows)
 
 
 def save_outcomes(
@@ -112,7 +127,7 @@ def save_outcomes(
     moment, learned = shared_clock(session), learned or {}
     before = [one for one in records if one.actual != actuals[one.id] or one.id in learned]
     after = [
-        msgspec.structs.replace(
+        replace(
             one,
             actual=actuals[one.id],
             outcome_at=one.outcome_at or moment,

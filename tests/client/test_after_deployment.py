@@ -9,7 +9,7 @@ from tests.support.service import unique_name
 
 @pytest.mark.parametrize("api", ["sqlite"], indirect=True)
 def test_from_ids_to_a_release(api):
-    client, name, later = Plainfit(api.url), unique_name(), customers(120, 1)
+    client, name, later = Plainfit(api.url), unique_name(), customers(120, 1, slope=5)
     model = client.train(name, customers(20, 0, slope=-2), "left", algorithm="gda", note="first")
     rows = later.drop(columns="left").astype(object)
     rows.loc[70, "calls"] = "many"

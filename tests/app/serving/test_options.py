@@ -8,7 +8,8 @@ from app.errors import Problem
 from app.serving.answering import parse, respond
 from app.serving.served import Served
 from app.settings import MEGABYTE, Settings
-from tests.models.prediction.specimens import complete_records, specimen
+from tests.models.training.tables import overlapping
+from tests.models.training.tables import trained as fitted
 from tests.support.lines import post
 from tests.support.service import problem_of
 
@@ -50,14 +51,14 @@ def test_a_bad_row_gets_the_error_that_would_have_refused_the_request(api, plane
 
 
 def test_an_answer_that_its_warnings_make_too_large_is_refused_before_it_is_made():
-    served, settings = Served("m", 1, specimen("numbers")), Settings(max_answer_mb=20_000 / MEGABYTE)
-    names = [column.name for column in served.model.features]
+    model = fitted(overlapping(), "y", "gda", features=[*"abc"], validation="none")
+    served, settings = Served("m", 1, model), Settings(max_answer_mb=20_000 / MEGABYTE)
 
     def size_of(row):
         body = json.dumps({"rows": [row] * 100}).encode()
         return len(respond(served, parse(served, body, settings), settings))
 
-    assert size_of(complete_records(served.model, 1)[0]) < 20_000
-    for row in ({}, dict.fromkeys(names, 1e40)):
+    assert size_of(dict.fromkeys("abc", 0.5)) < 20_000
+    for row in ({}, dict.fromkeys("abc", 1e9)):
         with pytest.raises(Problem, match="PLAINFIT_MAX_ANSWER_MB"):
             size_of(row)
