@@ -14,7 +14,7 @@ router = APIRouter(tags=["Training"], dependencies=[CAN_TRAIN])
 class AlgorithmOut(BaseModel):
     name: str
     title: str
-    task: Task
+    task: Task | None = Field(description="Null for one that does either.")
     params: list[str] = Field(description="The names of its options.")
     learns: bool = Field(description="Whether `learn` works, for some of its fits at least.")
     forgets: bool

@@ -171,10 +171,10 @@ class Search:
         if calibration and self.stored:
             slopes = slopes_by_class(self.problem.target, scorer.scored, calibration)
         scored, cv_score = scorer.scored, scorer.cv_score(self.metric)
-        held_out = (
+        errors = (
             None if self.problem.target.classes else NumberSummary.of(scored.scores[:, 0], scored.targets)
         )
-        return CandidateResult(candidate, settled.given, cv_score, tuned, calibration, None, slopes, held_out)
+        return CandidateResult(candidate, settled.given, cv_score, tuned, calibration, None, slopes, errors)
 
 
 def _text_terms(encoding: Encoding) -> dict[str, Any]:

@@ -90,7 +90,7 @@ class Scorer:
         return mean, shares * (values - mean)
 
     def _area(self) -> tuple[float, Floats]:
-        """The mean over the classes, with each row's part in its error as DeLong and others (1988) have it."""
+        """The mean over the classes, with each row's part in its error, after DeLong and others (1988)."""
         targets, probabilities = self.scored.targets, self._probabilities()
         areas, influences = [], np.zeros(len(probabilities))
         for ranked in ranked_classes(self.problem.target):

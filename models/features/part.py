@@ -118,7 +118,7 @@ class Part(Struct, frozen=True, dict=True, tag_field="kind"):
         return (self.encode(rows) - self.typical) @ weights
 
     def contributions(self, rows: Rows, weights: Floats, output: Ints) -> Floats | Sparse:
-        """Each row's share of its `output`, by term. One sum stands for terms that all share their columns."""
+        """Each row's share of its `output`, by term. One sum may stand for terms of the same columns."""
         return (self.encode(rows) - self.typical) * weights.T[output]
 
     def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:

@@ -18,6 +18,7 @@ from models.features.examples import Encoded, Examples, Targets
 from models.features.learning import learn_encoder
 from models.features.levels import CALENDAR
 from models.features.number_terms import count_monomials
+from models.features.part import Part
 from models.features.rows import Rows
 from models.features.survey import Survey
 from models.model import Fit, Model, State, Target, Task
@@ -220,3 +221,5 @@ class Learner(Generic[OwnParams, State]):
     forgets: bool = False
     # Which of its fits have an `update`, where not all do: "with squared loss".
     updates_only: str = ""
+    # How much of each of a part's terms the rows hold, where its state knows better than the part.
+    term_shares: Callable[[Model[State], Part], Floats | None] = lambda model, part: None

@@ -1,4 +1,4 @@
-"""The compiled loops of an additive model. Row r has `values[e, r]` at the term `places[e, r]`, for each e."""
+"""An additive model's compiled loops. Row r has `values[e, r]` at the term `places[e, r]`, for each e."""
 
 import numpy as np
 
@@ -64,9 +64,9 @@ def grid_gains(bins: Ints, sizes: Ints, pairs: Ints, moments: Floats, penalties:
                 cells[cell, 1] += own[row, 1]
             for at, penalty in enumerate(penalties):
                 gain, product = 0.0, 1.0
-                for cell in range(len(cells)):
-                    gain += cells[cell, 0] ** 2 / (cells[cell, 1] + penalty)
-                    product *= 1 + cells[cell, 1] / penalty
+                for place in range(len(cells)):
+                    gain += cells[place, 0] ** 2 / (cells[place, 1] + penalty)
+                    product *= 1 + cells[place, 1] / penalty
                     if product > 1e200:
                         gain, product = gain - np.log(product), 1.0
                 gains[pair, at] += (gain - np.log(product)) / 2

@@ -83,7 +83,7 @@ class Method:
             result.calibration,
             search.untried,
             slopes=result.slopes,
-            nonconformity=result.held_out and result.held_out.errors_under(final.fit.score.link),
+            nonconformity=result.held_out.errors_under(final.fit.score.link) if result.held_out else None,
             offered=len(candidates),
         )
 

@@ -82,12 +82,12 @@ def _contradictions(outline: Outline, params: AdditiveParams) -> Iterator[str]:
     dates = {facts.column.name for facts in outline.of_type("date")}
     for first, second in _named_pairs(params):
         if first == second and first not in dates:
-            yield f'"pairs" names "{first}" twice in one pair. Only a date pairs with itself, as hour by weekday.'
+            yield f'"pairs" pairs "{first}" with itself. Only a date can be, as hour by weekday.'
         for name in sorted({first, second} & params.monotone.keys()):
             yield f'A pair could undo the direction of "{name}". Take it out of "pairs" or of "monotone".'
 
 
-def fit(training: Training, params: AdditiveParams) -> Fit[AdditiveState | None]:
+def fit(training: Training, params: AdditiveParams) -> Fit[Any]:
     stage = (fitter := Fitter(training, params)).fit()
     basis, found, family = stage.basis, stage.found, stage.family
     score = score_of(basis, found.at.mass, found.theta, family.link)
@@ -129,7 +129,7 @@ def _importance(score: LinearScore, sample: Sample) -> Floats:
 def describe(model: Model[AdditiveState]) -> dict[str, Any]:
     score, state, target = model.fit.score, model.fit.state, model.target
     assert isinstance(score, LinearScore)
-    effects = []
+    effects: list[dict[str, Any]] = []
     for (part, span), importance in zip(score.encoder.spans, state.importance, strict=True):
         for output, label in enumerate(target.labels if score.outputs > 1 else [None]):
             effect = {"columns": part.columns, "class": label, "importance": float(importance[output])}
@@ -145,7 +145,7 @@ def _drawn(part: Part, weights: Floats, errors: Floats, mass: Floats, nothing: f
     figures = {"y": weights, "low": weights - 1.96 * errors, "high": weights + 1.96 * errors, "rows": mass}
     if isinstance(part, CategoryTerms):
         levels, shown = [*part.levels, None], np.sort(np.argsort(-mass, kind="stable")[:MOST_DENSE_LEVELS])
-        drawn = {"shapes": ["levels"], "x": [levels[at] for at in shown]}
+        drawn: dict[str, Any] = {"shapes": ["levels"], "x": [levels[at] for at in shown]}
         return drawn | {name: own[shown].tolist() for name, own in figures.items()}
     assert isinstance(part, EffectTerms)
     grid = mass.reshape(part.shape)
@@ -206,6 +206,13 @@ def _weightiest(
     return found
 
 
+def _term_shares(model: Model[AdditiveState], part: Part) -> Floats | None:
+    score, mass = model.fit.score, model.fit.state.mass
+    assert isinstance(score, LinearScore)
+    span = next(span for other, span in score.encoder.spans if other is part)
+    return None if part.vocabulary is not None else mass[1:][span] / mass[0]
+
+
 def _proposals(outline: Outline) -> Iterator[Proposal]:
     tabular = outline.of_type("number", "date", "category")
     can_gain = outline.of_type("number", "date") or len(tabular) > 1
@@ -227,4 +234,5 @@ LEARNER = Learner(
     distributes=lambda params: True,
     forgets=True,
     proposals=_proposals,
+    term_shares=_term_shares,
 )

@@ -71,7 +71,8 @@ def _on_finer(axis: Axis, values: Floats, single: Part) -> Floats:
     if isinstance(axis, LevelAxis):
         assert isinstance(single, CategoryTerms)
         return values[axis.locate_levels(Levels.of([*single.levels, *[None] * single.missing_is_level]))]
-    assert isinstance(single, EffectTerms) and isinstance(fine := single.axes[0], NumberAxis)
+    fine = single.axes[0] if isinstance(single, EffectTerms) else None
+    assert isinstance(fine, NumberAxis)
     slots, fraction = axis.locate_values(np.array([*[-np.inf] * fine.steps, *fine.knots, np.nan]))
     if fraction is None:
         return values[slots]

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Floats
+from models.arrays import Floats, Ints
 from models.chunks import LocalChunks
 from models.features.axes import NumberAxis
 from models.features.category_terms import MOST_DENSE_LEVELS, CategoryTerms
@@ -215,7 +215,9 @@ class Fitter:
                 break
             pairs |= {pair.of: pair for pair in found}
             stage = self._refit(stage, _with_pairs(parts, list(pairs.values())), found)
-            earned = self._earned(stage, max(math.log(math.comb(len(search.columns), 2)) - 3, _LEAST_EVIDENCE))
+            earned = self._earned(
+                stage, max(math.log(math.comb(len(search.columns), 2)) - 3, _LEAST_EVIDENCE)
+            )
             pairs = {of: pair for of, pair in pairs.items() if id(pair.part) in earned}
             if len(parts) + len(pairs) < len(stage.basis.parts):
                 stage = self._refit(stage, _with_pairs(parts, list(pairs.values()))) if pairs else first
@@ -287,6 +289,8 @@ def _with_pairs(parts: Sequence[Part], pairs: Sequence[Pair]) -> list[Part]:
     return sorted([*parts, *(pair.part for pair in pairs)], key=lambda part: part.vocabulary is not None)
 
 
-def _log_odds(by_class: Floats, target: Target) -> Floats:
-    logs = np.log(by_class)
-    return logs - logs.mean() if target.positive is None else 2 * logs[target.positive] - logs.sum()
+def _log_odds(by_class: Floats | Ints, target: Target) -> Floats:
+    logs: Floats = np.log(by_class)
+    return np.asarray(
+        logs - logs.mean() if target.positive is None else 2 * logs[target.positive] - logs.sum()
+    )

@@ -66,9 +66,9 @@ class PairSearch:
             gains, count = self._gains(pairs, moments), len(known.keys() | {pair.of for pair in found})
             terms = (self._sizes[:, pairs[:, 0]] * self._sizes[:, pairs[:, 1]]).T
             gains[terms > room] = -np.inf
-            for at, of in enumerate(map(tuple, pairs.tolist())):
-                gains[at, : self._tried.get(of, -1) + 1] = -np.inf
-                if of not in known and count >= MOST_PAIRS:
+            for at, (first, second) in enumerate(pairs.tolist()):
+                gains[at, : self._tried.get((first, second), -1) + 1] = -np.inf
+                if (first, second) not in known and count >= MOST_PAIRS:
                     gains[at] = -np.inf
             best = gains.max(axis=(1, 2))
             ranked = np.argsort(-best.round(6), kind="stable")[:_SHORTLIST]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy
@@ -106,7 +107,7 @@ class Quadratic:
         hessians = [upper + scipy.sparse.triu(upper, 1).T for upper in uppers]
         return cls(state.theta, state.loss, state.gradient, hessians, state.mass)
 
-    def fields(self) -> dict[str, object]:
+    def fields(self) -> dict[str, Any]:
         uppers = (scipy.sparse.triu(hessian, format="csr") for hessian in self.hessians)
         hessians = tuple(SparseTerms(u.data, u.indices.astype(np.int32), u.indptr) for u in uppers)
         return vars(self) | {"hessians": hessians}
@@ -248,7 +249,7 @@ def _with_classes(known: Quadratic, before: Target, feedback: Feedback, penalty:
 
 def _checked(basis: Basis, before: Quadratic, after: Quadratic, penalty: Sparse) -> Floats:
     """Gives each term's mass as a share of what the rows had, unless they cannot have been learned."""
-    shares = after.mass / before.mass[0]
+    shares: Floats = after.mass / before.mass[0]
     if shares[0] <= NOTHING:
         message = "Forgetting these rows would leave the model with none. Delete the model instead."
         raise Refusal("cannot_forget", message)

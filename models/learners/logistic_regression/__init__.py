@@ -10,33 +10,27 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import scipy
 from msgspec import structs
 from pydantic import Field, model_validator
 
 from models.arrays import Bools, Floats, require_shape
-from models.features.design import Design
 from models.features.examples import Encoded
 from models.learners.coefficients import Coefficient, list_coefficients, with_test
 from models.learners.learner import MOST_ROWS_PROPOSED as MOST_ROWS_PROPOSED
 from models.learners.learner import (
-    Feedback,
     Learner,
     Outline,
     Params,
     Proposal,
     Training,
-    Updated,
 )
 from models.learners.logistic_regression.mle import LogisticRegressionState, fit_mle
-from models.learners.online import grown_score
-from models.learners.penalised import GlmProblem, check_terms, number_moments, penalty_grid_for
+from models.learners.logistic_regression.online import curvature_at, family_of, update
+from models.learners.penalised import GlmProblem, check_terms, penalty_grid_for
 from models.learners.report import FitReport
-from models.model import Fit, Model, Target
-from models.notices import Refusal, Unsupported
+from models.model import Fit, Model
 from models.scores.linear import LinearScore
 from models.solvers.cross_validation import PenaltySearch, tune
-from models.solvers.families import Logistic, Softmax
 from models.solvers.grid_search import Tuning
 from models.solvers.penalties import UNPENALISED as UNPENALISED
 from models.solvers.penalties import Penalties
@@ -45,8 +39,6 @@ from models.solvers.penalties import Penalties
 UNTUNED = 0.5
 # Past this, `auto` leaves word pairs and characters to the SVM, which fits them far sooner.
 _MOST_CLASSES_FOR_RICH_TEXT = 10
-# The most that one step moves its row's log odds: for a row of the usual weight, and for any row.
-_REACH, _MOST_REACH = 1.0, 4.0
 
 
 class LogisticRegressionParams(Params):
@@ -86,8 +78,7 @@ def check(outline: Outline, params: LogisticRegressionParams) -> None:
 
 def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticRegressionState]:
     found, l2, target = FitReport(), params.penalty, training.target
-    loss = Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
-    problem = GlmProblem.of(training, training.encoder(drop_first=l2 == 0), loss, params.solver)
+    problem = GlmProblem.of(training, training.encoder(drop_first=l2 == 0), family_of(target), params.solver)
     weigh = partial(_weigh, len(target.classes), training.folds + 1)
     weights = problem.objective.chunks.map_reduce(weigh, operator.add)
     shares = weights.sum(axis=1) / weights.sum()
@@ -104,6 +95,8 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
         )
         found.of_descent(descent.converged, descent.curve, params.solver)
         theta, state = descent.theta, LogisticRegressionState(training.survey.weight)
+    if training.stored:
+        state = structs.replace(state, curvature=curvature_at(problem, theta, l2))
     return Fit(params.resolved(l2), problem.score(theta), state, found.diagnostics, tuple(found.warnings))
 
 
@@ -171,68 +164,6 @@ def _with_odds(term: Coefficient) -> Coefficient:
     if term.coefficient is None or term.coefficient > 700:
         return term
     return structs.replace(term, odds_ratio=math.exp(term.coefficient))
-
-
-def update(model: Model[LogisticRegressionState], feedback: Feedback) -> Updated[LogisticRegressionState]:
-    if feedback.forget:
-        from models.learners.table import who_can  # The table imports this module.
-
-        message = "A logistic regression cannot take a row back: train it again without the row."
-        raise Unsupported("unsupported", f"{message} {who_can(forget=True)}")
-    state, targets = model.fit.state, feedback.examples.targets
-    score = grown_score(model, feedback, state.weight)
-    encoder, weight = score.encoder, state.weight + float(targets.weight.sum())
-    mean, spread = number_moments(encoder)
-    theta = np.vstack(
-        [score.bias + (mean - encoder.typical) @ score.weights, score.weights * spread[:, None]]
-    )
-    theta = _with_new_classes(theta, model.target, feedback, state.weight)
-    design, l2 = encoder.encode(feedback.examples.rows), LogisticRegressionParams(**model.fit.params).penalty
-    split = design.dense.shape[1]
-    dense = np.column_stack([np.ones(len(design)), (design.dense - mean[:split]) / spread[:split]])
-    decay = np.append(0, 2 * (l2 or 0.0) * (encoder.scale / spread) ** 2 / weight)
-    with np.errstate(all="ignore"):
-        _step_through(theta, Design(dense, design.sparse), feedback, decay, state.weight / max(model.rows, 1))
-    if not np.isfinite(theta).all():
-        raise Refusal("overflow", "These rows hold numbers too large to learn from. Check their units.")
-    weights = theta[1:] / spread[:, None]
-    score = LinearScore(encoder, weights, theta[0] + (encoder.typical - mean) @ weights)
-    return Updated(
-        Fit(model.fit.params, score, LogisticRegressionState(weight)), feedback.target, exact=False
-    )
-
-
-def _with_new_classes(theta: Floats, before: Target, feedback: Feedback, weight_seen: float) -> Floats:
-    """A new class starts as the average of the others, made as rare as its rows are."""
-    classes, targets = len(feedback.target.classes), feedback.examples.targets
-    if classes == len(before.classes):
-        return theta
-    if before.outputs == 1:
-        theta = theta * np.where(np.arange(2) == before.positive, 0.5, -0.5)
-    grown = np.zeros((len(theta), classes))
-    counts = np.bincount(targets.classes, targets.weight, classes)
-    grown[0] = scipy.special.logsumexp(theta[0]) + np.log(np.maximum(counts, 1e-12) / weight_seen)
-    grown[:, feedback.moved] = theta
-    return grown
-
-
-def _step_through(
-    theta: Floats, design: Design, feedback: Feedback, decay: Floats, usual_weight: float
-) -> None:
-    """A row's step is sized by its own length. The penalty's part of all the steps is taken at the end."""
-    targets, rows, target = feedback.examples.targets, design.to_sparse(), feedback.target
-    reaches = np.minimum(_REACH * targets.weight / usual_weight, _MOST_REACH)
-    steps = reaches / rows.power(2).sum(axis=1)
-    for row, label in enumerate(targets.classes.tolist()):
-        entries = slice(rows.indptr[row], rows.indptr[row + 1])
-        terms, values = rows.indices[entries], rows.data[entries]
-        scores = values @ theta[terms]
-        if target.outputs == 1:
-            residual = (label == target.positive) - scipy.special.expit(scores)
-        else:
-            residual = (np.arange(target.outputs) == label) - scipy.special.softmax(scores)
-        theta[terms] += steps[row] * np.outer(values, residual)
-    theta *= np.exp(-steps.sum() * usual_weight * decay)[:, None]
 
 
 def _proposals(outline: Outline) -> Iterator[Proposal]:

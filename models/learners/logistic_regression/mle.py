@@ -31,7 +31,7 @@ _MOST_INFLATION = 1e12
 
 
 class LogisticRegressionState(Struct, frozen=True):
-    """`weight` is that of the rows learned so far. Only an MLE has the rest.
+    """`weight` is that of the rows learned so far. Only an MLE has standard errors.
 
     Standard errors are (1 + terms) × outputs, the intercept's first, with 0 for one that is not known.
     Past two classes, `contrast_errors` are those of each class's weights less the first class's.
@@ -41,11 +41,15 @@ class LogisticRegressionState(Struct, frozen=True):
     dropped: tuple[int, ...] = ()
     errors: Floats | None = None
     contrast_errors: Floats | None = None
+    # For learning online: the diagonal of the objective's Hessian, in the shape of `errors`.
+    curvature: Floats | None = None
 
     def __post_init__(self) -> None:
         for errors in (self.errors, self.contrast_errors):
             if errors is not None and (errors.ndim != 2 or (errors < 0).any()):
                 raise ValueError("standard errors are out of range")
+        if self.curvature is not None and not (self.curvature.ndim == 2 and self.curvature.min() > 0):
+            raise ValueError("the curvature must be above 0")
         if not self.weight > 0:
             raise ValueError("the weight must be above 0")
 

@@ -19,6 +19,7 @@ from models.features.gap_terms import GapTerms as GapTerms
 from models.features.levels import SECONDS_A_DAY, CalendarUnit
 from models.features.number_terms import Domain as Domain
 from models.features.number_terms import outside as outside
+from models.features.part import Part
 from models.features.word_terms import WordTerms as WordTerms
 from models.features.words import is_pair, is_run
 from models.learners.classes import (
@@ -322,6 +323,13 @@ def _set_aside(rng: np.random.Generator, count: int) -> np.random.Generator:
     return own
 
 
+def _word_shares(model: Model[Statistics], part: Part) -> Floats | None:
+    for source, counts in zip(model.fit.state.sources, model.fit.state.counts, strict=True):
+        if part.vocabulary is not None and source.text and source.columns == part.columns:
+            return np.asarray(counts.at(part.vocabulary).sum(axis=1) / model.rows)
+    return None
+
+
 def _proposals(outline: Outline) -> Iterator[Proposal]:
     if outline.features:
         yield Proposal(20, {})
@@ -345,4 +353,5 @@ LEARNER = Learner(
     distributes=lambda params: True,
     forgets=True,
     proposals=_proposals,
+    term_shares=_word_shares,
 )

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from models.arrays import Floats
 from models.chunks import CHUNK_ROWS
-from models.features.design import Design
 from models.learners.learner import MOST_ROWS_PROPOSED as MOST_ROWS_PROPOSED
 from models.learners.learner import (
     Feedback,
@@ -21,6 +20,7 @@ from models.learners.learner import (
     require_memory,
 )
 from models.learners.learner import Proposal as Proposal
+from models.learners.margins.online import stepped
 from models.learners.margins.options import (
     KernelParams,
     check_rows_at_hand,
@@ -39,7 +39,6 @@ from models.learners.margins.outputs import (
     on_one_blas_thread,
 )
 from models.learners.margins.support import Support, describe, kernel_score, rank_support
-from models.learners.online import grown_score
 from models.learners.perceptron.runs import TIE, Geometry, Run
 from models.learners.perceptron.windows import Window, Windows
 from models.model import Fit, Model
@@ -57,7 +56,6 @@ _ACROSS_CLASSES: Rules = {
 }
 # The default number of passes allows about this many visits or, under a kernel, pairs of rows.
 _VISITS, _PAIRS = 2e7, 2e8
-_BLOCK_ROWS = 1024
 
 
 class PerceptronParams(KernelParams):
@@ -212,46 +210,12 @@ def update(model: Model[Support | None], feedback: Feedback) -> Updated[Support 
             else "A kernel perceptron cannot learn a row"
         )
         raise Unsupported("unsupported", f"{cause}. Train it again. {who_can(forget=feedback.forget)}")
-    score = grown_score(model, feedback, model.rows)
-    encoder = score.encoder
-    standardized = np.vstack(
-        [score.weights * encoder.scale[:, None], score.intercept + encoder.shift @ score.weights]
-    )
-    weights, favoured = (
-        _with_new_classes(standardized, model, feedback),
-        np.array(favoured_classes(feedback.target)),
-    )
-    count = len(feedback.examples.rows)
-    for start in range(0, count, _BLOCK_ROWS):
-        block = feedback.examples.take(np.arange(start, min(start + _BLOCK_ROWS, count)))
-        signs = np.where(block.targets.classes[:, None] == favoured, 1.0, -1.0)
-        _step_through(encoder.standardized(block.rows), signs, block.targets.weight, weights)
-    learned = LinearScore.of_standardized(encoder, weights[:-1], weights[-1])
-    return Updated(replace(model.fit, score=learned), feedback.target, exact=False)
+    return Updated(replace(model.fit, score=stepped(model, feedback, _steps)), feedback.target, exact=False)
 
 
-def _with_new_classes(weights: Floats, model: Model[Support | None], feedback: Feedback) -> Floats:
-    """A new class starts from w = 0. Of two classes, the other one's score is minus the positive one's."""
-    by_class = np.zeros((len(weights), len(feedback.target.classes)))
-    if model.target.outputs == 1:
-        weights = weights * np.where(np.arange(2) == favoured_classes(model.target)[0], 1.0, -1.0)
-    by_class[:, feedback.moved] = weights
-    return by_class[:, favoured_classes(feedback.target)]
-
-
-def _step_through(design: Design, signs: Floats, weight: Floats, weights: Floats) -> None:
+def _steps(margins: Floats, square: float, weight: float) -> Floats:
     """A row of weight k is visited k times running, so it steps until it is right or k runs out."""
-    split, sparse = design.dense.shape[1], design.sparse
-    for row in range(len(design)):
-        terms, values = np.append(np.arange(split), -1), np.append(design.dense[row], 1.0)
-        if sparse is not None:
-            entries = slice(sparse.indptr[row], sparse.indptr[row + 1])
-            terms, values = (
-                np.append(terms, sparse.indices[entries] + split),
-                np.append(values, sparse.data[entries]),
-            )
-        needed = np.floor((TIE - signs[row] * (values @ weights[terms])) / (values @ values)) + 1
-        weights[terms] += np.outer(values, signs[row] * needed.clip(0, weight[row]))
+    return np.asarray((np.floor((TIE - margins) / square) + 1).clip(0, weight))
 
 
 LEARNER = Learner(

@@ -10,7 +10,16 @@ from pydantic import Field, model_validator
 from models.arrays import Floats
 from models.features.encoder import Encoder
 from models.features.examples import Encoded
-from models.learners.learner import MOST_ROWS_PROPOSED, Learner, Outline, Proposal, Training
+from models.learners.learner import (
+    MOST_ROWS_PROPOSED,
+    Feedback,
+    Learner,
+    Outline,
+    Proposal,
+    Training,
+    Updated,
+)
+from models.learners.margins.online import stepped
 from models.learners.margins.options import KernelParams, check_rows_at_hand, check_weights, kernel_of
 from models.learners.margins.outputs import (
     Report,
@@ -26,8 +35,8 @@ from models.learners.report import FitReport
 from models.learners.report import not_tuned as not_tuned
 from models.learners.report import search_cut_short as search_cut_short
 from models.learners.svm.solving import search_cost, solve_hard, solve_soft
-from models.model import Fit
-from models.notices import Notice
+from models.model import Fit, Model
+from models.notices import Notice, Unsupported
 from models.scores.kernel import KernelScore
 from models.scores.linear import LinearScore
 from models.solvers.hinge import Hinge, Separator
@@ -133,6 +142,24 @@ def _warnings(training: Training, found: list[Separator]) -> Iterator[Notice]:
         yield Notice("not_converged", message)
 
 
+def update(model: Model[Support | None], feedback: Feedback) -> Updated[Support | None]:
+    """Each row takes the step that its own dual would, from 0: the passive-aggressive rule."""
+    has_text = any(column.type == "text" for column in model.features)
+    if feedback.forget or not (has_text and isinstance(model.fit.score, LinearScore)):
+        from models.learners.table import who_can  # The table imports this module.
+
+        verb = "forget" if feedback.forget else "learn"
+        raise Unsupported(
+            f"cannot_{verb}", f"This svm cannot {verb}: train it again. {who_can(forget=feedback.forget)}"
+        )
+    cost = float(model.fit.params.get("C") or np.inf)
+    score = stepped(
+        model, feedback, lambda margins, square, weight: ((1 - margins) / square).clip(0, cost * weight)
+    )
+    # Its support vectors and margins are no longer those of the weights.
+    return Updated(Fit(model.fit.params, score, None), feedback.target, exact=False)
+
+
 def _proposals(outline: Outline) -> Iterator[Proposal]:
     if outline.of_type("text") and outline.rows <= MOST_ROWS_PROPOSED:
         yield Proposal(70, {"C": 1.0}, rich_text=True)
@@ -150,6 +177,8 @@ LEARNER = Learner(
     fit=on_one_blas_thread(fit),
     describe=describe,
     margins=True,
+    update=update,
+    updates_only="of text, without a kernel",
     influence=rank_support,
     title="Support vector machine",
     proposals=_proposals,

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from msgspec.structs import replace
 from pytest import approx
+from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
@@ -147,9 +148,13 @@ def test_the_online_step_follows_its_formula():
     model = model_of(LOGISTIC, training_of(frame, "y"), l2=0)
     row = pd.DataFrame({"x": [2.0], "y": ["a"]})
     after, exact = updated(LOGISTIC, model, row)
-    step = -expit(scores(model, row)[0, 0]) / 5
-    assert after.fit.score.weights - model.fit.score.weights == approx(2 * step)
-    assert after.fit.score.intercept - model.fit.score.intercept == approx(step)
+    # Each of the six rows has the curvature 1/3 · 2/3, and the weight has a prior of variance 1 besides.
+    curvatures, values = np.array([4 / 3 + 1e-3, 4 / 3 + 1]), np.array([1, 2])
+    before = np.append(model.fit.score.intercept, model.fit.score.weights)
+    found = minimize(lambda d: np.logaddexp(0, values @ (before + d)) + curvatures @ d**2, [0, 0], tol=1e-12)
+    assert np.append(after.fit.score.intercept, after.fit.score.weights) == approx(before + found.x, abs=1e-6)
+    chance = expit(values @ (before + found.x))
+    assert after.fit.state.curvature[:, 0] == approx(curvatures + values**2 * chance * (1 - chance))
     assert not exact
     assert {term.std_error for term in LOGISTIC.describe(after)["terms"]} == {None}
 

@@ -13,7 +13,7 @@ function tickLabel(value, step) {
 }
 
 /** Maps values onto pixels from `start` to `end`. Unless `tight`, it reaches out to round numbers. */
-function scale({ values, format = tickLabel }, start, end, tight) {
+function scale({ values, format = tickLabel, marks }, start, end, tight) {
   let [low, high] = [Math.min(...values), Math.max(...values)];
   if (high - low <= Math.abs(high) * 1e-12)
     [low, high] = [low - (Math.abs(low) || 1), high + (Math.abs(high) || 1)];
@@ -23,11 +23,11 @@ function scale({ values, format = tickLabel }, start, end, tight) {
   const last = tight ? Math.floor(high / step) : Math.ceil(high / step - 1e-9);
   if (!tight) [low, high] = [first * step, last * step];
   const at = (value) => Number((start + ((value - low) / (high - low)) * (end - start)).toFixed(2));
-  const ticks = Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step || 0);
+  const ticks = marks ?? Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step || 0);
   return { at, ticks: ticks.map((value) => ({ position: at(value), label: format(value, step) })) };
 }
 
-/** Each axis is { title, values, format }, where `values` are those that must fit. */
+/** Each axis is { title, values, format }, where `values` must fit. `marks` replace its round ticks. */
 export function plot(label, xAxis, yAxis, { wide = false, tight = false } = {}) {
   const [width, height] = wide && innerWidth > 700 ? [480, 330] : [320, 250];
   const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
@@ -63,6 +63,19 @@ export function plot(label, xAxis, yAxis, { wide = false, tight = false } = {}) 
     segments: (pairs, kind) =>
       path(pairs.map(([from, to]) => `M${point(...from)}L${point(...to)}`).join(""), `line ${kind}`),
     box: (x0, x1, y0, y1, kind) => path(`M${point(x0, y0)}H${x.at(x1)}V${y.at(y1)}H${x.at(x0)}Z`, kind),
+    band: (xs, lows, highs, kind) => {
+      const [out, back] = [highs, lows].map((ys) => xs.map((across, at) => point(across, ys[at])));
+      path(`M${[...out, ...back.toReversed()].join("L")}Z`, kind);
+    },
+    /** A box whose colour is as strong as `strength`, from 0 to 1. */
+    cell: (x0, x1, y0, y1, kind, strength, hint) =>
+      element.append(
+        svg(
+          "path",
+          { class: `cell ${kind}`, d: `M${point(x0, y0)}H${x.at(x1)}V${y.at(y1)}H${x.at(x0)}Z`, "fill-opacity": strength },
+          svg("title", {}, hint),
+        ),
+      ),
     dot: (across, up, kind, r, hint) =>
       element.append(
         svg(

@@ -19,7 +19,15 @@ function candidates(entries) {
   const largest = Math.max(...entries.map(({ score }) => score ?? 0)) || 1;
   const bars = entries.map((entry) => ({
     label: method(entry.algorithm),
-    note: [entry.chosen && "Chosen", settings(entry.params), entry.error].filter(Boolean).join(" · "),
+    note: [
+      entry.chosen && "Chosen",
+      settings(entry.params),
+      entry.ngrams > 1 && "word pairs",
+      entry.characters && "parts of words",
+      entry.error,
+    ]
+      .filter(Boolean)
+      .join(" · "),
     share: (entry.score ?? 0) / largest,
     text: number(entry.score),
     colour: entry.chosen ? "c0" : "faint",

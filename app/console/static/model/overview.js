@@ -6,13 +6,17 @@ import { eventually, warnings } from "../parts/states.js";
 import { boundaryCard } from "./boundary.js";
 import { effectsCard, effectsOf } from "./effects.js";
 import { fittingCards } from "./fitting.js";
+import { importanceCard } from "./importance.js";
 import { originCard, trainingData } from "./origin.js";
 import { portraitsCard } from "./portraits.js";
 import { qualityCards } from "./quality.js";
 import { ratesCard } from "./rates.js";
+import { shapesCard } from "./shapes.js";
 import { wordsCard } from "./telling-words.js";
 import { termsOf } from "./terms.js";
 import { verdict } from "./verdict.js";
+
+const MANY_CLASSES = 10;
 
 const grid = (...cards) => h("div", { class: "cards" }, cards);
 
@@ -24,21 +28,25 @@ export const overviewTab = (model) => [
 ];
 
 async function workings(model) {
+  const hasText = Object.values(model.types).includes("text");
+  const top = model.classes?.length > MANY_CLASSES ? 40 : 400;
   const [parameters, dataset] = await Promise.all([
-    get(v1`models/${model.ref}/parameters`),
+    get(hasText ? v1`models/${model.ref}/parameters?top=${top}` : v1`models/${model.ref}/parameters`),
     trainingData(model),
   ]);
   const { words, others } = termsOf(model, parameters);
-  const effects = effectsOf(model, others, dataset);
+  const effects = parameters.effects ? [] : effectsOf(model, others, dataset);
   return [
     grid(
+      shapesCard(model, parameters),
+      importanceCard(model, parameters),
       effectsCard(model, effects),
       wordsCard(model, words),
       ratesCard(model, parameters),
       portraitsCard(model, parameters),
       boundaryCard(
         model,
-        effects.map(({ column }) => column),
+        [...Object.keys(parameters.importance ?? {}), ...effects.map(({ column }) => column)],
       ),
     ),
     grid(fittingCards(model), originCard(model, dataset)),

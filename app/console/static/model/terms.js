@@ -7,7 +7,9 @@ export function termsOf(model, parameters) {
   const isWord = (term) => term.level !== null && model.types[term.columns[0]] === "text";
   const given = parameters.terms ?? weighed(model, parameters.likelihoods?.filter(isWord) ?? []);
   const terms = centred(given.filter(({ columns }) => columns.length));
-  return { words: terms.filter(isWord), others: terms.filter((term) => !isWord(term)) };
+  // A run of characters, such as "~[car", tells a reader less than the words that hold it.
+  const words = terms.filter((term) => isWord(term) && !term.level.startsWith("~"));
+  return { words, others: terms.filter((term) => !isWord(term)) };
 }
 
 /** Beside a Gaussian column, naive Bayes has no terms, but its words still add fixed weights. */
@@ -27,6 +29,7 @@ function weighed(model, words) {
 /** Past two classes, only the differences between them count: naive Bayes gives every word a weight below 0. */
 function centred(terms) {
   if (!terms.length || terms[0].class === null) return terms;
+  if ("centred" in terms[0]) return terms.map((term) => (term.interval ? term : { ...term, coefficient: term.centred }));
   const alike = Map.groupBy(terms, ({ term, columns, level }) => JSON.stringify([term, columns, level]));
   return [...alike.values()].flatMap((ofEachClass) => {
     // Where there are intervals, the service has centred the weights already.

@@ -14,6 +14,15 @@ const KERNELS = [
   ["rbf", "Curved (RBF kernel)"],
 ];
 
+const SHAPES = [
+  ["lines", "A curve"],
+  ["steps", "A few steps"],
+];
+const PAIRS = [
+  ["auto", "Find those that act together"],
+  ["none", "None"],
+];
+
 const suggestedName = (...parts) =>
   parts
     .join("-")
@@ -34,6 +43,12 @@ export function trainingForm(dataset, columns, signal) {
   const algorithm = select(methods(), "auto");
   const kernel = select(KERNELS, "linear");
   const kernelField = Object.assign(field("Boundary", kernel), { hidden: true });
+  const shape = select(SHAPES, "lines");
+  const shapeField = Object.assign(field("Effect of a number", shape), { hidden: true });
+  const pairs = select(PAIRS, "auto");
+  const pairsField = Object.assign(field("Pairs of columns", pairs), { hidden: true });
+  const characters = checkbox(false);
+  const hasText = dataset.columns.some((column) => column.type === "text");
   const [balanced, curve, promote] = [
     checkbox(false),
     checkbox(dataset.rows <= CURVE_UP_TO_ROWS),
@@ -44,10 +59,10 @@ export function trainingForm(dataset, columns, signal) {
 
   let named = false;
   name.addEventListener("input", () => (named = name.value !== ""));
-  algorithm.addEventListener(
-    "change",
-    () => (kernelField.hidden = !hasParam(algorithm.value, "kernel")),
-  );
+  algorithm.addEventListener("change", () => {
+    kernelField.hidden = !hasParam(algorithm.value, "kernel");
+    shapeField.hidden = pairsField.hidden = !hasParam(algorithm.value, "shape");
+  });
   target.addEventListener("change", () => {
     columns.markTarget(target.value);
     if (!named) name.value = suggestedName(dataset.name, target.value);
@@ -58,7 +73,11 @@ export function trainingForm(dataset, columns, signal) {
       dataset: dataset.id,
       target: target.value,
       algorithm: algorithm.value,
-      params: kernelField.hidden ? {} : { kernel: kernel.value },
+      params: {
+        ...(!kernelField.hidden && { kernel: kernel.value }),
+        ...(!shapeField.hidden && { shape: shape.value, pairs: pairs.value === "auto" ? "auto" : 0 }),
+      },
+      ...(characters.checked && { characters: true, ngrams: 2 }),
       types: columns.types(),
       exclude: columns.unticked().filter((column) => column !== target.value),
       class_weight: balanced.checked ? "balanced" : undefined,
@@ -81,10 +100,13 @@ export function trainingForm(dataset, columns, signal) {
       field("Model name", name),
       field("Method", algorithm),
       kernelField,
+      shapeField,
+      pairsField,
     ),
     details(
       "More options",
       check("Give rare classes as much weight as common ones", balanced),
+      hasText && check("Always use word pairs and parts of words, which forgive typos", characters),
       check("Show whether more rows would help (slower)", curve),
       check("Make the new version live at once", promote),
       muted("Training under a name that exists adds a version to that model. The earlier versions are kept."),
