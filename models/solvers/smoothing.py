@@ -299,6 +299,7 @@ def smooth(loss: Loss, theta: Floats, penalties: Floats, rounds: int, deadline: 
     penalties, curve = np.where(np.isnan(penalties), _FIRST_PENALTY * unit, penalties), []
     steps = 1 if loss.is_dense and theta.shape[1] == 1 else 3 if loss.is_dense else 15
     rough = SolverOptions(patience=1000, tolerance=1e-7, most_steps=steps, deadline=deadline)
+    observations, is_diagonal = weight / loss.inflation, smoothers.by_effect(~smoothers.is_dense * 1.0) > 0
     for turn in range(rounds):
         if turn and not loss.keeps_curvature:
             at = known.second_order(theta)
@@ -307,14 +308,13 @@ def smooth(loss: Loss, theta: Floats, penalties: Floats, rounds: int, deadline: 
         descent = minimise_penalised(known.evaluate, matrix, inverse, theta, rough)
         theta, freedom = descent.theta, inverse.degrees_of_freedom(penalties)
         curve.append(descent.curve[-1])
-        # A diagonal Hessian counts what terms share once for each of them.
-        freedom *= (
-            min(1, 0.8 * len(at.dense) * weight / loss.inflation / freedom.sum()) if len(freedom) else 1
-        )
+        # A diagonal Hessian counts what terms share once for each of them, which may be too much.
+        left = len(at.dense) * (observations - 1) - freedom[~is_diagonal].sum()
+        freedom[is_diagonal] *= np.clip(0.8 * left / max(freedom[is_diagonal].sum(), 1e-9), 1e-9, 1)
         dispersion = loss.inflation
         if has_dispersion(loss.family):
-            left = max(weight - (1 + freedom.sum()) * loss.inflation, weight / 10)
-            dispersion *= max(known.first_order(theta).pearson / left, 1e-300)
+            dispersion = known.first_order(theta).pearson / max(observations - 1 - freedom.sum(), 0.01)
+            dispersion = max(dispersion, 1e-300)
         proposed = _fellner_schall(smoothers, theta, freedom, dispersion)
         proposed = np.clip(proposed, _LEAST_PENALTY * unit, _MOST_PENALTY * unit)
         gain = (
@@ -327,9 +327,13 @@ def smooth(loss: Loss, theta: Floats, penalties: Floats, rounds: int, deadline: 
 
 
 def _fellner_schall(smoothers: Smoothers, theta: Floats, freedom: Floats, dispersion: float) -> Floats:
-    """λ = φ (e + c) / (q + c·v), with q = θᵀSθ, and v = Σq / Σe over the effects of a kind."""
+    """λ = φ (e + c) / (q + c·v), with q = θᵀSθ, and v the geometric mean of q / e over a kind.
+
+    An arithmetic mean would let a few strong columns loosen the penalty on all the others.
+    """
     rough, kinds = smoothers.by_effect(((smoothers.roughness @ theta) * theta).sum(axis=1)), smoothers.kinds
-    pooled = np.bincount(kinds, rough)[kinds] / np.bincount(kinds, freedom)[kinds]
+    logs = np.log(np.maximum(rough / freedom, 1e-300))
+    pooled = np.exp(np.bincount(kinds, freedom * logs)[kinds] / np.bincount(kinds, freedom)[kinds])
     with np.errstate(over="ignore", divide="ignore"):
         return np.asarray(dispersion * (freedom + _POOLING) / np.maximum(rough + _POOLING * pooled, 0))
 

@@ -18,7 +18,7 @@ from models.features.rows import Rows
 
 MOST_STEPS = 8
 # Two steps stay apart if the χ² of their difference is at least this.
-_DISTINCT = 3.0
+_DISTINCT = 6.0
 _TAIL_ROWS = 15
 # Just short of a quantile, so that rounding never decides between two values.
 _NEARLY = 1 - 1e-9
