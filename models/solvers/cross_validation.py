@@ -28,6 +28,8 @@ _SECONDS_A_ROUND = 0.01
 _ENOUGH_HELD_OUT = 1500
 # With this much loss for each unknown, a fold moves the fit so little that one Newton step undoes it.
 _LOSS_AN_UNKNOWN = 50
+# The curvature of a few rows.
+_FEW_ROWS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,12 +118,12 @@ def _tune_by_newton_steps(search: PenaltySearch, objective: Objective) -> tuple[
     at each penalty. None where the classes are too nearly separable for that to be trusted."""
     options = options_for(objective, 1e-6, search.deadline)
     fit = minimise_from_sample(objective, search.start, options, search.shares)
-    row_weight = objective.size.weight / objective.size.rows
     for attempt in range(4):
-        if fit.curve[-1] < _LOSS_AN_UNKNOWN * objective.unknowns * row_weight:
+        if fit.curve[-1] < _LOSS_AN_UNKNOWN * objective.unknowns * _row_weight(objective):
             return None
         search.progress(1 - 0.5 ** (attempt + 1))
-        tuning = _step_and_score(search, objective, fit.theta)
+        if (tuning := _step_and_score(search, objective, fit.theta)) is None:
+            return None
         before, objective = fit.curve[-1], objective.with_l2(tuning.best)
         fit = minimise(objective, fit.theta, options, fit.curvature)
         # The steps were taken from about the right place if the new penalty moves the fit but little.
@@ -130,10 +132,19 @@ def _tune_by_newton_steps(search: PenaltySearch, objective: Objective) -> tuple[
     return tuning, fit.theta
 
 
-def _step_and_score(search: PenaltySearch, objective: Objective, theta: Floats) -> Tuning:
+def _row_weight(objective: Objective) -> float:
+    return objective.size.weight / objective.size.rows
+
+
+def _step_and_score(search: PenaltySearch, objective: Objective, theta: Floats) -> Tuning | None:
+    """None where the best penalty leaves some direction to a few rows: one step understates their errors."""
     folds = np.flatnonzero(search.held_out).tolist()
     summarise = partial(_summarise_folds, objective.loss, objective.origin, theta, folds)
     gradients, hessians = objective.chunks.map_reduce(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    scale = np.tile(np.append(1, objective.scale[1:]), hessians.shape[1] // len(theta))
+    curvatures = np.linalg.eigvalsh(hessians.sum(axis=0) / scale / scale[:, None])
+    # Levels that sum to the constant leave a direction that no row moves, and that does no harm.
+    weakest = curvatures[curvatures > 1e-12 * curvatures[-1]].min(initial=np.inf)
     gradients, hessians = gradients.sum(axis=0) - gradients, hessians.sum(axis=0) - hessians
     penalties = search.grid.penalties
     stepped = np.empty((len(folds), len(theta), len(penalties), theta.shape[1]))
@@ -144,7 +155,8 @@ def _step_and_score(search: PenaltySearch, objective: Objective, theta: Floats) 
             stepped[place, :, step] = theta - Hessian.of(hessians[place], at).step(gradient)
     score = partial(_held_out_losses, objective.loss, objective.origin, stepped, folds)
     losses = objective.chunks.map_reduce(score, operator.add) / search.held_out.sum()
-    return Tuning({l2: loss for l2, loss in zip(penalties, losses.tolist(), strict=True) if loss < math.inf})
+    tuning = Tuning({l2: at for l2, at in zip(penalties, losses.tolist(), strict=True) if at < math.inf})
+    return tuning if weakest + 2 * tuning.best > _FEW_ROWS * _row_weight(objective) else None
 
 
 def _summarise_folds(

@@ -27,13 +27,16 @@ class PenaltyGrid:
     lowest: int
     start: int
     highest: int
+    # Where a penalty begins to tell on a term of the median variance. `start` is that for the least.
+    typical: int | None = None
 
     @classmethod
     def of(cls, variances: Floats, weight: float, rows: int, unit: float = 1.0) -> PenaltyGrid:
         """From a penalty too small to matter to one that zeroes all weights. `variances` are those of the
         terms as the penalty sees them, and `unit` is the curvature of a typical row's loss."""
-        start = unit * min(1.0, weight / rows) * float(variances.min(initial=1))
-        bounds = (1e-4 * start, start, 100 * unit * weight * float(variances.max(initial=1)))
+        row = unit * min(1.0, weight / rows)
+        start, typical = row * float(variances.min(initial=1)), row * float(np.median([*variances, 1]))
+        bounds = (1e-4 * start, start, 100 * unit * weight * float(variances.max(initial=1)), typical)
         return cls(*(round(_STEPS_A_DECADE * math.log10(np.clip(at, 1e-100, 1e100))) for at in bounds))
 
     @property
@@ -73,6 +76,8 @@ class Grid:
     # Relative changes in the loss: a fall too small to follow down, and a rise that ends the way up.
     least_fall: float = 0.0
     most_rise: float = 0.0
+    # The way up goes at least this far.
+    reach: float = -math.inf
 
 
 def search_grid(grid: Grid, held_out: Callable[[float], float], deadline: float) -> Tuning:
@@ -93,14 +98,16 @@ def _walk(grid: Grid, start: float, losses: dict[float, float]) -> Iterator[floa
         yield value
         if losses[value] >= (1 - grid.least_fall) * losses[above] - grid.tie:
             break
-    if min(losses.values()) >= (1 - grid.most_rise) * losses[start] - grid.tie:
+    if grid.reach > start or min(losses.values()) >= (1 - grid.most_rise) * losses[start] - grid.tie:
         for value in (value for value in grid.values if value > start):
             least = min(losses.values())
             yield value
-            if losses[value] > (1 + grid.most_rise) * least - grid.tie:
+            if value > grid.reach and losses[value] > (1 + grid.most_rise) * least - grid.tie:
                 break
 
 
 def walk_downhill(grid: PenaltyGrid, held_out: Callable[[float], float], deadline: float) -> Tuning:
-    walk = Grid(grid.penalties, penalty_at(grid.start), least_fall=_FLAT, most_rise=_WORSE)
+    """Terms of unlike scales each have a dip of their own, so one rise does not end the walk among them."""
+    reach = penalty_at(grid.start if grid.typical is None else grid.typical)
+    walk = Grid(grid.penalties, penalty_at(grid.start), least_fall=_FLAT, most_rise=_WORSE, reach=reach)
     return search_grid(walk, held_out, deadline)

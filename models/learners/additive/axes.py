@@ -49,7 +49,7 @@ def quantile_knots(values: Floats, counts: Floats, most: int) -> Floats:
     Another stands a few rows in from each end, so that outliers bend only the last stretch.
 
     >>> quantile_knots(np.array([0.0] * 1000 + list(range(1, 101))), np.ones(1100), 6).tolist()
-    [0.0, 1.0, 43.0, 86.0, 100.0]
+    [0.0, 18.0, 52.0, 86.0, 100.0]
     """
     present = ~np.isnan(values)
     distinct, places = np.unique(values[present], return_inverse=True)

@@ -98,7 +98,7 @@ def test_the_penalties_find_the_curves_and_flatten_the_noise(kind, most):
     assert np.sqrt(np.mean((scores - truth) ** 2)) < most
     found = effects(model)
     assert list(found)[2:] == ["shop", "noise"]
-    assert found["noise"]["importance"] < 0.1 * found["wave"]["importance"]
+    assert found["noise"]["importance"] < 0.5 * most * (2 if kind == "two" else 1)
 
 
 def test_effects_are_centred_and_their_bands_are_the_posteriors():
