@@ -18,7 +18,7 @@ from models.features.rows import Rows
 
 MOST_STEPS = 8
 # Two steps stay apart if the χ² of their difference is at least this.
-_DISTINCT = 3.0
+_DISTINCT = 6.0
 _TAIL_ROWS = 15
 # Just short of a quantile, so that rounding never decides between two values.
 _NEARLY = 1 - 1e-9
@@ -49,7 +49,7 @@ def quantile_knots(values: Floats, counts: Floats, most: int) -> Floats:
     Another stands a few rows in from each end, so that outliers bend only the last stretch.
 
     >>> quantile_knots(np.array([0.0] * 1000 + list(range(1, 101))), np.ones(1100), 6).tolist()
-    [0.0, 1.0, 43.0, 86.0, 100.0]
+    [0.0, 18.0, 52.0, 86.0, 100.0]
     """
     present = ~np.isnan(values)
     distinct, places = np.unique(values[present], return_inverse=True)
