@@ -55,7 +55,7 @@ def answer_at_once(served: Served, body: bytes, max_rows: int, seen: Seen | None
         return None
     if seen:
         seen.ids, seen.decoded, seen.answers, seen.rows = request.ids, rows, answers, len(rows)
-        seen.size = 2 * len(body) + served.row_bytes * len(rows)
+        seen.size = len(body) + served.row_bytes * len(rows)
     return b"%b%b}" % (served.opening, _encode(answers))
 
 

@@ -29,7 +29,8 @@ from models.scores.linear import LinearScore
 # In multiplications: about a millisecond's worth, and what reading one cell costs.
 _QUICK_WORK = 1_000_000
 _CELL_WORK = 20
-_FIXED_SIZE, _ANSWER_BYTES = 16_384, 400
+_FIXED_SIZE = 16_384
+_ANSWER_BYTES, _TEXT_BYTES = 400, 1000
 # The most that an HTTP process takes on itself: each is some tens of milliseconds' work at worst.
 _SMALL_BODY, _SMALL_BODY_OF_TEXT = MEGABYTE, MEGABYTE // 4
 _SMALL_CELLS, _SMALL_WORK, _SMALL_NAMES = 100_000, 100_000_000, 4 * MEGABYTE
@@ -63,7 +64,8 @@ class Served:
         self.refs: set[str] = set()
         self.used = True
         self._width = len(self.model.features) + len(self.model.target.classes)
-        self.row_bytes = _ANSWER_BYTES + 8 * self._width + 24 * len(self.model.target.classes)
+        # What a row takes while it waits to be counted. A text stands for the work of splitting it too.
+        self.row_bytes = _ANSWER_BYTES + 32 * self._width + _TEXT_BYTES * self._has_text()
         self._row_work = self._work_of_a_row()
         # What the model's own words add to the answer for one row.
         labels = [len(label_key(label)) for label in self.model.target.labels]

@@ -119,10 +119,10 @@ def stability_index(profile: FeatureProfile, counts: Floats) -> float:
     if profile.rows:
         # Few rows leave a small bin empty by chance, so it counts as half a row.
         now, then = (
-            now.clip(min=then.clip(max=0.5 / counts.sum())),
-            then.clip(min=now.clip(max=0.5 / profile.rows)),
+            np.maximum(now, np.minimum(then, 0.5 / counts.sum())),
+            np.maximum(then, np.minimum(now, 0.5 / profile.rows)),
         )
-    now, then = now.clip(min=_LEAST_SHARE), then.clip(min=_LEAST_SHARE)
+    now, then = np.maximum(now, _LEAST_SHARE), np.maximum(then, _LEAST_SHARE)
     return float((now - then) @ np.log(now / then))
 
 
