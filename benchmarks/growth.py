@@ -61,9 +61,15 @@ def _upload(api: Service, path: Path, rows: int) -> Any:
 
 
 def _job(api: Service, dataset: Any, algorithm: str, request: dict[str, Any]) -> tuple[float, float]:
-    """Seconds, with the default validation, and the peak memory of the service's largest process."""
     target, other = ("amount", "label") if algorithm == "linear_regression" else ("label", "amount")
     request = request if "features" in request else request | {"exclude": [other]}
+    return measure_job(api, dataset, target, algorithm, **request)
+
+
+def measure_job(
+    api: Service, dataset: Any, target: str, algorithm: str, **request: Any
+) -> tuple[float, float]:
+    """Seconds, and the peak memory of the service's largest process."""
     start, peak = time.perf_counter(), 0
     job = api.submit(dataset, target, algorithm, wait=0, **request).json()
     while job["status"] in ("queued", "running"):
