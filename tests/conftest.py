@@ -74,6 +74,12 @@ def serve(tmp_path):
 
 
 @pytest.fixture
+def spawned_children(monkeypatch):
+    """Private servers start their job and reader processes as they do for users, which takes seconds."""
+    monkeypatch.setattr(Service, "forks_children", False)
+
+
+@pytest.fixture
 def open_runtime(tmp_path):
     """Opens and migrates a database in this process, on the data folder that `serve` uses."""
     opened = []

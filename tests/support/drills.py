@@ -70,6 +70,11 @@ KINDS = {
 }
 
 
+class _Worker(Process):
+    def can_fork(self):
+        return True
+
+
 class Drills:
     """Starts such workers, and makes and reads their jobs straight in the database."""
 
@@ -78,10 +83,13 @@ class Drills:
         self.settings = {"data_dir": runtime.settings.data_dir, "database_url": database_url}
         self.workers = []
 
-    def worker(self, **settings):
+    def worker(self, as_for_users=False, **settings):
+        """`as_for_users` forks neither it nor its job processes."""
         log_file = self.folder / f"worker-{len(self.workers)}.log"
-        self.workers.append(Process([sys.executable, "-m", __name__], log_file, self.settings | settings))
-        return self.workers[-1].launch()
+        worker = _Worker([sys.executable, "-m", __name__], log_file, self.settings | settings)
+        worker.forks = worker.forks_children = not as_for_users
+        self.workers.append(worker)
+        return worker.launch()
 
     def enqueue(self, kind="hold"):
         with self.database.write() as session:

@@ -61,14 +61,20 @@ class Process:
     """A command in a process group of its own, with its output in a file."""
 
     forks = False
+    # A test of how job and reader processes start or end turns this off.
+    forks_children = False
 
     def __init__(self, command, log_file, settings):
         self.command, self.log_file, self.settings = command, log_file, settings
         self.process = None
 
+    def can_fork(self):
+        return self.command[0] == PLAINFIT and "--workers" not in self.command
+
     def launch(self):
-        if self.forks and self.command[0] == PLAINFIT and "--workers" not in self.command:
-            self.process = Fork(self.command, ROOT, environment(self.settings), self.log_file, self.log_file)
+        if self.forks and self.can_fork():
+            outputs = self.log_file, self.log_file
+            self.process = Fork(self.command, ROOT, environment(self.settings), *outputs, self.forks_children)
             return self
         with self.log_file.open("ab") as output:
             self.process = subprocess.Popen(
@@ -96,7 +102,12 @@ class Process:
             self.process = None
 
     def children(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
+        parent = psutil.Process(self.process.pid)
+        children = parent.children(recursive=True)
+        if isinstance(self.process, Fork) and self.forks_children and children:
+            # The eldest is the copy that the others are forked from.
+            children.remove(min(parent.children(), key=psutil.Process.create_time))
+        return children
 
     def log(self):
         return self.log_file.read_text()

@@ -1,12 +1,16 @@
 """`plainfit serve` on a loopback port, and short ways to call it."""
 
 import secrets
+import ssl
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 
 from tests.support.processes import PLAINFIT, Process, eventually, free_port
+
+# Never used. Without one, each client would load every certificate authority.
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def body_of(response, status=200):
@@ -30,6 +34,8 @@ def bearer(key):
 
 
 class Service(Process):
+    forks_children = True
+
     def __init__(self, folder, *arguments, **settings):
         self.data_dir = Path(settings.setdefault("data_dir", folder / "data"))
         self.port = free_port()
@@ -39,9 +45,8 @@ class Service(Process):
         self.http = self.client(settings.get("api_key"))
 
     def client(self, key=None):
-        return httpx.Client(
-            base_url=self.url, headers=bearer(key) if key else {}, timeout=120, trust_env=False
-        )
+        headers = bearer(key) if key else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=_TLS)
 
     def start(self):
         return self.launch().await_ready()

@@ -74,7 +74,7 @@ def test_limits(serve):
     assert service.upload(f"a,b,c\n{'é' * 20},1,2\n")["rows"] == 1
 
 
-def test_a_crash_keeps_what_was_acknowledged_and_nothing_else(serve):
+def test_a_crash_keeps_what_was_acknowledged_and_nothing_else(serve, spawned_children):
     service = serve()
     kept = service.upload("x\n1\n")
     reader = reader_of(service)
@@ -94,7 +94,7 @@ def test_a_crash_keeps_what_was_acknowledged_and_nothing_else(serve):
     assert service.get(f"/v1/datasets/{kept['id']}/rows")["items"] == [{"x": 1}]
 
 
-def test_a_reader_that_dies_or_cannot_write_leaves_nothing(serve):
+def test_a_reader_that_dies_or_cannot_write_leaves_nothing(serve, spawned_children):
     service = serve("--no-jobs")
     with ThreadPoolExecutor() as threads:
         upload = threads.submit(service.send, LARGE)

@@ -42,7 +42,7 @@ def test_one_niced_process_serves_job_after_job_however_they_end(drills):
 @on_sqlite
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a thread has no priority of its own")
 def test_a_process_imports_at_full_priority_and_then_lowers_that_of_every_thread(drills):
-    drills.worker(job_processes=1)
+    drills.worker(as_for_users=True, job_processes=1)
     job = drills.ended(drills.enqueue("niceness"))
     assert job.result == {"at_import": os.nice(0), "at_work": [min(os.nice(0) + 15, 19)]}
 
@@ -82,7 +82,7 @@ def test_a_job_past_a_limit_is_stopped_and_names_the_setting(drills, kind, limit
 
 
 def test_a_killed_workers_children_die_and_another_publishes_once(drills):
-    first, job = drills.worker(job_lease_seconds=2), drills.enqueue()
+    first, job = drills.worker(as_for_users=True, job_lease_seconds=2), drills.enqueue()
     drills.process_of(job)
     children = first.children()
     first.process.kill()
@@ -114,7 +114,7 @@ def test_a_frozen_worker_that_wakes_is_fenced_out(drills):
 @on_sqlite
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_sigterm_hands_the_job_back(drills, send):
-    worker, job = drills.worker(job_lease_seconds=3600), drills.enqueue()
+    worker, job = drills.worker(as_for_users=True, job_lease_seconds=3600), drills.enqueue()
     process = drills.process_of(job)
     send(worker.process.pid, signal.SIGTERM)
     assert worker.process.wait(60) == 0
