@@ -2,7 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+PIP_INSTALL := $(BIN)/python -m pip install
+INSTALL := $(PIP_INSTALL) --quiet --constraint requirements.lock --editable
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
