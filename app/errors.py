@@ -1,4 +1,7 @@
-"""Every failure as an RFC 9457 problem, in the shape that the caller's protocol expects."""
+"""Every failure as an RFC 9457 problem, in the shape that the caller's protocol expects.
+
+FastAPI and SQLAlchemy are imported where they are used: a reader process raises problems and needs neither.
+"""
 
 import asyncio
 import errno
@@ -8,9 +11,7 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
-from sqlalchemy import exc as sql
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
@@ -19,11 +20,19 @@ from models.notices import Refusal, Remedy, Unsupported
 
 PROBLEM_JSON = "application/problem+json"
 # What work that can do without the database outlasts: an outage, a full disk, or no free connection.
-DATABASE_TROUBLE = (sql.OperationalError, sql.TimeoutError)
+DATABASE_TROUBLE: tuple[type[Exception], ...]
 _FIELDS_SPELLED_OUT = 10
 _POSTGRES_DISK_FULL = "53100"
 # Connection lost, transaction rolled back, resources short, lock not granted, server shutting down.
 _PASSING_POSTGRES_STATES = ("08", "40", "53", "55", "57")
+
+
+def __getattr__(name: str) -> object:
+    if name != "DATABASE_TROUBLE":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from sqlalchemy import exc as sql
+
+    return sql.OperationalError, sql.TimeoutError
 
 
 class Fault(BaseModel):
@@ -117,6 +126,9 @@ def is_mlflow_protocol(path: str) -> bool:
 
 def as_problem(error: BaseException) -> Problem:
     """What to tell the caller. A failure that nobody foresaw is a 500 that gives nothing away."""
+    from fastapi.exceptions import RequestValidationError
+    from sqlalchemy import exc as sql
+
     match error:
         case Problem():
             return error
@@ -157,6 +169,8 @@ def as_problem(error: BaseException) -> Problem:
 
 
 def is_disk_full(error: BaseException) -> bool:
+    from sqlalchemy import exc as sql
+
     if isinstance(error, sql.DBAPIError):
         sqlite_full = getattr(error.orig, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
         return sqlite_full or getattr(error.orig, "sqlstate", None) == _POSTGRES_DISK_FULL
@@ -168,6 +182,8 @@ def is_disk_full(error: BaseException) -> bool:
 
 def is_database_away(error: BaseException) -> bool:
     """Whether the same call can succeed later. The drivers call some faulty statements operational too."""
+    from sqlalchemy import exc as sql
+
     if isinstance(error, sql.OperationalError):
         if sqlite_error := getattr(error.orig, "sqlite_errorname", None):
             return sqlite_error not in ("SQLITE_ERROR", "SQLITE_FULL")

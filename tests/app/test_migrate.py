@@ -64,3 +64,10 @@ def test_an_http_process_loads_nothing_heavy(runtime):
     heavy = {"alembic", "distributed", "numba", "onnx", "polars", "psycopg", "sqlglot"}
     assert "app.main" in loaded
     assert not loaded & (heavy | {"scipy.linalg", "scipy.sparse", "scipy.special", "scipy.stats"})
+
+
+def test_a_reader_process_loads_neither_fastapi_nor_sqlalchemy():
+    program = "import sys; from app.datasets.reader_process import _tasks; _tasks(); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "polars" in loaded
+    assert not loaded & {"fastapi", "sqlalchemy"}
