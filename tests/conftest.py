@@ -5,6 +5,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from app.db.migrate import migrate
+from app.process.heap import keep_freed
 from app.process.runtime import Runtime
 from app.settings import Settings
 from tests.support.postgres import Postgres
@@ -14,8 +15,17 @@ from tests.support.service import Service
 # The workers fill the cores already, and more threads would only spin. Processes that they start inherit it.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 threadpool_limits(1)
+keep_freed(256)
+gc.set_threshold(20_000)
 Process.forks = True
 DATABASES = ["sqlite", "postgres"]
+# Files that take longest, which go first so that no worker is left alone with one at the end.
+SLOWEST = """
+    test_contract test_scaled test_schemathesis test_in_a_browser test_confined test_soak test_docs
+    test_docs_page test_worker test_limits test_large test_one_file_and_one_line test_what_it_says
+    test_feedback test_sql_and_onnx test_sql_spellings test_equals_a_refit test_class_feedback
+    test_tall_tables
+"""
 
 
 def _new_database(request):
@@ -54,7 +64,7 @@ def api(request, _shared_services, tmp_path_factory):
     if request.param not in _shared_services:
         folder = tmp_path_factory.mktemp(request.param)
         service = _shared_services[request.param] = Service(folder, database_url=_new_database(request))
-        service.forks = False
+        service.forks = request.param != "sqlite"  # One of the two starts as it does for users.
         service.launch()
     return _shared_services[request.param].await_ready()
 
@@ -110,7 +120,13 @@ def shared_data():
     return shared / "data"
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        places = {name: place for place, name in enumerate(SLOWEST.split())}
+        items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
 def pytest_collection_finish():
     """Each full collection would otherwise walk every library and test case."""
     gc.freeze()
-    gc.set_threshold(20_000)

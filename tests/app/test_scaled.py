@@ -47,7 +47,7 @@ def seaweed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(seaweed, tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("dask")) as started:
+    with Cluster(tmp_path_factory.mktemp("dask"), forks=True) as started:
         yield started
 
 

@@ -5,12 +5,14 @@ FUZZ_EXAMPLES and FUZZ_SEED make a deeper run.
 
 import os
 import subprocess
-from pathlib import Path
+import sys
 
-from tests.support.processes import PLAINFIT, ROOT
+from tests.support.processes import ROOT
 
 KEY = "fuzzing-key"
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+# Its command, which would otherwise spend much of its time collecting garbage.
+SCHEMATHESIS = "import gc; gc.set_threshold(200_000); from schemathesis.cli import schemathesis as run; run()"
 # Most generated names would end at a 404, so these real ones are mixed in.
 CONFIG = """
 [dictionaries]
@@ -37,7 +39,7 @@ def test_no_generated_request_breaks_the_contract(serve, tmp_path):
     api.train(penguins, "sex", "svm", "sex", params={"kernel": "rbf", "C": 1, "gamma": 1}, validation="none")
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     command = [
-        *(Path(PLAINFIT).with_name("schemathesis"), "run", f"{api.url}/openapi.json"),
+        *(sys.executable, "-c", SCHEMATHESIS, "run", f"{api.url}/openapi.json"),
         *("--header", f"Authorization: Bearer {KEY}", "--checks", CHECKS, "--phases", "fuzzing"),
         *(
             "--max-examples",

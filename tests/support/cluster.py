@@ -4,19 +4,20 @@ import sys
 
 from distributed import Client
 
-from tests.support.processes import Process, free_port
+from tests.support.processes import ForkedModule, Process, free_port
 
 DASK = [sys.executable, "-m", "dask"]
 QUIET = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
 
 class Cluster:
-    def __init__(self, folder, workers=2):
+    def __init__(self, folder, workers=2, forks=False):
+        kind = ForkedModule if forks else Process
         port = free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         worker = [*DASK, "worker", self.address, "--nthreads=1", "--no-nanny", f"--local-directory={folder}"]
-        self.scheduler = Process([*DASK, "scheduler", f"--port={port}", *QUIET], folder / "scheduler.log", {})
-        self.workers = [Process([*worker, *QUIET], folder / f"worker-{n}.log", {}) for n in range(workers)]
+        self.scheduler = kind([*DASK, "scheduler", f"--port={port}", *QUIET], folder / "scheduler.log", {})
+        self.workers = [kind([*worker, *QUIET], folder / f"worker-{n}.log", {}) for n in range(workers)]
 
     def __enter__(self):
         for process in (self.scheduler, *self.workers):

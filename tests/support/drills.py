@@ -15,7 +15,7 @@ from app.jobs.context import Outcome
 from app.jobs.duties import Duties
 from app.jobs.watching import read_job
 from models.notices import Refusal
-from tests.support.processes import Process, eventually
+from tests.support.processes import ForkedModule, eventually
 
 _NICENESS_AT_IMPORT = os.nice(0)
 threading.Thread(target=threading.Event().wait, daemon=True).start()  # As BLAS and polars start theirs.
@@ -70,11 +70,6 @@ KINDS = {
 }
 
 
-class _Worker(Process):
-    def can_fork(self):
-        return True
-
-
 class Drills:
     """Starts such workers, and makes and reads their jobs straight in the database."""
 
@@ -86,7 +81,7 @@ class Drills:
     def worker(self, as_for_users=False, **settings):
         """`as_for_users` forks neither it nor its job processes."""
         log_file = self.folder / f"worker-{len(self.workers)}.log"
-        worker = _Worker([sys.executable, "-m", __name__], log_file, self.settings | settings)
+        worker = ForkedModule([sys.executable, "-m", __name__], log_file, self.settings | settings)
         worker.forks = worker.forks_children = not as_for_users
         self.workers.append(worker)
         return worker.launch()

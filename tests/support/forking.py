@@ -1,7 +1,7 @@
 """Commands, forked from a process that has done their imports, which are most of a start.
 
 A command's job and reader processes can be forked too, from a copy of it that is made before it starts a
-thread. The shared servers, the manual's commands and the confined servers start as they do for users.
+thread. The shared SQLite server, the manual's commands and the confined servers start as they do for users.
 """
 
 import atexit

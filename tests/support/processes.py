@@ -116,3 +116,10 @@ class Process:
         whole_lines = self.log().split("\n")[:-1]
         entries = [json.loads(line) for line in whole_lines if line.startswith("{")]
         return [entry for entry in entries if entry["event"] == name]
+
+
+class ForkedModule(Process):
+    """`python -m`, with the imports of the service done."""
+
+    def can_fork(self):
+        return True
