@@ -15,7 +15,7 @@ from app.jobs.context import Outcome
 from app.jobs.duties import Duties
 from app.jobs.watching import read_job
 from models.notices import Refusal
-from tests.support.processes import Process, eventually
+from tests.support.processes import ForkedModule, eventually
 
 _NICENESS_AT_IMPORT = os.nice(0)
 threading.Thread(target=threading.Event().wait, daemon=True).start()  # As BLAS and polars start theirs.
@@ -78,10 +78,13 @@ class Drills:
         self.settings = {"data_dir": runtime.settings.data_dir, "database_url": database_url}
         self.workers = []
 
-    def worker(self, **settings):
+    def worker(self, as_for_users=False, **settings):
+        """`as_for_users` forks neither it nor its job processes."""
         log_file = self.folder / f"worker-{len(self.workers)}.log"
-        self.workers.append(Process([sys.executable, "-m", __name__], log_file, self.settings | settings))
-        return self.workers[-1].launch()
+        worker = ForkedModule([sys.executable, "-m", __name__], log_file, self.settings | settings)
+        worker.forks = worker.forks_children = not as_for_users
+        self.workers.append(worker)
+        return worker.launch()
 
     def enqueue(self, kind="hold"):
         with self.database.write() as session:
