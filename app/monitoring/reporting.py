@@ -211,7 +211,7 @@ def _doubts(options: MonitorOptions, reference: Reference | None, findings: Find
         yield Notice("calibration_unchecked", message)
     strange = [alert.column for alert in findings.alerts if alert.code in _UNLIKE_TRAINING]
     if strange and findings.estimated:
-        message = f"The estimated metrics may be far off: training had little like what now comes in {listed(strange)}."
+        message = f"The estimated metrics may be far off: input unlike training's comes in {listed(strange)}."
         yield Notice("estimate_in_doubt", message)
 
 

@@ -77,10 +77,24 @@ def _schemas(model: Model[Any]) -> dict[str, Schema]:
     if log_odds_factor(model) is None:
         del request["properties"]["top"], request["properties"]["abstain_below"]
     _narrow_prediction(schemas["Prediction"]["properties"], model)
+    _add_unanswered(schemas)
     columns = {c.name: _column(c, model.profiles.get(c.name, FeatureProfile())) for c in model.features}
     row = {"title": "Row", "type": "object", "properties": columns}
     row["description"] = "A column that is absent or null counts as missing, and gets a warning."
     return {**schemas, "PredictRequest": request, "Row": row}
+
+
+def _add_unanswered(schemas: dict[str, Schema]) -> None:
+    """A type of its own, so that `Prediction` always has a label or a number."""
+    fields = schemas["Prediction"]["properties"]
+    schemas["Unanswered"] = schemas["Prediction"] | {
+        "title": "Unanswered",
+        "description": "Only where the request has `abstain_below` or `on_error`.",
+        "properties": fields | {"prediction": {"type": "null"}},
+    }
+    del fields["error"]
+    either = {"anyOf": [_link("Prediction"), _link("Unanswered")]}
+    schemas["PredictResponse"]["properties"]["predictions"]["items"] = either
 
 
 def _column(column: Column, profile: FeatureProfile) -> Schema:
@@ -108,7 +122,7 @@ def _narrow_prediction(fields: dict[str, Schema], model: Model[Any]) -> None:
     elif log_odds_factor(model) is None:
         lacking |= {"probabilities", "plausible"}
     label: Schema = {"type": _JSON_TYPES[model.target.column.holds], "enum": labels}
-    fields["prediction"] = {"anyOf": [label if labels else {"type": "number"}, {"type": "null"}]}
+    fields["prediction"] = label if labels else {"type": "number"}
     fields["plausible"]["items"] = label
     fields["probabilities"] = {
         "type": "object",

@@ -74,6 +74,7 @@ def answers(service):
             for name in models
         },
         "learned": service.predict("words@staging", ROWS)[1]["probabilities"],
+        "outcomes": service.get("/v1/models/logistic/monitor", since="2020-01-01")["metrics"],
     }
 
 
@@ -83,6 +84,9 @@ def write_store(service, folder):
         service.train(dataset, target, algorithm, name=name, **fields)
     service.http.put("/v1/models/words/aliases/staging", json={"version": 1}).raise_for_status()
     service.http.post("/v1/models/words@staging/learn", json={"rows": ROWS}).raise_for_status()
+    service.predict("logistic", ROWS, ids=["a", "b"])
+    outcomes = [{"id": id, "actual": row["kind"]} for id, row in zip("ab", ROWS, strict=True)]
+    service.http.post("/v1/models/logistic/outcomes", json={"outcomes": outcomes}).raise_for_status()
     key = body_of(service.http.post("/v1/keys", json={"name": "reader", "scope": "train"}), 201)["key"]
     plainfit("backup", folder / "data", data_dir=service.data_dir).check_returncode()
     (folder / "answers.json").write_text(

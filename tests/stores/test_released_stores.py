@@ -41,6 +41,13 @@ def test_a_released_store_opens_whole(store, serve, database_url, tmp_path):
     service.http = service.client(kept["key"])
     assert_holds(answers(service), kept["answers"])
 
+    made = service.get("/v1/models/words/history")["items"]
+    assert [(one["version"], one["cause"]) for one in made if one["action"] == "created"] == [
+        (2, "learn"),
+        (1, "train"),
+    ]
+    service.predict("logistic", ROWS, ids=["new", "newer"])
+    assert service.get("/v1/models/logistic/monitor")["drift"].keys() >= {"price", "shop", "day", "note"}
     for name in ("rate", "words", "mixed", "lda", "qda", "line"):
         assert service.http.post(f"/v1/models/{name}/learn", json={"rows": ROWS}).json()["exact"] is True
     body_of(service.http.post("/v1/models/copy/import", content=(store / "export.json").read_bytes()), 201)

@@ -60,3 +60,23 @@ def test_a_trained_row_outlasts_forget_and_is_erased_by_training_again(serve):
     vacuum(api)
     assert traces(api, TRAINED) == set()
     assert len(list((api.data_dir / "datasets").iterdir())) == 1
+
+
+def test_a_record_is_erased_by_deleting_it_and_retraining(serve):
+    api = serve()
+    api.train(api.upload(OTHERS, **TYPES), "label", "naive_bayes", "filter")
+    api.predict("filter", [TRAINED])
+    api.predict("filter", [LEARNED], ids=["report"])
+    body_of(post(api, "filter", "outcomes", outcomes=[{"id": "report", "actual": "spam"}], learn=True))
+    copy = body_of(post(api, "filter", "records/dataset"), 201)
+    api.finish(post(api, "filter", "retrain", promote=True))
+    record = api.get("/v1/models/filter/records/report")
+    assert (record["learned_by"], record["trained_by"]) == (2, [3])
+
+    for path in ("models/filter/records/report", f"datasets/{copy['id']}"):
+        assert api.http.delete(f"/v1/{path}").status_code == 204
+    assert api.finish(post(api, "filter", "retrain", promote=True))["model"] == "filter@4"
+    keep_only(api, "filter", 4)
+    assert api.get("/v1/models/filter/monitor")["predictions"] == 2
+    vacuum(api)
+    assert traces(api, LEARNED) | traces(api, TRAINED) == set()

@@ -26,7 +26,7 @@ from app.serving.cache import ModelCache
 from app.serving.seen import Seen
 from app.serving.watching import Watcher
 from tests.models.training.tables import trained
-from tests.support.customers import churn_model, customers, ids_of, monitor, predict_kept, report, settle
+from tests.support.customers import churn_model, customers, ids_of, monitor, predict_kept, report
 from tests.support.lines import post, records
 from tests.support.processes import ROOT
 from tests.support.service import body_of, problem_of
@@ -92,7 +92,7 @@ def test_drift_by_any_route_is_that_of_evaluate_and_reaches_prometheus(api):
     tickets[odd], later[odd] = np.arange(600) % 7, np.where(np.arange(300) % 3, np.arange(300) % 11, np.nan)
     name = api.train(tickets, "team", "logistic_regression", params={"l2": 0.1}, ngrams=2).partition("@")[0]
     rows = records(later)
-    for at in range(0, 40):
+    for at in range(40):
         api.predict(name, [rows[at]], **({"ids": [str(at)]} if at % 2 else {}))
     for at in range(40, 60):
         body_of(post(api, name, "invocations", dataframe_records=[rows[at]]))

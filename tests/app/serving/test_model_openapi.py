@@ -52,4 +52,4 @@ def test_the_references_own_examples_succeed(api, penguins):
                     body = {"content": example} if isinstance(example, str) else {"json": example}
                     assert api.http.post(url, **body, headers={"Content-Type": media_type}).status_code == 200
                     tried += 1
-    assert tried == 9
+    assert tried == 10
