@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.records.tables import Kind, TallyRow
 from app.registry.publishing import lock_records
-from app.registry.tables import ModelName, Version
+from app.registry.tables import Event, ModelName
 from models.model import Task
 from models.monitoring.quality import Quality
 from models.monitoring.traffic import Traffic
@@ -48,7 +48,7 @@ _AT_ONCE = 200
 
 # Built once: a group of records runs each.
 _NAMES = sa.bindparam("names", type_=sa.String, expanding=True)
-_OLDEST = sa.select(sa.func.min(Version.number)).where(Version.name == ModelName.name)
+_OLDEST = sa.select(Event.version).where(Event.name == ModelName.name).order_by(Event.number).limit(1)
 _FIRST_VERSIONS = sa.select(ModelName.name, _OLDEST.scalar_subquery()).where(ModelName.name.in_(_NAMES))
 _STORED = sa.select(TallyRow.__table__).where(
     TallyRow.name.in_(_NAMES),
@@ -74,7 +74,7 @@ def lock_sources(session: Session, sources: Collection[Source]) -> set[Source]:
     for name in names:
         lock_records(session, name)
     firsts = dict(session.connection().execute(_FIRST_VERSIONS, {"names": names}).all())
-    # A name that is used again goes on from its old numbers.
+    # A name that is used again has higher numbers, and its history begins with the first of them.
     return {source for source in sources if source.version >= (firsts.get(source.name) or source.version + 1)}
 
 

@@ -19,9 +19,9 @@ PUBLIC |= {"/docs", "/docs/oauth2-redirect", "/docs/assets", "/openapi.json", "/
 FOR_PREDICT_KEYS = re.compile(
     r"/(v2|endpoints).*|/v1/models/\{ref\}[/:](predict|invocations|ping|openapi\.json|docs)"
 )
-FOR_FEEDBACK_KEYS = {"/v1/models/{ref}/learn", "/v1/models/{ref}/forget"}
+FOR_FEEDBACK_KEYS = {"/v1/models/{ref}/learn", "/v1/models/{ref}/forget", "/v1/models/{name}/outcomes"}
 NOT_FOR_READ_KEYS = {"/v1/keys", "/v1/datasets/{dataset}/rows", "/v1/datasets/{dataset}/download"}
-NOT_FOR_READ_KEYS |= {"/v1/models/{ref}/export"}
+NOT_FOR_READ_KEYS |= {"/v1/models/{ref}/export", "/v1/models/{name}/records/{id}"}
 
 
 def make_key(api, scope, **fields):
