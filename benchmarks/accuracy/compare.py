@@ -159,5 +159,5 @@ def _serving(api: Service, row: dict[str, Any], pairs: int) -> None:
         [PLAINFIT, "serve", "--port", api.port, "--no-jobs"], calls[0], PLAINFIT_DATA_DIR=str(api.data_dir)
     ):
         additive, logistic = load(*calls)
-    name = f"One row of 30 numbers and {pairs} pairs, beside logistic regression's {figure(logistic.rate)} a second"
+    name = f"One row of 30 numbers and {pairs} pairs, beside logistic's {figure(logistic.rate)} a second"
     print_row(name, *at_least(additive.rate / logistic.rate, 0.7))

@@ -19,6 +19,7 @@ FITS = {
     "naive_bayes": ("label", {}),
     "gda": ("label", {"exclude": ["note"], "params": {"shrinkage": "auto"}}),
     "linear_regression": ("amount", {"exclude": ["note"], "params": {"l2": "auto"}}),
+    "additive": ("label", {"validation": "none"}),
     "logistic_regression": ("label", {"validation": {"folds": 2}}),
 }
 

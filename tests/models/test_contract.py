@@ -35,6 +35,7 @@ VARIANTS = {
     "ridge": ("linear_regression", {"l2": 2}, WORDS),
     "ridge, tuned": ("linear_regression", {"l2": "auto"}, MIXED),
     "absolute loss": ("linear_regression", {"loss": "absolute"}, NUMBERS),
+    "additive": ("additive", {"pairs": [["a", "b"], ["a", "shade"]]}, MIXED),
     "perceptron": ("perceptron", {"max_epochs": 5}, WORDS),
     "perceptron, textbook": ("perceptron", {"max_epochs": 5, "shuffle": False, "averaged": False}, MIXED),
     "perceptron, kernel": ("perceptron", {"max_epochs": 5, "kernel": "rbf"}, MIXED),
@@ -48,7 +49,7 @@ SEEN_ROW_BY_ROW = {"logistic, tuned", "ridge, tuned", "perceptron", "perceptron,
 CASES = [
     (name, classes)
     for name, (algorithm, *_) in VARIANTS.items()
-    for classes in ([0] if LEARNERS[algorithm].task == "regression" else [2, 3])
+    for classes in {"regression": [0], "classification": [2, 3], None: [0, 2, 3]}[LEARNERS[algorithm].task]
 ]
 
 every_case = pytest.mark.parametrize(("name", "classes"), CASES)

@@ -45,7 +45,7 @@ class Pair:
 class PairSearch:
     def __init__(self, singles: Sequence[tuple[Single, Floats]], rows: Rows, observations: float) -> None:
         """Each column comes with its own effect."""
-        self.columns = [single.column for single, _ in singles]
+        self.columns, self._observations = [single.column for single, _ in singles], observations
         slots = [_nearest_slots(single, rows) for single, _ in singles]
         self._axes: list[list[Axis]] = []
         self._bins: list[Ints] = []
@@ -91,12 +91,15 @@ class PairSearch:
         best = gains.max(axis=(1, 2)).argmax()
         return self._take(pairs[best], gains[best], moments)
 
+    def _ridges(self, moments: Floats) -> Floats:
+        return np.asarray(_RIDGES * moments[:, :, 1].sum() / len(moments) / self._observations)
+
     def _gains(self, pairs: Ints, moments: Floats) -> Floats:
         """pairs × grids × ridges: the log evidence for a constant in each cell."""
         from models.solvers.effect_loops import grid_gains
 
         ridges, gains = (
-            _RIDGES * moments[:, :, 1].mean(),
+            self._ridges(moments),
             np.full((len(pairs), len(self._bins), len(_RIDGES)), -np.inf),
         )
         for grid, (bins, sizes) in enumerate(zip(self._bins, self._sizes, strict=True)):
@@ -107,7 +110,7 @@ class PairSearch:
     def _take(self, of: Ints, gains: Floats, moments: Floats) -> Pair:
         (first, second), (grid, ridge) = of.tolist(), divmod(int(gains.argmax()), len(_RIDGES))
         cells = self._bins[grid][first].astype(np.intp) * self._sizes[grid, second] + self._bins[grid][second]
-        precision = float(_RIDGES[ridge] * moments[:, :, 1].mean())
+        precision = float(self._ridges(moments)[ridge])
         for gradient, curvature in moments.transpose(0, 2, 1):
             step = np.bincount(cells, gradient) / (np.bincount(cells, curvature) + precision)
             gradient -= curvature * step[cells]

@@ -5,6 +5,7 @@ import pytest
 from tests.support.service import Service
 
 AWKWARD = 'say "x"; -- ?'
+PAIRS = [["size", AWKWARD], ["place", "size"], ["tier", "member"]]
 MODELS = {
     "least squares": ("amount", "linear_regression", {"polynomial": 2}),
     "logistic": ("kind", "logistic_regression", {"params": {"l2": 1}}),
@@ -22,6 +23,9 @@ MODELS = {
     "quadratic gda": ("won", "gda", {"params": {"covariance": "per_class", "shrinkage": 0.1}}),
     "perceptron": ("won", "perceptron", {}),
     "calibrated svm": ("kind", "svm", {"validation": {"folds": 2}}),
+    "additive": ("won", "additive", {"params": {"pairs": PAIRS}}),
+    "additive steps": ("kind", "additive", {"params": {"pairs": PAIRS, "shape": "steps"}}),
+    "additive, log link": ("cost", "additive", {"params": {"pairs": PAIRS[:1], "family": "gamma"}}),
     "rate": ("kind", "rate", {"features": ["place", "tier", "member"]}),
 }
 
@@ -66,6 +70,7 @@ def trained(exporter):
     dataset = exporter.upload(
         features.assign(
             amount=signal * 100,
+            cost=np.exp(signal / 2),
             kind=pd.cut(signal, [-9, -0.5, 0.8, 9], labels=["low", "it's mid", "high"]),
             won=np.where(signal > 0, "yes", "no"),
             grade=signal.clip(-1, 1).round(),

@@ -50,8 +50,68 @@ def test_the_simplest_within_one_standard_error_is_kept(metric):
     assert [entry["score"] for entry in board] == sorted(
         (e["score"] for e in board), reverse=metric != "log_loss"
     )
-    near = {e["algorithm"] for e in board if abs(e["score"] - board[0]["score"]) <= board[0]["std_error"]}
-    assert model.algorithm == min(near, key=["naive_bayes", "logistic_regression", "gda", "svm"].index)
+    near = {e["algorithm"] for e in board if abs(e["score"] - board[0]["score"]) <= e["difference_error"]}
+    order = ["naive_bayes", "logistic_regression", "gda", "additive", "svm"]
+    assert model.algorithm == min(near, key=order.index)
+
+
+def test_the_error_of_a_difference_is_that_of_the_rows_own_differences():
+    frame = overlapping(300).drop(columns="y")
+    best, *others = trained(
+        frame, "amount", params={"metric": "mae"}, validation="none"
+    ).assessment.leaderboard
+
+    def errors(entry):
+        found = pd.Series(0.0, frame.index)
+        for seen, held in splits_of(frame, "amount"):
+            model = trained(
+                frame.iloc[seen], "amount", entry["algorithm"], params=entry["params"], validation="none"
+            )
+            found[held] = np.abs(predictions(model, frame.iloc[held]).score - frame.amount[held])
+        return found
+
+    for entry in others:
+        assert entry["difference_error"] == approx(
+            (errors(entry) - errors(best)).std(ddof=0) / 300**0.5, rel=1e-3
+        )
+        assert entry["difference_error"] < best["std_error"]
+
+
+def test_the_error_of_an_area_is_delongs():
+    model = trained(LEVELS, "y", params={"metric": "roc_auc"}, validation="none")
+    (entry,) = (entry for entry in model.assessment.leaderboard if entry["algorithm"] == "gda")
+    scores = pd.Series(0.0, LEVELS.index)
+    for seen, held in splits_of(LEVELS, "y"):
+        scores[held] = predictions(
+            trained(LEVELS.iloc[seen], "y", "gda", validation="none"), LEVELS.iloc[held]
+        ).score
+    wins = (
+        np.sign(np.subtract.outer(*(scores[LEVELS.y == label].round(9).to_numpy() for label in "on"))) / 2
+        + 0.5
+    )
+    variance = wins.mean(axis=1).var() / wins.shape[0] + wins.mean(axis=0).var() / wins.shape[1]
+    assert (entry["score"], entry["std_error"]) == approx((wins.mean(), variance**0.5), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("target", "linear"), [("y", "logistic_regression"), ("amount", "linear_regression")]
+)
+def test_a_line_wins_where_the_truth_is_one_and_a_curve_where_it_is_not(target, linear, seed):
+    frame = overlapping(700, seed)[["a", "b", "c", "shade", target]]
+    assert trained(frame, target, validation="none").algorithm == linear
+    assert trained(frame.assign(a=np.exp(2 * frame.a)), target, validation="none").algorithm == "additive"
+
+
+def test_without_validation_intervals_come_from_the_searchs_rows():
+    frame, later = (overlapping(700, seed).drop(columns="y") for seed in (0, 1))
+    frame, later = (f.assign(amount=np.exp(f.amount / 3)) for f in (frame, later))
+    model = trained(frame, "amount", validation="none")
+    low, high = predictions(model, later, coverage=0.9).intervals.T
+    assert model.fit.params["family"] == "gamma"
+    assert low.min() > 0
+    for half in (later.a > 0, later.a <= 0):
+        assert later.amount.between(low, high)[half].mean() == approx(0.9, abs=0.05)
 
 
 @pytest.mark.parametrize("metric", ["log_loss", "accuracy", "roc_auc", "rmse", "mae", "r2"])
@@ -159,13 +219,13 @@ def test_candidates_suit_the_columns():
     def names(frame, **request):
         return {candidate.learner.name for candidate in planned(frame, "y", **request).candidates}
 
-    assert names(TABLE) == {"naive_bayes", "logistic_regression", "gda", "svm"}
-    assert names(LEVELS) == {"rate", "naive_bayes", "logistic_regression", "gda"}
-    assert names(TABLE, text=["shade"]) == {"naive_bayes", "logistic_regression", "svm"}
+    assert names(TABLE) == {"naive_bayes", "logistic_regression", "gda", "additive", "svm"}
+    assert names(LEVELS) == {"rate", "naive_bayes", "logistic_regression", "gda", "additive"}
+    assert names(TABLE, text=["shade"]) == {"naive_bayes", "logistic_regression", "additive", "svm"}
     assert names(TABLE, features=[]) == {"rate"}
 
 
 def test_every_candidate_gets_a_learning_curve():
     measured = trained(LEVELS[:100], "y", learning_curve=True, validation={"holdout": 0.3}).assessment
-    assert len(measured.learning_curve) == len(measured.leaderboard) == 4
+    assert len(measured.learning_curve) == len(measured.leaderboard) == 5
     assert all(curve["points"][-1]["rows"] == 70 for curve in measured.learning_curve)

@@ -30,6 +30,7 @@ def table(count=150, seed=0):
     signal = frame.x + (frame.colour == "red") + frame.note.str.count("free") + rng.normal(size=count)
     return frame.assign(
         amount=signal,
+        price=np.exp(signal / 2),
         verdict=np.where(signal > 0.7, "yes", "no"),
         grade=np.array(["a", 'b"', "c"])[np.digitize(signal, [0, 1.2])],
     )
@@ -50,6 +51,7 @@ def calibrated(model, factor):
 
 NUMBERS, MIXED = ["x", "far", "gappy"], ["colour", "x", "note", "gappy", "code"]
 RIDGE = {"l2": 1}
+PAIRS = [["x", "gappy"], ["colour", "x"], ["colour", "code"]]
 # Those that a RowScorer takes.
 LINEAR = {
     "numbers": lambda: fitted("logistic_regression", "verdict", NUMBERS, RIDGE),
@@ -61,6 +63,11 @@ LINEAR = {
     "word counts": lambda: fitted("naive_bayes", "verdict", ["note", "colour"]),
     "word presence": lambda: fitted("naive_bayes", "grade", ["note"], {"text": "bernoulli"}),
     "word presence, two classes": lambda: fitted("naive_bayes", "verdict", ["note"], {"text": "bernoulli"}),
+    "characters": lambda: fitted("logistic_regression", "grade", ["note"], RIDGE, ngrams=2, characters=True),
+    "character counts": lambda: fitted("naive_bayes", "verdict", ["note"], characters=True),
+    "additive": lambda: fitted("additive", "verdict", MIXED, {"pairs": PAIRS}),
+    "additive steps": lambda: fitted("additive", "grade", MIXED, {"pairs": PAIRS, "shape": "steps"}),
+    "additive, log link": lambda: fitted("additive", "price", NUMBERS, {"family": "gamma"}),
     "margin": lambda: fitted("svm", "verdict", NUMBERS),
     "calibrated margin": lambda: calibrated(specimen("margin"), 1.7),
     "calibrated margins": lambda: calibrated(fitted("svm", "grade", ["x", "colour"]), 0.6),
