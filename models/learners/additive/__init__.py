@@ -98,8 +98,9 @@ def fit(training: Training, params: AdditiveParams) -> Fit[Any]:
     if fitter.cut_short:
         told.warnings.append(search_cut_short("pairs"))
     resolved = params.model_dump() | {"pairs": [list(p.columns) for p in basis.parts if is_pair(p)] or 0}
-    if not training.target.classes:
-        resolved["family"] = "gamma" if family.link == "log" else "gaussian"
+    resolved["family"] = "gamma" if family.link == "log" else "gaussian"
+    if training.target.classes:
+        del resolved["family"]
     state = None
     if training.stored:
         state = AdditiveState(

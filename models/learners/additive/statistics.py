@@ -142,7 +142,7 @@ class Quadratic:
 def update(model: Model[AdditiveState], feedback: Feedback) -> Updated[AdditiveState]:
     """The knots, the pairs and the penalties stay as training chose them."""
     state, target, examples = model.fit.state, feedback.target, feedback.examples
-    before, family = basis_of(model), family_of(target, model.fit.params["family"])
+    before, family = basis_of(model), family_of(target, model.fit.params.get("family", "auto"))
     if family.link == "log" and (examples.targets.target <= 0).any():
         row, name = int(examples.targets.index[examples.targets.target.argmin()]) + 1, target.column.name
         message = (

@@ -87,7 +87,7 @@ def test_at_its_own_penalties_it_equals_scikit_learn(kind):
     peer.fit(whitened(model, frame), frame.y)
     expected = getattr(peer, "decision_function", peer.predict)(whitened(model, later))
     assert said(model, later) == approx(expected.reshape(50, -1), abs=2e-5)
-    assert model.fit.params["family"] == {"number": "gaussian", "amount": "gamma"}.get(kind, "auto")
+    assert model.fit.params.get("family") == {"number": "gaussian", "amount": "gamma"}.get(kind)
     assert model.fit.diagnostics["converged"]
 
 

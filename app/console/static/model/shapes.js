@@ -166,10 +166,12 @@ function pairMap(pair, effects, view) {
     const chart = plot("Effect of a pair", { ...across, values: xs }, { ...up, values: ys }, { tight: true });
     const values = cells.map(({ value }) => value);
     const largest = Math.max(...values.map(Math.abs)) || 1;
+    // A few extreme cells would leave the rest pale.
+    const full = values.map(Math.abs).sort((a, b) => a - b)[Math.floor(0.9 * values.length)] || largest;
     const written = (value) => signed(view.of(value), view.of(largest));
     for (const { i, j, column, line, value } of cells) {
       const hint = `${across.names[i]}, ${up.names[j]}: ${written(value)}`;
-      const strength = 0.08 + (0.92 * Math.abs(value)) / largest;
+      const strength = 0.08 + 0.92 * Math.min(1, Math.abs(value) / full);
       chart.cell(xs[column], xs[column + 1], ys[line], ys[line + 1], value < 0 ? "c1" : "c0", strength, hint);
     }
     const range = `${view.title}: ${written(Math.min(...values))} to ${written(Math.max(...values))}.`;
