@@ -74,11 +74,16 @@ def decode_model(document: bytes, read_array: Callable[[np.dtype[Any], Any], Any
     algorithm = msgspec.json.decode(document, type=_Header).algorithm
     if algorithm not in LEARNERS:
         raise msgspec.ValidationError(f'"{algorithm}" is not an algorithm')
-    model_type: Any = Model.__class_getitem__(LEARNERS[algorithm].state)  # type: ignore[attr-defined]
     model: Model[Any] = msgspec.json.decode(
-        document, type=model_type, dec_hook=lambda kind, value: read_array(_element_type(kind), value)
+        document,
+        type=model_type(algorithm),
+        dec_hook=lambda kind, value: read_array(_element_type(kind), value),
     )
     return model
+
+
+def model_type(algorithm: str) -> Any:
+    return Model.__class_getitem__(LEARNERS[algorithm].state)  # type: ignore[attr-defined]
 
 
 def _element_type(array_type: Any) -> np.dtype[Any]:

@@ -154,10 +154,13 @@ class CategoryTerms(Part, frozen=True, tag="category"):
         column, unit = columns[self.column], self.calendar
         tally = survey.calendars[self.column, unit] if unit else survey.tallies[self.column]
         new = [level for level in merge_spellings(column, tally.weights) if self.index.find(level) is None]
+        missing_is_level = self.missing_is_level or (tally.missing > 0 and not unit)
+        if not new and missing_is_level == self.missing_is_level:
+            others = {level for level in tally.weights if self.levels[self.index.find(level) or 0] != level}
+            return replace(self, other_spellings=tuple(sorted(others.union(self.other_spellings))))
         # The reference level stays first.
         first, rest = self.levels[: self.drop_first], [*self.levels[self.drop_first :], *new]
         rest = sorted(rest, key=CALENDAR[unit].index) if unit else sort_levels(column, rest)
-        missing_is_level = self.missing_is_level or (tally.missing > 0 and not unit)
         shares = dict(zip((term.level for term in self.terms()), self.typical.tolist(), strict=True))
         slots = [*first, *rest, *[""] * missing_is_level][self.drop_first :]
         return replace(

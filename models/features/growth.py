@@ -1,6 +1,7 @@
 """An encoder that takes in the levels, words and gaps of new rows. What it knew is encoded as before."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
@@ -27,5 +28,17 @@ def grow_encoder(encoder: Encoder, columns: Sequence[Column], examples: Examples
 
 def places_in(encoder: Encoder, other: Encoder) -> Ints:
     """Where each term of `encoder` stands among those of `other`, which has them all."""
-    place = {term: position for position, term in enumerate(other.terms())}
-    return np.array([place[term] for term in encoder.terms()], np.intp)
+    # A text's terms are found by their words alone: making a `Term` of each would be most of a `learn`.
+    texts = {
+        part.columns: (part.vocabulary, span) for part, span in other.spans if part.vocabulary is not None
+    }
+    rest = ((part.terms(), span) for part, span in other.spans if part.vocabulary is None)
+    place = {term: at for terms, span in rest for at, term in enumerate(terms, span.start)}
+    places: list[int] = []
+    for part in encoder.parts:
+        if part.vocabulary is None:
+            places += map(place.__getitem__, part.terms())
+        else:
+            words, span = texts[part.columns]
+            places += map(dict(zip(words, count(span.start))).__getitem__, part.vocabulary)
+    return np.array(places, np.intp)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -159,13 +160,13 @@ class WordTerms(Part, frozen=True, tag="words", omit_defaults=True):
 
     def grown(self, columns: Mapping[str, Column], survey: Survey, weight: float) -> Self:
         rows_with = survey.tallies[self.column].weights
-        if not (new := [word for word in rows_with if word not in self.index]):
+        if not (new := sorted(word for word in rows_with if word not in self.index)):
             return self
-        words = [*self.words, *new]
-        order = sorted(range(len(words)), key=words.__getitem__)
         new_idf = 1 + np.log((1 + weight) / (1 + np.array([rows_with[word] for word in new])))
-        idf = None if self.idf is None else np.append(self.idf, new_idf)[order]
-        return replace(self, words=tuple(words[place] for place in order), idf=idf)
+        places = [bisect(self.words, word) for word in new]
+        words = np.insert(np.array(self.words, object), places, new)
+        idf = None if self.idf is None else np.insert(self.idf, places, new_idf)
+        return replace(self, words=tuple(words.tolist()), idf=idf)
 
     def subset(self, kept: Bools) -> Self:
         idf = None if self.idf is None else self.idf[kept]

@@ -221,5 +221,9 @@ class Learner(Generic[OwnParams, State]):
     forgets: bool = False
     # Which of its fits have an `update`, where not all do: "with squared loss".
     updates_only: str = ""
+    # The parts of a fit that each learned row changes throughout, and what makes them again from the rest.
+    # A learned version may be stored without them, so `derive` must give the same in every later release.
+    derived: tuple[str, ...] = ()
+    derive: Callable[[Model[State]], Fit[State]] | None = None
     # How much of each of a part's terms the rows hold, where its state knows better than the part.
     term_shares: Callable[[Model[State], Part], Floats | None] = lambda model, part: None

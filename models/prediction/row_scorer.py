@@ -17,7 +17,7 @@ from models.links import inverse_link
 from models.model import Model
 from models.prediction.answers import Answer, AnswerWriter
 from models.prediction.cells import reader_of
-from models.prediction.decisions import log_odds_factor, positive_of, slopes_of
+from models.prediction.decisions import has_margins, log_odds_factor, positive_of, slopes_of
 from models.prediction.doubts import Doubts
 from models.prediction.reading import RowReader, missing_value
 from models.scores.linear import LinearScore
@@ -157,6 +157,7 @@ class RowScorer:
 
 def _is_tame(model: Model[Any], score: LinearScore) -> bool:
     arrays = (score.weights, score.bias, score.encoder.typical, score.encoder.scale)
-    if max(model.assessment.calibration or 1, *(np.abs(array).max(initial=0) for array in arrays)) > LARGEST:
+    sizes = (max(array.max(initial=0), -array.min(initial=0)) for array in arrays)
+    if max(model.assessment.calibration or 1, *sizes) > LARGEST:
         return False
-    return bool(((score.norms == 0) | (score.norms > 1 / LARGEST)).all())
+    return not has_margins(model) or bool(((score.norms == 0) | (score.norms > 1 / LARGEST)).all())

@@ -47,10 +47,12 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
     def intercept(self) -> Floats:
         return self.bias - self.encoder.typical @ self.weights
 
-    @property
+    @cached_property
     def norms(self) -> Floats:
         """‖w‖ of each output, in the space that was fitted."""
-        norms: Floats = np.linalg.norm(self.weights * self.encoder.scale[:, None], axis=0)
+        scale = self.encoder.scale
+        scaled = self.weights if (scale == 1).all() else self.weights * scale[:, None]
+        norms: Floats = np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
         return norms
 
     def scores(self, rows: Rows) -> Floats:

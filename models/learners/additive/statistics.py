@@ -108,7 +108,7 @@ class Quadratic:
         return cls(state.theta, state.loss, state.gradient, hessians, state.mass)
 
     def fields(self) -> dict[str, Any]:
-        uppers = (scipy.sparse.triu(hessian, format="csr") for hessian in self.hessians)
+        uppers = (scipy.sparse.triu(hessian, format="csr").sorted_indices() for hessian in self.hessians)
         hessians = tuple(SparseTerms(u.data, u.indices.astype(np.int32), u.indptr) for u in uppers)
         return vars(self) | {"hessians": hessians}
 

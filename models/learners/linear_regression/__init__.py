@@ -107,6 +107,15 @@ def update(model: Model[LinearRegressionState], feedback: Feedback) -> Updated[L
     return Updated(fit, model.target, exact and not keeps_old_idf)
 
 
+def _with_leverage(model: Model[LinearRegressionState]) -> Fit[LinearRegressionState]:
+    params, state = LinearRegressionParams(**model.fit.params), model.fit.state
+    assert state.ledger
+    solved = Solved.of(state.ledger, params.penalty or 0.0, params.intercept)
+    return replace(
+        model.fit, state=replace(state, leverage=Leverage(solved.origin[FIRST_TERM:], solved.solution.root))
+    )
+
+
 def _has_nine_digits(statistics: SufficientStatistics) -> bool:
     gram = statistics.gram
     # A column that is constant has no length of its own to compare with.
@@ -288,6 +297,8 @@ LEARNER = Learner(
     title="Linear regression",
     distributes=lambda params: params.solver != "sgd" and params.loss != "absolute",
     forgets=True,
+    derived=("state.leverage",),
+    derive=_with_leverage,
     updates_only="with squared loss",
     proposals=_proposals,
 )

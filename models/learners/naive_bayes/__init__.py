@@ -354,4 +354,6 @@ LEARNER = Learner(
     forgets=True,
     proposals=_proposals,
     term_shares=_word_shares,
+    derived=("score",),
+    derive=lambda model: _fit_of(model.fit.state, NaiveBayesParams(**model.fit.params), model.target),
 )
