@@ -1,6 +1,6 @@
 """A model after it has learned or forgotten some rows, which are read and weighed as training's were."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -20,12 +20,15 @@ from models.learners.learner import Feedback
 from models.learners.table import LEARNERS, who_can
 from models.model import Model, Target
 from models.notices import Notice, Refusal, Unsupported
-from models.prediction.doubts import extents_of
+from models.prediction.doubts import extents_of, moving_ends
 from models.prediction.reading import Reading, RowReader
 from models.roles import weight_faults
 from models.training.targets import MOST_CLASSES
 
 _WARNINGS_LISTED = 20
+_NEARLY_FORGOTTEN = Notice(
+    "not_exact", "The rows are taken out only nearly. Train again without them to remove every trace."
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,24 @@ def revise(
     revised = replace(
         model, fit=updated.fit, target=updated.target, rows=model.rows + change, extents=extents
     )
-    return Revision(revised, updated.exact, _warnings(model, revised, reading, counted))
+    notices = [
+        *_past_the_ends(model, feedback),
+        *([_NEARLY_FORGOTTEN] if forget and not updated.exact else []),
+    ]
+    return Revision(revised, updated.exact, [*notices, *_warnings(model, revised, reading, counted)])
+
+
+def _past_the_ends(model: Model[Any], feedback: Feedback) -> Iterator[Notice]:
+    values = feedback.examples.rows.number
+    past = (
+        name for name, end, limit in moving_ends(model) if ((values(name) - limit) * (limit - end) > 0).any()
+    )
+    for name in () if feedback.forget else dict.fromkeys(past):
+        message = (
+            f'Rows lie well past the end of the curve of "{name}". It gains no knots, so they bend its '
+            "end, and with it the answers near there. Train again with these rows."
+        )
+        yield Notice("out_of_range", message, name)
 
 
 def _reader(model: Model[Any]) -> RowReader:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import permutations, product
 from math import prod
 from typing import Any
 
@@ -135,3 +135,22 @@ class EffectTerms(Part, frozen=True, tag="effect"):
     def gap_effects(self, weights: Floats) -> Iterator[tuple[str, Floats]]:
         if len(self.axes) == 1 and self.axes[0].name == self.columns[0]:
             yield self.columns[0], weights[-1]
+
+    def flat_ends(self, weights: Floats) -> Iterator[tuple[str, float, float, Floats]]:
+        for at, axis in enumerate(self.axes):
+            if isinstance(axis, NumberAxis) and axis.slopes and not axis.calendar:
+                grid = np.moveaxis(weights.reshape(*self.shape, -1), at, 0).reshape(
+                    axis.size, -1, weights.shape[1]
+                )
+                for end, other in permutations(axis.knots[[0, -1]].tolist()):
+                    slots, fraction = axis.locate_values(np.array([end, end + (other - end) / 4]))
+                    assert fraction is not None
+                    moves = (
+                        grid[slots[0]] - grid[slots[1]] - fraction[1] * (grid[slots[1] + 1] - grid[slots[1]])
+                    )
+                    yield (
+                        axis.column,
+                        end,
+                        end - (other - end) / 10,
+                        moves[np.abs(moves).max(axis=1).argmax()],
+                    )

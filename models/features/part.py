@@ -142,6 +142,11 @@ class Part(Struct, frozen=True, dict=True, tag_field="kind"):
         """What a missing cell adds to the scores, for each column where training measured that."""
         yield from ()
 
+    def flat_ends(self, weights: Floats) -> Iterator[tuple[str, float, float, Floats]]:
+        """Where a column's effect turns flat: the end, a value past it by a tenth of the range, and how far
+        the scores moved over the last quarter."""
+        yield from ()
+
     def grown(self, columns: Mapping[str, Column], survey: Survey, weight: float) -> Self:
         """With terms for what `survey` found in new rows. `weight` is that of all rows, these included."""
         return self

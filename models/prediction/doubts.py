@@ -50,6 +50,10 @@ class Doubts:
         limits = [_limits(self._extents.get(name, Extent()).span) for name in self._names]
         # In the order of the model's numbers and dates.
         self.least, self.most = np.array(limits, float).reshape(-1, 2).T.copy()
+        self._flat: dict[int, Notice] = {}
+        for name, end, limit in moving_ends(model):
+            at, bounds = self._names.index(name), self.most if limit > end else self.least
+            bounds[at], self._flat[at] = limit, _past_the_curve(name)
         parts = [part for encoder in _encoders(self._score) for part in encoder.parts]
         self._texts = {part.columns[0]: part for part in parts if part.vocabulary is not None}
         self._characters = model.encoding.characters
@@ -82,7 +86,10 @@ class Doubts:
         values = rows.matrix(self._names)
         far = (values < self.least) | (values > self.most)
         for at in np.flatnonzero(far.any(axis=0)).tolist() if far.any() else ():
-            yield _out_of_range(self._numbers[at], self._extents[self._names[at]]), far[:, at]
+            yield (
+                self._flat.get(at) or _out_of_range(self._numbers[at], self._extents[self._names[at]]),
+                far[:, at],
+            )
         for name, part in self._texts.items():
             if (wordless := part.unknown_texts(rows)) is not None and wordless.any():
                 yield _no_known_words(name, self._characters), wordless
@@ -121,6 +128,24 @@ def _out_of_range(column: Column, extent: Extent) -> Notice:
     check = "Check the date, or train on rows nearer to it" if column.type == "date" else "Check its units"
     message = f'Column "{column.name}" is far outside what training saw{seen}, so the answer may mislead.'
     return Notice("out_of_range", f"{message} {check}.", column.name)
+
+
+def moving_ends(model: Model[Any]) -> Iterator[tuple[str, float, float]]:
+    """The ends at which a curve turns flat though it was still moving, each with the limit past it."""
+    if isinstance(score := model.fit.score, LinearScore):
+        for part, span in score.encoder.spans:
+            ends = part.flat_ends(score.weights[span])
+            yield from (
+                (name, end, limit) for name, end, limit, push in ends if _is_heavy(model, score, push)
+            )
+
+
+def _past_the_curve(column: str) -> Notice:
+    message = (
+        f'Column "{column}" is well past the end of its curve, which stays flat from there, so the answer '
+        "may mislead. Check its units, or train on rows that reach so far."
+    )
+    return Notice("out_of_range", message, column)
 
 
 def _no_known_words(column: str, characters: bool) -> Notice:

@@ -122,3 +122,11 @@ class Tweedie:
 
     def curvatures(self, scores: Floats) -> Floats:
         return np.exp((2 - self.power) * scores)
+
+
+def observed_curvatures(family: Family, scores: Floats, target: Floats) -> Floats:
+    """The second derivatives themselves. Only under a log link do they differ from their expectation."""
+    curvatures = family.curvatures(scores)
+    if not isinstance(family, Tweedie) or family.power == 1:
+        return curvatures
+    return curvatures * (2 - family.power + (family.power - 1) * target * np.exp(-scores))

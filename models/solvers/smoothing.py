@@ -18,7 +18,7 @@ from models.arrays import Bools, Floats, Ints, Sparse
 from models.chunks import Chunks
 from models.features.examples import Targets
 from models.solvers.curvature import damped_root
-from models.solvers.families import Family, Squared, Tweedie
+from models.solvers.families import Family, Squared, Tweedie, observed_curvatures
 from models.solvers.quasi_newton import Descent, Evaluate, SolverOptions, backtrack, descend
 
 # Each effect's variance is drawn towards that of its kind, as if by so many degrees of freedom.
@@ -102,7 +102,13 @@ class Expansion:
         return Expansion(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
 
 
-def expand(family: Family, smoothers: Smoothers | None, theta: Floats, blocks: Iterable[Block]) -> Expansion:
+def expand(
+    family: Family,
+    smoothers: Smoothers | None,
+    theta: Floats,
+    blocks: Iterable[Block],
+    observed: bool = False,
+) -> Expansion:
     """To the first order only, without `smoothers`. `dense` is half of what it will be: see `Loss`."""
     from models.solvers.effect_loops import add_half_gram
 
@@ -117,6 +123,8 @@ def expand(family: Family, smoothers: Smoothers | None, theta: Floats, blocks: I
         weight, scores = block.targets.weight, block.scores(theta)
         with np.errstate(all="ignore"):  # A step that overflows has no finite loss, and is taken back.
             curvatures = family.curvatures(scores) * weight if smoothers or has_dispersion(family) else None
+            if observed:
+                curvatures = observed_curvatures(family, scores, block.targets.target) * weight
             value, slopes = family.evaluate(scores, block.targets.target, weight)
             if curvatures is not None:
                 pearson += float((slopes / curvatures * slopes).sum())
@@ -150,8 +158,10 @@ class Loss:
     def first_order(self, theta: Floats) -> Expansion:
         return self.blocks.map_reduce(partial(expand, self.family, None, theta), Expansion.merge)
 
-    def second_order(self, theta: Floats) -> Expansion:
-        found = self.blocks.map_reduce(partial(expand, self.family, self.smoothers, theta), Expansion.merge)
+    def second_order(self, theta: Floats, *, observed: bool = False) -> Expansion:
+        """With the expected Hessian, as in Fisher scoring, unless the `observed` one is asked for."""
+        summarise = partial(expand, self.family, self.smoothers, theta, observed=observed)
+        found = self.blocks.map_reduce(summarise, Expansion.merge)
         half = found.dense[:, :-1, :-1]
         return replace(found, dense=half + half.transpose(0, 2, 1))
 
@@ -263,6 +273,11 @@ class Smoothed:
     converged: bool
     curve: list[float]
 
+    def observed(self) -> Expansion:
+        """The loss's own second-order expansion, which a log link's expected Hessian is not."""
+        loss = self.loss.of_rows
+        return loss.second_order(self.theta, observed=True) if loss.family.link == "log" else self.at
+
     def evidence(self, effect: int) -> float:
         """The log Bayes factor for a dense effect, by the ratio of Savage and Dickey."""
         smoothers = self.inverse.smoothers
@@ -342,16 +357,16 @@ class _Remembered:
     """The last θ is asked for again, as the penalties change, and costs no second pass."""
 
     def __init__(self, loss: Loss) -> None:
-        self._loss = loss
+        self.of_rows = loss
         self._last: tuple[Floats, Expansion] | None = None
 
     def second_order(self, theta: Floats) -> Expansion:
-        self._last = theta, self._loss.second_order(theta)
+        self._last = theta, self.of_rows.second_order(theta)
         return self._last[1]
 
     def first_order(self, theta: Floats) -> Expansion:
         if self._last is None or self._last[0] is not theta:
-            self._last = theta, self._loss.first_order(theta)
+            self._last = theta, self.of_rows.first_order(theta)
         return self._last[1]
 
     def evaluate(self, theta: Floats) -> tuple[float, Floats]:

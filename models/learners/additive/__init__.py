@@ -104,7 +104,8 @@ def fit(training: Training, params: AdditiveParams) -> Fit[Any]:
     state = None
     if training.stored:
         state = AdditiveState(
-            **Quadratic.of(basis.smoothers, found.theta, found.at).fields(),
+            **Quadratic.of(basis.smoothers, found.theta, found.observed()).fields(),
+            class_weights=fitter.sample.class_weights,
             exact=isinstance(family, Squared) and all(basis.dense),
             gapped=basis.gapped,
             penalties=found.penalties,
@@ -182,7 +183,7 @@ def _points(axis: Axis) -> list[Any]:
 def influence(
     model: Model[AdditiveState], row: Rows, top: int, training_rows: Callable[[], Chunks[Examples]]
 ) -> list[Influence]:
-    """A prediction moves by sᵢ = weightᵢ xᵀ(XᵀWX + S)⁻¹xᵢ for each unit of yᵢ. Under the log link, nearly."""
+    """A prediction moves by sᵢ = weightᵢ xᵀ(XᵀWX + S)⁻¹xᵢ for each unit of yᵢ, to the first order."""
     state, basis = model.fit.state, basis_of(model)
     if model.target.classes or basis.monotone or not all(basis.dense):
         message = "An additive model gives influence for a regression without text or monotone columns."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -82,12 +82,16 @@ def _roundest(low: float, high: float) -> float:
     return high
 
 
-def merged_steps(axis: NumberAxis, effect: Floats, precision: Floats) -> NumberAxis:
-    """Join the two nearest neighbours (Ward's rule) until the steps are few, and each is a real one."""
+def merged_steps(axis: NumberAxis, effect: Floats, precision: Floats, kept: Collection[float]) -> NumberAxis:
+    """Join the two nearest neighbours (Ward's rule) until the steps are few, and each is a real one.
+
+    The `kept` edges, which pairs use, stay.
+    """
     edges, means, sizes = axis.knots.tolist(), effect[:-1].copy(), precision[:-1] + 1e-300
     while edges:
         costs = (np.diff(means, axis=0) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])).sum(axis=1)
-        if costs[at := int(costs.argmin())] >= _DISTINCT and len(edges) < MOST_STEPS:
+        costs[np.isin(edges, list(kept))] = np.inf
+        if costs[at := int(costs.argmin())] >= _DISTINCT and (len(edges) < MOST_STEPS or costs[at] == np.inf):
             break
         means[at] = np.average(means[at : at + 2], axis=0, weights=sizes[at : at + 2])
         sizes[at] += sizes[at + 1]

@@ -79,6 +79,12 @@ def _on_finer(axis: Axis, values: Floats, single: Part) -> Floats:
     return values[slots] + fraction[:, None] * np.diff(values, axis=0, append=values[-1:])[slots]
 
 
+def rough_importance(basis: Basis, mass: Floats, theta: Floats) -> Floats:
+    """parts × outputs: each effect's standard deviation, as if every row stood on a knot."""
+    own = zip(basis.split(mass / mass[0]), centred(basis, mass, theta)[1], strict=True)
+    return np.sqrt(np.abs([shares @ effect**2 for shares, effect in own])).reshape(-1, theta.shape[1])
+
+
 def score_of(basis: Basis, mass: Floats, theta: Floats, link: Link) -> LinearScore:
     bias, effects = centred(basis, mass, theta)
     parts = list(basis.parts)

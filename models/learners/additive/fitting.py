@@ -19,9 +19,9 @@ from models.features.category_terms import MOST_DENSE_LEVELS, CategoryTerms
 from models.features.effect_terms import EffectTerms
 from models.features.part import Part, target_too_large
 from models.features.rows import number_names
-from models.learners.additive.axes import axes_of, knots_for, merged_steps
+from models.learners.additive.axes import MOST_STEPS, axes_of, knots_for, merged_steps
 from models.learners.additive.basis import Basis, Direction, is_pair, most_dense_terms
-from models.learners.additive.effects import centred
+from models.learners.additive.effects import centred, rough_importance
 from models.learners.additive.pairs import MOST_PAIRS, Pair, PairSearch, Single
 from models.learners.additive.sampling import Sample
 from models.learners.learner import Params, Training
@@ -86,6 +86,12 @@ class Stage:
         return centred(self.basis, self.found.at.mass, self.found.theta)[1]
 
     @property
+    def sizes(self) -> Floats:
+        return np.asarray(
+            np.linalg.norm(rough_importance(self.basis, self.found.at.mass, self.found.theta), axis=1)
+        )
+
+    @property
     def scores(self) -> Floats:
         return np.hstack([block.scores(self.found.theta) for block in self.blocks])
 
@@ -102,13 +108,13 @@ class Fitter:
         if params.family == "auto" and stage.family.link == "log":
             plain = self._singles(basis, Squared())
             stage = plain if self._gcv(plain) < _CLEARLY_LESS * self._gcv(stage) else stage
-        if params.shape == "steps":
-            stage = self._refit(stage, self._merged(stage))
         training.progress(0.2)
         if params.pairs == "auto":
             stage = self._with_found_pairs(stage)
         elif params.pairs:
             stage = self._with_named_pairs(stage, params.pairs)
+        if params.shape == "steps":
+            stage = self._refit(stage, self._merged(stage))
         training.progress(0.8)
         return self._finished(stage)
 
@@ -191,12 +197,17 @@ class Fitter:
 
     def _merged(self, stage: Stage) -> list[Part]:
         found, parts = stage.found, list(stage.basis.parts)
+        paired = [
+            axis for part in parts if isinstance(part, EffectTerms) and is_pair(part) for axis in part.axes
+        ]
         # A row is in one step of a column, so the Hessian's diagonal is each step's precision.
         diagonal = found.at.diagonal.T.copy()
         diagonal[stage.basis.smoothers.dense] = found.at.dense.diagonal(axis1=1, axis2=2).T
         for at, precision in enumerate(stage.basis.split(diagonal / found.dispersion)):
-            if isinstance(single := _single(parts[at]), NumberAxis):
-                parts[at] = EffectTerms((merged_steps(single, stage.effects[at], precision),))
+            if not is_pair(parts[at]) and isinstance(single := _single(parts[at]), NumberAxis):
+                own = (axis for axis in paired if (axis.column, axis.name) == (single.column, single.name))
+                kept = {edge for axis in own if isinstance(axis, NumberAxis) for edge in axis.knots.tolist()}
+                parts[at] = EffectTerms((merged_steps(single, stage.effects[at], precision, kept),))
         return parts
 
     def _with_found_pairs(self, stage: Stage) -> Stage:
@@ -204,7 +215,7 @@ class Fitter:
             is_wide = isinstance(part, CategoryTerms) and part.width > MOST_DENSE_LEVELS
             return not (is_wide or part.vocabulary is not None or part.columns[0] in self._params.monotone)
 
-        first, sizes, parts = stage, effect_sizes(stage), stage.basis.parts
+        first, sizes, parts = stage, stage.sizes, stage.basis.parts
         ranked = sorted((at for at, part in enumerate(parts) if may_pair(part)), key=lambda at: -sizes[at])
         search, pairs = self._search(stage, ranked[:_MOST_COLUMNS_PAIRED]), dict[tuple[int, int], Pair]()
         for turn in range(_PAIR_ROUNDS if len(ranked) > 1 else 0):
@@ -228,7 +239,7 @@ class Fitter:
 
     def _earned(self, stage: Stage, enough: float) -> set[int]:
         """The ids of the pairs that show, and that have enough evidence without their few best rows."""
-        sizes, counts, earned = effect_sizes(stage), self.sample.counts, set()
+        sizes, counts, earned = stage.sizes, self.sample.counts, set()
         slopes, curvatures = self._moments(stage).T
         for at, part in enumerate(stage.basis.parts):
             if is_pair(part) and sizes[at] > _FAINT * max(sizes):
@@ -241,6 +252,7 @@ class Fitter:
         return earned
 
     def _with_named_pairs(self, stage: Stage, named: list[list[str]]) -> Stage:
+        named = list({frozenset(pair): pair for pair in named}.values())
         parts, columns = stage.basis.parts, {name for pair in named for name in pair}
         search = self._search(stage, [at for at, part in enumerate(parts) if part.columns[0] in columns])
         moments, room, pairs = self._moments(stage), stage.basis.room, dict[tuple[int, int], Pair]()
@@ -252,7 +264,8 @@ class Fitter:
     def _search(self, stage: Stage, places: Sequence[int]) -> PairSearch:
         singles = [(_single(stage.basis.parts[at]), stage.effects[at]) for at in sorted(places)]
         usable = [(single, effect) for single, effect in singles if single]
-        return PairSearch(usable, self.sample.examples.rows, self.sample.observations)
+        most_bins = MOST_STEPS // 2 if self._params.shape == "steps" else math.inf
+        return PairSearch(usable, self.sample.examples.rows, self.sample.observations, most_bins)
 
     def _moments(self, stage: Stage) -> Floats:
         """outputs × rows × the slope and the curvature of the log likelihood."""
@@ -271,12 +284,6 @@ class Fitter:
             found = smooth(loss, theta, found.penalties, 3, training.deadline)
         tolerance = (1e-14 if self.sample.is_whole else 1e-9) if training.stored else 1e-6
         return replace(stage, found=found.polished(tolerance, training.deadline))
-
-
-def effect_sizes(stage: Stage) -> list[float]:
-    """Roughly, from the terms' masses: each effect's standard deviation."""
-    masses = stage.basis.split(stage.found.at.mass / stage.found.at.mass[0])
-    return [math.sqrt((mass @ own**2).mean()) for mass, own in zip(masses, stage.effects, strict=True)]
 
 
 def _single(part: Part) -> Single | None:

@@ -43,7 +43,9 @@ class Pair:
 
 
 class PairSearch:
-    def __init__(self, singles: Sequence[tuple[Single, Floats]], rows: Rows, observations: float) -> None:
+    def __init__(
+        self, singles: Sequence[tuple[Single, Floats]], rows: Rows, observations: float, most_bins: float
+    ) -> None:
         """Each column comes with its own effect."""
         self.columns, self._observations = [single.column for single, _ in singles], observations
         slots = [_nearest_slots(single, rows) for single, _ in singles]
@@ -51,7 +53,8 @@ class PairSearch:
         self._bins: list[Ints] = []
         # The finest grid on which each pair has been taken.
         self._tried: dict[tuple[int, int], int] = {}
-        for bins in (bins for bins in _BINS if bins <= 4 or bins**2 * _FEWEST_A_CELL <= observations):
+        most_bins = min(most_bins, max(4, math.sqrt(observations / _FEWEST_A_CELL)))
+        for bins in (bins for bins in _BINS if bins <= most_bins):
             made = [coarser(single, effect, bins) for single, effect in singles]
             self._axes.append([axis for axis, _ in made])
             self._bins.append(np.array([m[own] for (_, m), own in zip(made, slots, strict=True)], np.int8))

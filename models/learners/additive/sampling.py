@@ -72,6 +72,11 @@ class Sample:
         return bool((self.rates == 1).all())
 
     @property
+    def class_weights(self) -> Floats:
+        """Of all rows."""
+        return np.asarray(self.census.sums[1] * self.factors)
+
+    @property
     def weights_in_all(self) -> Floats:
         """Of the drawn rows, so that they stand for all."""
         return self.examples.targets.weight / self.rates[_classes(len(self.rates), self.examples)]

@@ -23,13 +23,15 @@ from models.features.growth import places_in
 from models.features.part import Part
 from models.features.survey import Survey
 from models.learners.additive.basis import Basis
-from models.learners.additive.effects import NOTHING, score_of, standard_errors
+from models.learners.additive.effects import NOTHING, rough_importance, score_of, standard_errors
 from models.learners.additive.fitting import AdditiveParams, family_of
+from models.learners.classes import remaining_classes
 from models.learners.learner import Feedback, Updated, require_memory
 from models.model import Model, Target
 from models.notices import Refusal
 from models.scores.kernel import SparseTerms
 from models.scores.linear import LinearScore
+from models.scores.odds import outputs_of
 from models.solvers.cholesky import plain_inverse_factor
 from models.solvers.families import Squared
 from models.solvers.quasi_newton import SolverOptions
@@ -47,6 +49,8 @@ class AdditiveState(Struct, frozen=True, kw_only=True):
     gradient: Floats
     hessians: tuple[SparseTerms, ...]
     mass: Floats
+    # Of each class, or of all rows for a regression.
+    class_weights: Floats
     # The quadratic model is the loss itself.
     exact: bool
     gapped: tuple[str, ...]
@@ -154,13 +158,19 @@ def update(model: Model[AdditiveState], feedback: Feedback) -> Updated[AdditiveS
     penalty = smoothers.matrix(state.penalties)
     known = _with_classes(Quadratic.stored(state).mapped(moves), model.target, feedback, penalty)
     rows = Loss(LocalChunks.of([list(basis.blocks(examples))]), family, smoothers)
-    own = Quadratic.of(smoothers, known.theta, rows.second_order(known.theta))
+    own = Quadratic.of(smoothers, known.theta, rows.second_order(known.theta, observed=True))
     options = SolverOptions(patience=1000, tolerance=1e-15, most_steps=200)
+    class_weights = _class_weights(state, feedback)
     if feedback.forget:
         after = known.plus(own, -1)
         basis, moves = _without_empty_levels(basis, _checked(basis, known, after, penalty))
         after, smoothers = after.mapped(moves), basis.smoothers
-        penalty, evaluate = smoothers.matrix(state.penalties), after.evaluate
+        penalty = smoothers.matrix(state.penalties)
+        if target.classes and class_weights.min() <= NOTHING * known.mass[0]:
+            target, kept = remaining_classes(target, class_weights > NOTHING * known.mass[0])
+            after, class_weights = _of_classes(after, kept, target, penalty), class_weights[kept]
+            basis = replace(basis, outputs=target.outputs)
+        evaluate = after.evaluate
     else:
         after = known.plus(own)
 
@@ -176,16 +186,38 @@ def update(model: Model[AdditiveState], feedback: Feedback) -> Updated[AdditiveS
     if feedback.forget or exact:
         after = after.at(theta)
     else:
-        after = known.plus(Quadratic.of(smoothers, theta, rows.second_order(theta)))
+        after = known.plus(Quadratic.of(smoothers, theta, rows.second_order(theta, observed=True)))
     if exact and after.loss < -1e-9 * max(known.loss, own.loss):
         raise _never_learned("taking them out would leave a negative variance")
-    importance = state.importance
-    if target.outputs != before.outputs:
-        importance = np.sqrt(np.square(importance).mean(axis=1, keepdims=True)).repeat(target.outputs, axis=1)
+    score, importance = score_of(basis, after.mass, theta, family.link), state.importance
+    if target.classes != model.target.classes:
+        importance = rough_importance(basis, after.mass, theta)
     errors = standard_errors(basis, after.mass, inverse, state.dispersion)
-    state = structs.replace(state, **after.fields(), exact=exact, errors=errors, importance=importance)
-    score = score_of(basis, after.mass, theta, family.link)
+    changes = {"exact": exact, "errors": errors, "importance": importance, "class_weights": class_weights}
+    state = structs.replace(state, **after.fields(), **changes)
     return Updated(structs.replace(model.fit, score=score, state=state, warnings=()), target, exact)
+
+
+def _class_weights(state: AdditiveState, feedback: Feedback) -> Floats:
+    targets, classes = feedback.examples.targets, len(feedback.target.classes)
+    sent = (
+        np.bincount(targets.classes, targets.weight, classes)
+        if classes
+        else targets.weight.sum(keepdims=True)
+    )
+    weights = sent * (-1.0 if feedback.forget else 1.0)
+    weights[feedback.moved if classes else 0] += state.class_weights if classes else state.class_weights[0]
+    if classes and weights.min() < -NOTHING * state.mass[0]:
+        raise _never_learned("a class has fewer rows than are to be forgotten")
+    return weights
+
+
+def _of_classes(known: Quadratic, kept: Ints, target: Target, penalty: Sparse) -> Quadratic:
+    """The classes that are left keep their odds against each other."""
+    theta, hessians = known.theta[:, kept], [known.hessians[at] for at in kept.tolist()]
+    if target.positive is not None:
+        theta, hessians = outputs_of(theta, target.positive), [(hessians[0] + hessians[1]) / 2]
+    return Quadratic(theta, known.loss, -(penalty @ theta), hessians, known.mass)
 
 
 def _grown(model: Model[AdditiveState], before: Basis, feedback: Feedback) -> tuple[Basis, Sparse]:

@@ -16,6 +16,9 @@ from models.feedback import revise
 from models.learners.additive import LEARNER, sampling
 from models.notices import Refusal
 from models.packing import pack, unpack
+from models.prediction.predictions import Options
+from models.prediction.predictor import Predictor
+from models.prediction.reading import RowReader
 from models.scores.shapes import responses
 from tests.models.frames import model_of, rows_of, training_of
 from tests.models.training.tables import planned, predictions, trained
@@ -372,7 +375,7 @@ def test_the_gamma_family_takes_no_zero():
         fit(frame.assign(y=frame.y.round()), family="gamma")
 
 
-@pytest.mark.parametrize(("kind", "error"), [("number", 1e-8), ("amount", 0.05)])
+@pytest.mark.parametrize(("kind", "error"), [("number", 1e-8), ("amount", 1e-6)])
 def test_influence_is_the_slope_of_a_prediction_in_each_target(kind, error):
     frame, model = table(kind=kind)[0], fitted(kind, pairs=0)
     training = training_of(frame, "y", chunk_rows=250)
@@ -412,3 +415,54 @@ def test_what_cannot_hold_is_refused_before_any_work(kind, request_, cause):
     frame = table(kind=kind)[0]
     with pytest.raises(Refusal, match=cause):
         planned(frame.assign(y=frame.index % 21) if kind == "number" else frame, "y", "additive", **request_)
+
+
+@pytest.mark.parametrize(
+    ("params", "least"), [({"shape": "steps"}, 0.75), ({"pairs": [["x", "z"], ["z", "x"]]}, 0.95)]
+)
+def test_a_pair_without_effects_of_its_own_columns_survives(params, least):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (600, 2)), columns=["x", "z"])
+    model = fit(frame[:400].assign(y=frame.x * frame.z), **params)
+    truth = (frame.x * frame.z)[400:]
+    assert 1 - np.var(said(model, frame[400:])[:, 0] - truth) / np.var(truth) > least
+
+
+def test_past_the_end_of_a_curve_that_was_still_moving_it_warns():
+    model = trained(table()[0], "y", "additive", validation={"folds": 2})
+    rows = [
+        {"wave": 0, "bend": bend, "noise": noise, "shop": "east"}
+        for bend, noise in [(2.3, 0), (2.5, 0), (0, 3)]
+    ]
+    answers = next(Predictor(model).answers(RowReader.of(model).read(rows), Options()))
+    assert [[(w.code, w.column) for w in each.warnings] for each in answers] == [
+        [],
+        [("out_of_range", "bend")],
+        [],
+    ]
+    assert Predictor(model).scorer.answer([0, 2.5, 0, "east"]) is None
+    told = revise(model, [row | {"y": 1} for row in rows], forget=False).warnings
+    assert [(notice.code, notice.column) for notice in told] == [("out_of_range", "bend")]
+
+
+def test_under_the_log_link_a_typo_is_mostly_forgotten_after_later_rows_and_only_if_it_was_learned():
+    model, good = fitted("amount"), records(table(100, 4, "amount")[0])
+    typo = [{"wave": 0, "bend": 0, "noise": 0, "shop": "east", "y": 300}]
+    both = revise(revise(model, typo, forget=False).model, good, forget=False).model
+    forgotten, clean = revise(both, typo, forget=True), revise(model, good, forget=False).model
+    off = [
+        abs(np.log(said(it, pd.DataFrame(typo)) / said(clean, pd.DataFrame(typo))))
+        for it in (forgotten.model, both)
+    ]
+    assert off[0] < off[1] / 2
+    assert [notice.code for notice in forgotten.warnings] == ["not_exact"]
+    with pytest.raises(Refusal, match="cannot have learned"):
+        revise(model, typo, forget=True)
+
+
+@pytest.mark.parametrize("kind", ["two", "three"])
+def test_a_class_goes_with_its_last_row(kind):
+    (frame, _), model = table(kind=kind), fitted(kind)
+    typo = records(frame[:1].assign(y="yse"))
+    back = revise(revise(model, typo, forget=False).model, typo, forget=True).model
+    assert back.target == model.target
+    assert predictions(back, frame).probabilities == approx(predictions(model, frame).probabilities, abs=0.05)
