@@ -68,7 +68,9 @@ def revise(
         message = f"The model holds {model.rows:,} rows, and at least one must remain. Delete it instead."
         raise Refusal("cannot_forget", message)
     msgspec.json.encode(updated.fit, enc_hook=_require_finite)
-    extents = revise_extents(extents_of(model), feedback.examples.rows, forget=forget)
+    extents = revise_extents(
+        extents_of(model), reading.rows.take(feedback.examples.targets.index), forget=forget
+    )
     revised = replace(
         model, fit=updated.fit, target=updated.target, rows=model.rows + change, extents=extents
     )
@@ -145,9 +147,12 @@ def _feedback(
         truth = classes.astype(float)
     else:
         truth = rows.number(target.column.name)
+    exposure = rows.exposure(model.exposure)
     moved = np.array([target.classes.index(level) for level in model.target.classes], np.intp)
-    targets = Targets(truth, weight, index, np.zeros_like(index))
-    return Feedback(Examples(_features(model, rows), targets), forget, target, moved, memory)
+    targets = Targets(truth, weight, index, np.zeros_like(index), exposure)
+    return Feedback(
+        Examples(_features(model, rows).without(model.exposure), targets), forget, target, moved, memory
+    )
 
 
 def _features(model: Model[Any], rows: Rows) -> Rows:

@@ -28,6 +28,8 @@ class Target(Struct, frozen=True):
     positive: int | None = None
     # The class that training was asked to take as that one. It is kept while feedback brings a third.
     asked_positive: str | None = None
+    # Under a log link: the power of the mean that the variance follows, by which deviance is measured.
+    power: float | None = None
 
     def with_classes(self, classes: tuple[str, ...]) -> Target:
         """Of two, the positive one is that which was asked for, or else that which sorts last."""
@@ -126,3 +128,7 @@ class Model(Struct, Generic[State], frozen=True, kw_only=True):
     answer_rules: Literal[1, 2] = 1
     # By column, weightiest first, as training measured it.
     importance: dict[str, float] = {}
+
+    @property
+    def exposure(self) -> str | None:
+        return next((column.name for column in self.features if column.is_exposure), None)

@@ -1,6 +1,6 @@
 """The columns that have a job other than being a feature or the target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from models.arrays import Floats
 from models.cells.column import Column
 from models.features.examples import HEAVIEST
+from models.features.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Roles:
     # For validation: rows of one group stay together, and rows in time are scored by earlier ones.
     group: Column | None = None
     order_by: Column | None = None
+    # For standard errors: rows of one cluster need not be independent.
+    cluster: Column | None = None
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -35,3 +38,10 @@ def weight_faults(weights: Floats) -> Iterator[tuple[int, str]]:
     """The place of each weight that no route takes, and why. A missing one only leaves its row out."""
     for place in np.flatnonzero((weights < 0) | (weights > HEAVIEST)).tolist():
         yield place, f"a weight must be 0 or more, up to {HEAVIEST:g}, and not {weights[place]:g}."
+
+
+def exposure_faults(columns: Sequence[Column], rows: Rows) -> Iterator[tuple[int, str, str]]:
+    """The place of each exposure that no route takes, its column, and why."""
+    for name in (column.name for column in columns if column.is_exposure):
+        for place in np.flatnonzero((values := rows.number(name)) <= 0).tolist():
+            yield place, name, f"an exposure must be above 0, and not {values[place]:g}."

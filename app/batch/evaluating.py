@@ -88,7 +88,10 @@ class Evaluator:
         truth, weight = self._truth(batch.rows), self._weights(batch)
         sound = batch.sound
         scored = np.flatnonzero(sound & ~np.isnan(truth) & (weight > 0))
-        targets = Targets(truth[scored], weight[scored], batch.start + scored, np.zeros_like(scored))
+        exposure = batch.rows.exposure(model.exposure, scored)
+        targets = Targets(
+            truth[scored], weight[scored], batch.start + scored, np.zeros_like(scored), exposure
+        )
         return Evaluation(
             len(batch.rows),
             Troubles.of(batch, model),

@@ -26,6 +26,7 @@ from models.notices import Notice
 from models.prediction.doubts import doubts_of
 from models.prediction.predictions import OVERFLOW
 from models.prediction.reading import largest_fractions, may_be_fractions, percent_unclear
+from models.roles import exposure_faults
 
 _FAULTS_LISTED = 10
 # Of a notice: its code and its column.
@@ -75,6 +76,8 @@ class Batch:
         for name, places, messages in problems:
             for place, message in zip(places, messages, strict=True):
                 batch.mark(place, message, name)
+        for place, name, fault in exposure_faults(columns, rows):
+            batch.mark(place, fault, name)
         return batch
 
     def mark(self, place: int, problem: str, column: str | None = None) -> None:

@@ -36,6 +36,8 @@ class TermOut(BaseModel):
     p_value: float | None
     interval: tuple[float, float] | None
     odds_ratio: float | None
+    relativity: float | None = Field(None, description="Under a log link: exp(coefficient).")
+    against: str | None = Field(None, description="What the coefficient and its ratio compare the term with.")
     centred: float | None = Field(None, description="With `top`, past two classes: less the classes' mean.")
 
 

@@ -82,6 +82,7 @@ class ModelOut(VersionFacts):
     classes: list[Label] | None
     positive: Label | None = Field(description="Of two classes, the one that the score speaks for.")
     features: list[str]
+    exposure: str | None = Field(default=None, description="The column that multiplies the mean, if any.")
     types: dict[str, ColumnType] = Field(description="How each feature is read.")
     request: dict[str, Any] | None = Field(description="The training request, where it was trained here.")
     validation: dict[str, Any] | None = Field(description="How rows were held out for the metrics.")

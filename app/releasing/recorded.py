@@ -81,7 +81,9 @@ class RecordReader:
                 cells = list(map(weight_of, cells))
             elif role:
                 own = (
-                    self._own_groups(column, records) if role == "group" else self._own_times(column, records)
+                    self._own_times(column, records)
+                    if role == "order_by"
+                    else self._own_groups(column, records)
                 )
                 cells = [default if cell is None else cell for cell, default in zip(cells, own, strict=True)]
             series.append(pl.Series(cells, dtype=dtype_of(column), strict=False))

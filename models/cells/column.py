@@ -42,6 +42,8 @@ class Column(Struct, frozen=True, kw_only=True, omit_defaults=True):
     zero_one: bool = False
     # None of its levels is written like "2.0", so that stands for the level "2".
     whole_levels: bool = False
+    # It multiplies a model's mean: it must be above 0, and is 1 where it is missing.
+    is_exposure: bool = False
 
     @property
     def holds(self) -> LevelKind:

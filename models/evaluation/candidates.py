@@ -45,6 +45,9 @@ class Candidate:
         return replace(self, params=self.learner.params(**{name: resolved[name] for name in self.given}))
 
     def refusal(self, outline: Outline) -> Refusal | None:
+        if outline.exposure and (outline.classes or not self.learner.takes_exposure(self.params)):
+            message = '"exposure" needs a log link: a glm, or an additive regression that is not gaussian.'
+            return Refusal("contradictory_request", message, outline.exposure)
         try:
             self.learner.check(outline, self.params)
         except Refusal as refusal:

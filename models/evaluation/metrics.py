@@ -12,6 +12,7 @@ import numpy as np
 from models.arrays import Floats
 from models.cells.numbers import LARGEST_EXACT
 from models.model import Task
+from models.solvers.families import Tweedie
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -23,9 +24,9 @@ class MetricDefinition:
     task: Task
     title: str
     meaning: str
-    # What `of_rows` is given: each row's error, whether its label is right, or the probability of its class.
+    # What `of_rows` is given: a row's error, deviance, hit, or the probability of its class.
     # A ranking metric is no mean over the rows.
-    reads: Literal["errors", "hits", "probabilities", "ranking"]
+    reads: Literal["errors", "deviances", "hits", "probabilities", "ranking"]
     of_rows: Callable[[Floats], Floats] = lambda values: values
     # From the weighted mean of those, and the target's variance: the metric, and its slope in that mean.
     of_mean: Callable[[float, float], tuple[float, float]] = lambda mean, variance: (mean, 1.0)
@@ -59,6 +60,12 @@ def log_losses(probabilities: Floats) -> Floats:
     """Each row's log loss, held finite as scikit-learn holds it."""
     losses: Floats = -np.log(probabilities.clip(_EPSILON, 1 - _EPSILON))
     return losses
+
+
+def deviances(power: float, actual: Floats, predicted: Floats) -> Floats:
+    """Each row's, as scikit-learn's `mean_tweedie_deviance`. NaN outside the family's range."""
+    with np.errstate(all="ignore"):
+        return np.where(actual < 0, np.nan, 2 * Tweedie(power).of_rows(np.log(predicted), actual)[0])
 
 
 # Of each task, the one that says most to a newcomer comes first.
@@ -107,6 +114,12 @@ METRICS = {
         np.square,
         lambda mean, variance: (1 - mean / variance, -1 / variance) if variance else (math.nan, math.nan),
         higher_is_better=True,
+    ),
+    "deviance": MetricDefinition(
+        "regression",
+        "Deviance",
+        "Like the squared miss, but measured against what is usual for a count or an amount. 0 is perfect.",
+        "deviances",
     ),
 }
 if TYPE_CHECKING:

@@ -78,7 +78,9 @@ class LearningProblem:
         folds = pool.tuning_folds()
         renumbered = None if present.all() else present.cumsum() - 1.0
         return Training(
-            self._chunks(partial(_training_rows, pool, folds, self.class_weights, renumbered)),
+            self._chunks(
+                partial(_training_rows, pool, folds, self.class_weights, renumbered, self.outline.exposure)
+            ),
             tuple(facts.column for facts in self.outline.features),
             self.target if renumbered is None else self._smaller_target(present),
             self.outline.encoding,
@@ -86,6 +88,8 @@ class LearningProblem:
             self.seed,
             self.outline.memory,
             stored=False,
+            exposure=self.outline.exposure,
+            errors=self.outline.errors,
             class_weights=None if self.class_weights is None else self.class_weights[present],
         )
 
@@ -151,12 +155,19 @@ def _selected(pool: Pool, chunk: Examples) -> Examples:
 
 
 def _training_rows(
-    pool: Pool, folds: TuningFolds, class_weights: Floats | None, renumbered: Floats | None, chunk: Examples
+    pool: Pool,
+    folds: TuningFolds,
+    class_weights: Floats | None,
+    renumbered: Floats | None,
+    exposure: str | None,
+    chunk: Examples,
 ) -> Examples:
     chunk = _selected(pool, chunk)
     targets = weighed(chunk.targets, class_weights)
     target = targets.target if renumbered is None else renumbered[targets.classes]
-    return Examples(chunk.rows, Targets(target, targets.weight, targets.index, folds.of(targets.fold)))
+    return Examples(
+        chunk.rows.without(exposure), replace(targets, target=target, fold=folds.of(targets.fold))
+    )
 
 
 def _scored(score: Score, seen: Bools, chunk: Examples) -> Scored:

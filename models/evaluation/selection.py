@@ -11,7 +11,7 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.evaluation.calibration import fit_calibration
 from models.evaluation.classification import probability_of, ranked_classes
-from models.evaluation.metrics import METRICS, Metric
+from models.evaluation.metrics import METRICS, Metric, deviances
 from models.evaluation.problem import LearningProblem, Scored, weighed
 from models.evaluation.splits import Split
 from models.prediction.decisions import classes_of, probabilities_of
@@ -76,6 +76,8 @@ class Scorer:
         if definition.reads == "errors":
             values = targets.target - scores[:, 0]
             variance, _ = self._mean((targets.target - self._mean(targets.target)[0]) ** 2)
+        elif definition.reads == "deviances":
+            values = deviances(self.problem.target.power or 1.0, targets.target, scores[:, 0])
         elif definition.reads == "hits":
             values = (classes_of(scores, self.problem.target) == targets.classes).astype(float)
         else:
@@ -118,7 +120,7 @@ def _share_below(places: Ints, shares: Floats) -> Floats:
 
 
 def default_metric(problem: LearningProblem) -> Metric:
-    return "log_loss" if problem.target.classes else "rmse"
+    return "log_loss" if problem.target.classes else "deviance" if problem.target.power else "rmse"
 
 
 def fewer_splits(problem: LearningProblem, splits: Sequence[Split]) -> Sequence[Split]:

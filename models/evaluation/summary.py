@@ -31,7 +31,7 @@ def summarise(
 ) -> Summary:
     """A class of -1 in `targets` is one that the model lacks, and counts as a mistake."""
     if target.task == "regression":
-        return NumberSummary.of(scores[:, 0], targets)
+        return NumberSummary.of(scores[:, 0], targets, target.power)
     return ClassSummary.of(target, scores, calibration if margins else 1.0, targets)
 
 

@@ -155,6 +155,9 @@ class _Graph:
     def exp(self, vector: str) -> str:
         return self.node("Exp", vector)
 
+    def log(self, vector: str) -> str:
+        return self.if_above(vector, self.constant([0]), self.node("Log", vector), self.constant([np.nan]))
+
     def keep(self, vector: str) -> str:
         return vector
 

@@ -273,9 +273,11 @@ class _Sql:
         ]
 
     def exp(self, vector: Expressions) -> Expressions:
-        least = self.constant([_LEAST_EXPONENT])
-        powers = [Expression.of(f"EXP({value.sql})", value) for value in vector]
-        return self.if_above(vector, least, powers, self.constant([0]))
+        least, zero = self.constant([_LEAST_EXPONENT]), self.constant([0])
+        return self.if_above(least, vector, zero, [Expression.of(f"EXP({own.sql})", own) for own in vector])
+
+    def log(self, vector: Expressions) -> Expressions:
+        return [Expression.of(f"CASE WHEN {own.sql} > 0 THEN LN({own.sql}) END", own) for own in vector]
 
     def keep(self, vector: Expressions) -> Expressions:
         return [self.steps.bind(expression) for expression in vector]

@@ -38,5 +38,8 @@ class Algebra(Protocol[Vector]):
 
     def exp(self, vector: Vector) -> Vector: ...
 
+    def log(self, vector: Vector) -> Vector:
+        """No number where it is not above 0."""
+
     def keep(self, vector: Vector) -> Vector:
         """The same numbers, worked out once however often they are used."""

@@ -45,6 +45,8 @@ class CategoryTerms(Part, frozen=True, tag="category"):
     folding: Folding = 1
     # How else the levels were spelled in training. SQL and ONNX cannot fold them all, and so list them.
     other_spellings: tuple[str, ...] = ()
+    # The first level was named as the one to compare the others with.
+    reference: bool = False
 
     def __post_init__(self) -> None:
         require_shape("typical", self.typical, self.width)
@@ -60,6 +62,11 @@ class CategoryTerms(Part, frozen=True, tag="category"):
     @property
     def is_sparse(self) -> bool:
         return self.width > MOST_DENSE_LEVELS
+
+    @property
+    def is_rebased(self) -> bool:
+        """Whether its coefficients are shown less the first level's, which has a term of its own."""
+        return self.reference and not self.drop_first
 
     @property
     def gap_slot(self) -> int:
@@ -159,7 +166,8 @@ class CategoryTerms(Part, frozen=True, tag="category"):
             others = {level for level in tally.weights if self.levels[self.index.find(level) or 0] != level}
             return replace(self, other_spellings=tuple(sorted(others.union(self.other_spellings))))
         # The reference level stays first.
-        first, rest = self.levels[: self.drop_first], [*self.levels[self.drop_first :], *new]
+        fixed = self.drop_first or self.reference
+        first, rest = self.levels[:fixed], [*self.levels[fixed:], *new]
         rest = sorted(rest, key=CALENDAR[unit].index) if unit else sort_levels(column, rest)
         shares = dict(zip((term.level for term in self.terms()), self.typical.tolist(), strict=True))
         slots = [*first, *rest, *[""] * missing_is_level][self.drop_first :]
@@ -174,6 +182,7 @@ class CategoryTerms(Part, frozen=True, tag="category"):
     def subset(self, kept: Bools) -> Self:
         levels, missing = tuple(compress(self.levels, kept)), self.missing_is_level and bool(kept[-1])
         left = replace(self, levels=levels, typical=self.typical[kept], missing_is_level=missing)
+        left = replace(left, reference=self.reference and bool(kept[0]))
         others = (spelling for spelling in self.other_spellings if left.index.find(spelling) is not None)
         return replace(left, other_spellings=tuple(others))
 

@@ -23,6 +23,7 @@ _KINDS = (
     "bucket_terms:BucketTerms",
     "category_terms:CategoryTerms",
     "effect_terms:EffectTerms",
+    "exposure_terms:ExposureTerms",
     "gap_terms:GapTerms",
     "number_terms:NumberTerms",
     "word_terms:WordTerms",
@@ -41,6 +42,8 @@ class Encoding(Struct, frozen=True):
     polynomial: int = 1
     ngrams: int = 1
     characters: bool = False
+    # By column, the level that the others are compared with.
+    reference: dict[str, str] = {}
 
 
 class Encoder(Struct, frozen=True, dict=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +25,17 @@ class Targets:
     weight: Floats
     index: Ints
     fold: Ints
+    # What multiplies its mean under a log link, and the key of its cluster for standard errors.
+    exposure: Floats | None = None
+    cluster: np.ndarray[Any, np.dtype[np.uint64]] | None = None
 
     @classmethod
     def joined(cls, parts: Sequence[Targets]) -> Targets:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        held = (name for name, _ in parts[0]._arrays())
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in held})
+
+    def _arrays(self) -> list[tuple[str, Any]]:
+        return [(field.name, own) for field in fields(self) if (own := getattr(self, field.name)) is not None]
 
     @property
     def classes(self) -> Ints:
@@ -35,12 +43,10 @@ class Targets:
 
     @property
     def nbytes(self) -> int:
-        return self.target.nbytes + self.weight.nbytes + self.index.nbytes + self.fold.nbytes
+        return sum(array.nbytes for _, array in self._arrays())
 
     def take(self, positions: Ints | slice) -> Targets:
-        return Targets(
-            self.target[positions], self.weight[positions], self.index[positions], self.fold[positions]
-        )
+        return Targets(**{name: array[positions] for name, array in self._arrays()})
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from models.features.category_terms import CategoryTerms
 from models.features.encoder import KINDS, Encoder, Encoding
 from models.features.examples import Examples
 from models.features.gap_terms import GapTerms
-from models.features.levels import CALENDAR, SECONDS_A_DAY, CalendarUnit, merge_spellings
+from models.features.levels import CALENDAR, SECONDS_A_DAY, CalendarUnit, index_levels, merge_spellings
 from models.features.number_terms import NumberTerms, expand, fill_gaps
 from models.features.part import Part
 from models.features.rows import number_names
@@ -41,7 +41,8 @@ def learn_encoder(
     ]
     for column in columns:
         if column.type == "category":
-            parts.append(category_terms(column, survey.tallies[column.name], drop_first=drop_first))
+            tally, reference = survey.tallies[column.name], encoding.reference.get(column.name)
+            parts.append(category_terms(column, tally, drop_first=drop_first, reference=reference))
         elif column.type == "text":
             parts.append(_word_terms(column, examples, survey, encoding))
         elif column.type == "date":
@@ -93,13 +94,26 @@ def _survey_products(numbers: NumberTerms, degree: int, examples: Examples) -> C
     return ColumnMoments.of(terms, examples.targets.weight)
 
 
-def category_terms(column: Column, tally: Tally, *, drop_first: bool) -> CategoryTerms:
+def category_terms(
+    column: Column, tally: Tally, *, drop_first: bool, reference: str | None = None
+) -> CategoryTerms:
     levels = merge_spellings(column, tally.weights)
+    first = None if reference is None else index_levels(levels, column.folding).find(reference)
+    if first is not None:
+        levels = dict([[*levels.items()][first]]) | levels
     weights = np.array([*levels.values(), *([tally.missing] if tally.missing else [])])
     shares = (weights / weights.sum())[drop_first:]
     others = tuple(sorted(tally.weights.keys() - levels.keys()))
     return CategoryTerms(
-        column.name, tuple(levels), shares, tally.missing > 0, drop_first, None, column.folding, others
+        column.name,
+        tuple(levels),
+        shares,
+        tally.missing > 0,
+        drop_first,
+        None,
+        column.folding,
+        others,
+        first is not None,
     )
 
 

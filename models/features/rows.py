@@ -64,6 +64,15 @@ class Rows:
             return self.levels[name].codes < 0
         return self.words[name].missing if name in self.words else np.isnan(self.number(name))
 
+    def exposure(self, name: str | None, positions: Ints | slice = slice(None)) -> Floats | None:
+        """A missing one is 1."""
+        return None if name is None else np.nan_to_num(self.number(name)[positions], nan=1.0)
+
+    def without(self, name: str | None) -> Rows:
+        """Without a number column."""
+        kept = tuple(own for own in self.number_names if own != name)
+        return self if kept == self.number_names else Rows(self.matrix(kept), kept, self.levels, self.words)
+
     def take(self, positions: Ints) -> Rows:
         return Rows(
             self.numbers.take(positions, axis=0),

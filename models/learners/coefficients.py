@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import scipy
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from models.arrays import Floats
 from models.cells.column import Label
 from models.cells.values import listed
-from models.features.part import Term
+from models.features.category_terms import CategoryTerms
+from models.features.part import Part, Term
 from models.model import Target
 from models.notices import Notice
 from models.scores.linear import LinearScore
@@ -32,19 +35,62 @@ class Coefficient(Struct, frozen=True, kw_only=True):
     p_value: float | None = None
     interval: tuple[float, float] | None = None
     odds_ratio: float | None = None
+    # Under a log link: exp(coefficient).
+    relativity: float | None = None
+    # What the coefficient, and so its ratio, compares the term with.
+    against: str | None = None
 
 
 def list_coefficients(score: LinearScore, target: Target) -> list[Coefficient]:
-    """For each output in turn: its intercept, then the encoder's terms."""
+    """For each output in turn: its intercept, then the encoder's terms. An exposure's is no coefficient."""
+    score, coefficients = score.fitted, []
     terms = [INTERCEPT, *score.encoder.terms()]
     labels: list[Label | None] = [*target.labels] if score.outputs > 1 else [None]
-    return [
-        Coefficient(term=term.name, columns=term.columns, level=term.level, label=label, coefficient=value)
-        for label, intercept, weights in zip(
-            labels, score.intercept.tolist(), score.weights.T.tolist(), strict=True
-        )
-        for term, value in zip(terms, [intercept, *weights], strict=True)
-    ]
+    for label, intercept, weights in zip(
+        labels, score.intercept.tolist(), score.weights.T.copy(), strict=True
+    ):
+        against: list[str | None] = [None]
+        for part, span in score.encoder.spans:
+            if isinstance(part, CategoryTerms) and part.is_rebased:
+                intercept, weights[span] = (
+                    intercept + float(weights[span][0]),
+                    weights[span] - weights[span][0],
+                )
+            against += _compared_with(part, weights[span])
+        coefficients += [
+            Coefficient(
+                term=term.name,
+                columns=term.columns,
+                level=term.level,
+                label=label,
+                coefficient=value,
+                relativity=math.exp(value) if score.link == "log" and value < 700 else None,
+                against=base,
+            )
+            for term, value, base in zip(terms, [intercept, *weights.tolist()], against, strict=True)
+        ]
+    return coefficients
+
+
+def _compared_with(part: Part, weights: Floats) -> list[str]:
+    if part.measures:
+        return ["one unit less"] * part.width
+    if part.vocabulary is not None:
+        return ["a text without it"] * part.width
+    if not isinstance(part, CategoryTerms):
+        return ["the column's mean" if part.marks_gaps else "the average row"] * part.width
+    rounding = 1e-4 * np.abs(weights).sum()
+    if part.drop_first or part.reference:
+        base = f"{part.column}={part.levels[0]}" if part.levels else "a gap"
+    elif abs(weights.sum()) <= rounding:
+        base = "the mean of the levels"
+    elif abs(part.typical @ weights) <= rounding and part.typical.any():
+        base = "the average row"
+    elif weights.all():
+        base = "no level: compare two levels' coefficients"
+    else:
+        base = part.terms()[int(np.abs(weights).argmin())].name
+    return [base] * part.width
 
 
 def with_test(

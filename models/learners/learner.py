@@ -26,9 +26,10 @@ from models.notices import Refusal
 
 # "if needed": where plainer candidates leave something to gain. "after a lead": where the one before leads.
 Turn = Literal["always", "if needed", "after a lead"]
+Errors = Literal["plain", "robust", "cluster"]
 
 
-_MOST_DENSE_TERMS = 500
+_MOST_DENSE_TERMS, _FEWEST_WIDE_TERMS = 500, 30
 # `auto` proposes a method that holds every row for up to so many.
 MOST_ROWS_PROPOSED = 100_000
 
@@ -60,6 +61,9 @@ class Outline:
     classes: int
     encoding: Encoding
     memory: int
+    target: ColumnFacts | None = None
+    exposure: str | None = None
+    errors: Errors = "plain"
 
     @property
     def task(self) -> Task:
@@ -82,6 +86,11 @@ class Outline:
     def is_narrow(self) -> bool:
         """Whether a method that works on a dense design is worth trying."""
         return not self.of_type("text") and self.terms <= _MOST_DENSE_TERMS
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its terms are so many, beside its rows, that most may be noise."""
+        return not self.of_type("text") and self.terms >= max(_FEWEST_WIDE_TERMS, self.rows / 10)
 
     @property
     def may_curve(self) -> bool:
@@ -120,6 +129,9 @@ class Training:
     progress: Callable[[float], None] = lambda fraction: None
     # By class: the factor that is in each row's weight, and counts no further rows.
     class_weights: Floats | None = None
+    # The column whose cells are in `Targets.exposure`.
+    exposure: str | None = None
+    errors: Errors = "plain"
 
     @cached_property
     def survey(self) -> Survey:
@@ -221,6 +233,10 @@ class Learner(Generic[OwnParams, State]):
     forgets: bool = False
     # Which of its fits have an `update`, where not all do: "with squared loss".
     updates_only: str = ""
+    # Whether a fit with these params has standard errors. None where no fit has, nor takes a `reference`.
+    infers: Callable[[OwnParams], bool] | None = None
+    # Whether a fit with these params can have a log link, and so an exposure.
+    takes_exposure: Callable[[OwnParams], bool] = lambda params: False
     # The parts of a fit that each learned row changes throughout, and what makes them again from the rest.
     # A learned version may be stored without them, so `derive` must give the same in every later release.
     derived: tuple[str, ...] = ()

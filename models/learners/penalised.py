@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from models.arrays import Floats
 from models.chunks import CHUNK_ROWS, THREADS, Chunks
@@ -16,6 +19,7 @@ from models.features.encoder import Encoder
 from models.features.examples import Encoded, Examples
 from models.features.word_terms import WordTerms, rows_with
 from models.learners.learner import Outline, Training, require_memory
+from models.learners.report import FitReport
 from models.scores.linear import LinearScore
 from models.solvers.descent import (
     gradient_options,
@@ -26,11 +30,21 @@ from models.solvers.descent import (
 )
 from models.solvers.families import Family
 from models.solvers.grid_search import PenaltyGrid
+from models.solvers.lasso import Fold, OverRows, minimise_lasso, tune_lasso
 from models.solvers.objective import Objective, Size
-from models.solvers.quasi_newton import Descent, minimise
+from models.solvers.quasi_newton import Descent, SolverOptions, minimise
 from models.solvers.stochastic import descend_stochastically
 
 Solver = Literal["auto", "gd", "sgd"]
+L1 = Annotated[
+    Annotated[float, Field(ge=0, le=1e100)] | Literal["auto"] | None,
+    Field(
+        description='Adds l1·‖w‖₁, which sets weak weights to 0; "auto" chooses it by cross-validation. '
+        'Given alone, it makes "l2" 0.'
+    ),
+]
+# The penalty where "auto" has too few rows to choose one, and the held-out rows that are enough to.
+UNTUNED_L1, _ENOUGH_HELD_OUT = 1.0, 5000
 # Copies of the weights that a descent holds, with those of the fits that tune it.
 _WEIGHT_COPIES = 40
 FEWER_TERMS = 'Lower "polynomial" or "ngrams", or leave out the columns with most levels.'
@@ -44,6 +58,22 @@ def check_terms(outline: Outline, outputs: int) -> None:
     chunks = 3 * min(outline.rows, THREADS * CHUNK_ROWS) * (outline.terms - sum(wide))
     needed = 8 * (chunks + _WEIGHT_COPIES * outline.terms * outputs)
     require_memory(needed, outline.memory, f"A fit of {outline.terms:,} terms", FEWER_TERMS)
+
+
+def check_l1(l1: object, l2: object, solver: Solver = "auto") -> None:
+    if l1 and l2 == "auto":
+        raise ValueError('with "l1", give "l2" as a number, or leave it out')
+    if l1 and solver != "auto":
+        raise ValueError('"l1" has a solver of its own: leave "solver" out')
+
+
+def fold_weights(training: Training) -> Floats:
+    """Of the rows that each fold holds out, and then of those that none does."""
+    return training.examples.map_reduce(partial(_weigh_folds, training.folds), operator.add)
+
+
+def _weigh_folds(folds: int, chunk: Examples) -> Floats:
+    return np.bincount(chunk.targets.fold, chunk.targets.weight, folds + 1).astype(float)
 
 
 def number_moments(encoder: Encoder) -> tuple[Floats, Floats]:
@@ -123,6 +153,29 @@ class GlmProblem:
             return minimise(objective, start, replace(gradient_options(deadline), enough=enough))
         options = replace(options_for(objective, self._tolerance, deadline), enough=enough)
         return minimise_from_sample(objective, start, options, shares)
+
+    def solve_lasso(
+        self, start: Floats, l1: float | Literal["auto"], found: FitReport
+    ) -> tuple[Floats, float]:
+        """`start` has only its constant. It also gives the `l1` that was used."""
+        training, objective = self.training, self.objective
+        smooth, cost = OverRows(objective), np.where(objective.free, objective.scale, np.inf)
+        if l1 == "auto":
+            weights, tuning = fold_weights(training), None
+            if np.count_nonzero(weights) > 1:
+                enough = math.ceil(_ENOUGH_HELD_OUT * training.folds / objective.size.rows)
+                folds = [
+                    Fold.of(objective, at, weights[at])
+                    for at in np.flatnonzero(weights[:-1])[:enough].tolist()
+                ]
+                tuning, start = tune_lasso(smooth, folds, cost, start, training.deadline)
+            l1 = found.of_tuning(tuning, UNTUNED_L1, "l1")
+        tolerance = 1e-14 if training.stored else 1e-7
+        options = SolverOptions(patience=1, tolerance=tolerance, deadline=training.deadline)
+        descent = minimise_lasso(smooth, l1 * cost, start, options)
+        found.of_descent(descent.converged, descent.curve, "auto")
+        found.diagnostics["terms_kept"] = int(descent.theta[1:].any(axis=1).sum())
+        return descent.theta, l1
 
     @property
     def _tolerance(self) -> float:

@@ -9,6 +9,7 @@ from models.learners.learner import Learner
 _MODULES = (
     "linear_regression",
     "logistic_regression",
+    "glm",
     "additive",
     "naive_bayes",
     "gda",

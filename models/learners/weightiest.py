@@ -30,12 +30,13 @@ def describe_weightiest(model: Model[Any], top: int) -> dict[str, Any]:
     score = whole.linear if isinstance(whole, GaussianScore) else whole
     if not isinstance(score, LinearScore):
         return learner.describe(model)
+    is_whole, score = score is whole, score.fitted
     centred = score.weights - score.weights.mean(axis=1, keepdims=True) * (score.outputs > 1)
     sizes = np.concatenate([np.empty(0), *(_sizes(model, part) for part in score.encoder.parts)])
     ranked = np.argsort(-np.abs(centred.T) * sizes, axis=1, kind="stable")[:, :top]
     kept, terms = np.isin(np.arange(len(sizes)), ranked), score.encoder.terms()
     # No fit this wide has standard errors, which go by a term's place.
-    if score is whole and len(sizes) > MOST_UNKNOWNS:
+    if is_whole and len(sizes) > MOST_UNKNOWNS:
         model = replace(model, fit=replace(model.fit, score=_with_words(score, kept)))
     described = learner.describe(model)
     labels = model.target.labels if model.target.outputs > 1 else [None] * score.outputs

@@ -25,6 +25,7 @@ from models.model import Model
 from models.notices import Notice, Refusal
 from models.prediction.cells import Cells, read_cells, read_numbers, reader_of
 from models.prediction.keys import KeyCheck, require_distinct
+from models.roles import exposure_faults
 
 Given = TypeVar("Given")
 # What is wrong with some rows, by their number. None where a bad row refuses the request.
@@ -50,7 +51,11 @@ class Reading:
         gapped = {self.rows.number_names[at]: gaps[:, at] for at in np.flatnonzero(gaps.any(axis=0)).tolist()}
         gapped |= {name: self.rows.missing(name) for name in (*self.rows.levels, *self.rows.words)}
         for column in self.columns:
-            if column.name in gapped and (places := gapped[column.name].nonzero()[0].tolist()):
+            if (
+                column.name in gapped
+                and not column.is_exposure
+                and (places := gapped[column.name].nonzero()[0].tolist())
+            ):
                 notice = missing_value(column.name)
                 for row in places:
                     warnings[row].append(notice)
@@ -90,7 +95,7 @@ class RowReader:
         # Numbers that mean a missing cell in one column or another.
         self.markers = frozenset().union(*(marked_numbers(c) for c in columns if c.type == "number"))
         self.fractions = largest_fractions(columns, extents or {})
-        self.all_numbers = all(column.type == "number" for column in columns)
+        self.all_numbers = all(column.type == "number" and not column.is_exposure for column in columns)
         self.known = frozenset((*(column.name for column in columns), *ignored))
 
     @classmethod
@@ -203,6 +208,11 @@ class RowReader:
             sent = (column for column in self.columns if column.name in cells)
             cells = {**cells, **{c.name: _readable(c, cells[c.name], faults) for c in sent}}
         rows = self._rows(cells, count)
+        for place, name, fault in exposure_faults(self.columns, rows):
+            message = f'Row {place + 1}, column "{name}": {fault}'
+            if faults is None:
+                raise Refusal("invalid_value", message, name, place + 1)
+            faults.setdefault(place + 1, message)
         for name, largest in self.fractions.items():
             small = np.flatnonzero(may_be_fractions(rows.number(name), largest)).tolist()
             if bare := {row for row in small if unit_of(str(cells[name][row]).strip()) != "%"}:

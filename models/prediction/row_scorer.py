@@ -67,7 +67,7 @@ class RowScorer:
     ) -> None:
         doubts, columns = doubts or Doubts(model), {column.name: column for column in model.features}
         places = {column.name: place for place, column in enumerate(scoring_order(model.features))}
-        self._places = {name: places[name] for name in columns}
+        self._places = {name: places[name] for name, column in columns.items() if not column.is_exposure}
         layout = RowLayout(columns, places, {n: reader_of(c) for n, c in columns.items()}, reader.ngrams)
         self._parts: list[Any] = []
         self._gap_parts: list[Any] = []

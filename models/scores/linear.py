@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from models.arrays import Floats, Ints, require_shape
 from models.features.encoder import Encoder
+from models.features.exposure_terms import ExposureTerms
 from models.features.part import RowNotice
 from models.features.rows import Rows
 from models.links import Link
@@ -38,6 +39,21 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
         """From weights fitted on `encoder.standardized`."""
         own_units = np.ascontiguousarray(weights / encoder.scale[:, None])
         return cls(encoder, own_units, intercept + (encoder.typical - encoder.shift) @ own_units)
+
+    def exposed_to(self, column: str | None) -> LinearScore:
+        """With a last term, the log of that exposure."""
+        if column is None:
+            return self
+        encoder = structs.replace(self.encoder, sparse=(*self.encoder.sparse, ExposureTerms(column)))
+        return LinearScore(encoder, np.vstack([self.weights, [1.0]]), self.bias, self.link)
+
+    @property
+    def fitted(self) -> LinearScore:
+        """Without an exposure's term."""
+        if not (self.encoder.sparse and isinstance(self.encoder.sparse[-1], ExposureTerms)):
+            return self
+        encoder = structs.replace(self.encoder, sparse=self.encoder.sparse[:-1])
+        return LinearScore(encoder, self.weights[:-1], self.bias, self.link)
 
     @property
     def outputs(self) -> int:

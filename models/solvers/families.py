@@ -110,18 +110,36 @@ class Tweedie:
     max_curvature: ClassVar[float] = 1.0
 
     def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
-        p, curvatures = self.power, self.curvatures(scores)
-        pulls = target * np.exp((1 - p) * scores)
+        losses, slopes = self.of_rows(scores, target)
+        return float(weight @ losses[0]), weight * slopes
+
+    def of_rows(self, scores: Floats, target: Floats) -> tuple[Floats, Floats]:
+        """Each row's loss and slope."""
+        p, curvatures = self.power, np.exp((2 - self.power) * scores)
+        pulls = target if p == 1 else target * np.exp((1 - p) * scores)
         if p == 2:
             losses = pulls - 1 - (np.log(target) - scores)
         elif p == 1:
             losses = target * (np.log(np.where(target > 0, target, 1)) - scores) - target + curvatures
         else:
             losses = target ** (2 - p) / ((1 - p) * (2 - p)) - pulls / (1 - p) + curvatures / (2 - p)
-        return float(weight @ losses[0]), weight * (curvatures - pulls)
+        return losses, curvatures - pulls
 
     def curvatures(self, scores: Floats) -> Floats:
         return np.exp((2 - self.power) * scores)
+
+
+@dataclass(frozen=True, slots=True)
+class Deviance(Tweedie):
+    """The whole deviance, against which a `glm`'s penalties are stated."""
+
+    max_curvature: ClassVar[float] = 2.0
+
+    def evaluate(self, scores: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
+        return Tweedie(self.power).evaluate(scores, target, 2 * weight)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        return 2 * Tweedie(self.power).curvatures(scores)
 
 
 def observed_curvatures(family: Family, scores: Floats, target: Floats) -> Floats:

@@ -39,7 +39,11 @@ class Block:
     targets: Targets
 
     def scores(self, theta: Floats) -> Floats:
-        """outputs × rows."""
+        """outputs × rows, with the log of any exposure."""
+        exposure = self.targets.exposure
+        return self.times(theta) if exposure is None else self.times(theta) + np.log(exposure)
+
+    def times(self, theta: Floats) -> Floats:
         from models.solvers.effect_loops import scores_of
 
         scores = np.array([scores_of(self.places, self.values, own) for own in theta.T.copy()])

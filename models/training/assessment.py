@@ -49,7 +49,11 @@ class Scheme:
         asked, layout = plan.request.validation, plan.layout
         if asked == "none":
             return cls([])
-        apart = {role: column.name for role, column in layout.roles.columns.items() if role != "weight"}
+        apart = {
+            role: column.name
+            for role, column in layout.roles.columns.items()
+            if role in ("group", "order_by")
+        }
         if asked.holdout or (asked.folds is None and problem.outline.rows > MOST_ROWS_FOR_FOLDS):
             share = asked.holdout or DEFAULT_HOLDOUT
             fewest = math.ceil(round(1 / max(min(share, 1 - share), 1 / problem.outline.rows), 9))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import structs
 
 from models.arrays import Floats
 from models.evaluation.candidates import AutoParams, Candidate, Fitted, fit_candidate
@@ -15,6 +17,7 @@ from models.evaluation.progress import Progress
 from models.evaluation.search import Search
 from models.evaluation.selection import default_metric
 from models.evaluation.splits import Pool
+from models.learners.log_link import variance_power
 from models.notices import Notice
 
 # Of the time limit, what the search on all rows may take when the folds must repeat it.
@@ -51,6 +54,7 @@ class Method:
     def named(cls, problem: LearningProblem, candidate: Candidate, progress: Progress) -> Method:
         candidate.learner.check(problem.outline, candidate.params)
         final = fit_candidate(candidate, problem.training(problem.pool), progress, stored=True)
+        problem = _measured_as(problem, final)
         return cls(problem, final, [candidate], [candidate], default_metric(problem))
 
     @classmethod
@@ -73,7 +77,7 @@ class Method:
         contenders = {id(result.candidate) for result in search.within(_CONTENDING)} | {id(final.candidate)}
         (result,) = (result for result in search.results if result.candidate is final.candidate)
         return cls(
-            problem,
+            _measured_as(problem, final),
             final,
             [candidate for candidate in candidates if id(candidate) in contenders],
             [result.candidate for result in search.results],
@@ -113,3 +117,8 @@ class Method:
             'Raise "time_limit" in "params" to let it finish.'
         )
         return [Notice("time_limit", message)] if effects else []
+
+
+def _measured_as(problem: LearningProblem, final: Fitted) -> LearningProblem:
+    """Held-out rows get the deviance of the final fit's family, if it has one."""
+    return replace(problem, target=structs.replace(problem.target, power=variance_power(final.fit.params)))

@@ -17,6 +17,7 @@ from models.model import Task
 from models.notices import Notice, Refusal
 from models.roles import NO_ROLES, Roles, weight_faults
 from models.training.columns import Catalog, as_type, choose_features, faint_columns
+from models.training.inference import check_inference, cluster_of, errors_of, exposure_of, references_of
 from models.training.request import AUTO, TrainingRequest
 from models.training.targets import (
     as_target,
@@ -73,19 +74,41 @@ def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) ->
     task, inferred = choose_task(request, catalog.find(request.target, "target"))
     target = as_target(catalog.find(request.target, "target"), task)
     name = target.column.name
-    roles = Roles(_weight(request, catalog, name), *_separators(request, catalog, name))
-    features, left_out = choose_features(request, catalog, name, roles.reserved)
+    cluster, exposure = cluster_of(request, catalog, name), exposure_of(request, catalog, name)
+    separators = _separators(request, catalog, name)
+    roles = Roles(_weight(request, catalog, name), *separators, cluster.column if cluster else None)
+    exposures = [exposure] if exposure else []
+    features, left_out = choose_features(
+        request, catalog, name, roles.reserved | {it.name for it in exposures}
+    )
     if not features and request.features is None and request.needs_features:
         raise _no_features(left_out)
-    encoding = Encoding(request.standardize, request.polynomial, request.ngrams, request.characters)
+    encoding = Encoding(
+        request.standardize,
+        request.polynomial,
+        request.ngrams,
+        request.characters,
+        references_of(request, catalog, features),
+    )
     classes = _count_classes(request, target, task)
-    outline = Outline(tuple(features), target.rows - target.missing, classes, encoding, memory)
+    outline = Outline(
+        tuple(features),
+        target.rows - target.missing,
+        classes,
+        encoding,
+        memory,
+        target,
+        exposure.name if exposure else None,
+        errors_of(request),
+    )
     _check_features(request, outline)
     candidates, search = _candidates(request, outline)
+    if search is None:
+        check_inference(request, candidates[0], outline, cluster)
     layout = Layout(
         stored={known.column.name: known.column for known in facts},
         target=target.column,
-        features=tuple(feature.column for feature in features),
+        features=(*(feature.column for feature in features), *exposures),
         ngrams=max((candidate.encoding or encoding).ngrams for candidate in candidates),
         drop_missing=request.missing == "drop",
         roles=roles,
@@ -104,7 +127,8 @@ def _candidates(
         return list_candidates(outline, replace(outline.encoding, **untold)), search
     learner = LEARNERS[request.algorithm]
     candidate = Candidate(learner, learner.params.model_validate(request.params))
-    learner.check(outline, candidate.params)
+    if refusal := candidate.refusal(outline):
+        raise refusal
     return (candidate,), None
 
 

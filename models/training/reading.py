@@ -65,16 +65,20 @@ class Read:
     times: Floats | None
     # How many rows were left out, by the code of the reason.
     left_out: Counter[str]
+    exposure: str | None = None
+    clusters: Keys | None = None
 
     @property
     def nbytes(self) -> int:
         return self.rows.nbytes + 42 * len(self.index)
 
     def targets(self, classes: Mapping[str, int], fold: Ints) -> Targets:
-        if self.numbers is not None:
-            return Targets(self.numbers, self.weight, self.index, fold)
-        positions = np.array([classes.get(key, -1) for key in self.strata.keys], float)
-        return Targets(positions[self.strata.codes], self.weight, self.index, fold)
+        target = self.numbers
+        if target is None:
+            target = np.array([classes.get(key, -1) for key in self.strata.keys], float)[self.strata.codes]
+        return Targets(
+            target, self.weight, self.index, fold, self.rows.exposure(self.exposure), self.clusters
+        )
 
 
 def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
@@ -116,6 +120,8 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         _group_keys(keep(cells(roles.group, "group"))) if roles.group else None,
         keep(cells(roles.order_by, "order_by")).fill_null(-np.inf).to_numpy() if roles.order_by else None,
         left_out,
+        next((column.name for column in layout.features if column.is_exposure), None),
+        _group_keys(keep(cells(roles.cluster, "cluster"))) if roles.cluster else None,
     )
 
 

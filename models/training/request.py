@@ -56,6 +56,12 @@ class Validation(BaseModel):
         return self
 
 
+class Clustered(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    cluster: str = Field(description="Rows that share this column's value need not be independent.")
+
+
 class TrainingRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -88,6 +94,13 @@ class TrainingRequest(BaseModel):
     positive: Label | None = Field(
         None, description="Of two classes, the one that the score speaks for. By default the last in order."
     )
+    exposure: str | None = Field(
+        None, description="A column of numbers above 0 that multiplies the mean of a log-link model."
+    )
+    reference: dict[str, Label] = Field({}, description="By column, the level to compare the others with.")
+    errors: Literal["plain", "robust"] | Clustered | None = Field(
+        None, description="The kind of standard errors. By default `plain`, or `robust` with `class_weight`."
+    )
     validation: Validation | Literal["none"] = Field(
         Validation(), description="How the metrics are measured. `none` skips them."
     )
@@ -112,6 +125,13 @@ class TrainingRequest(BaseModel):
         if isinstance(given, str) and given != "balanced":
             raise ValueError('give "balanced", or an object of labels and weights')
         return given if given in (None, "balanced") else _CLASS_WEIGHTS.validate_python(given)
+
+    @field_validator("errors", mode="before")
+    @classmethod
+    def _read_errors(cls, given: Any) -> Any:
+        if isinstance(given, str) and given not in ("plain", "robust"):
+            raise ValueError('give "plain", "robust", or an object such as {"cluster": "account"}')
+        return given if given in (None, "plain", "robust") else Clustered.model_validate(given)
 
     @field_validator("validation", mode="before")
     @classmethod

@@ -47,6 +47,8 @@ def _task_of(request: TrainingRequest, target: ColumnFacts) -> tuple[Task, list[
         return task, []
     if request.task:
         return request.task, []
+    if request.exposure or request.params.get("family", "auto") != "auto":
+        return "regression", []
     if target.column.type != "number":
         return "classification", []
     if target.column.name in request.types or not _holds_codes(target):

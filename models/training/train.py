@@ -25,6 +25,7 @@ from models.training.assessment import (
     weight_scale,
 )
 from models.training.columns import leaving_out
+from models.training.inference import inference_notices
 from models.training.methods import Method
 from models.training.plan import Plan
 from models.training.preparation import Prepared, prepare
@@ -77,7 +78,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
     used = {column.name for column in (layout.target, *layout.features)}
     model = Model(
         algorithm=method.final.candidate.learner.name,
-        target=problem.target,
+        target=method.problem.target,
         features=layout.features,
         encoding=method.final.encoding,
         fit=method.final.fit,
@@ -97,7 +98,9 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
             *_cautions(plan, prepared, method, scheme),
             *(
                 replace(leak, remedy=leaving_out(plan.request, layout.features, leak.column))
-                for leak in find_leaks(problem.target, layout.features, problem.sample)
+                for leak in find_leaks(
+                    problem.target, [it for it in layout.features if not it.is_exposure], problem.sample
+                )
             ),
             *doubts,
             *method.warnings(),
@@ -109,6 +112,10 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:
     yield from rare_classes(prepared.problem.target, prepared.class_rows, scheme.fewest_class_rows)
     yield from weight_scale(plan, prepared.problem, method.final)
+    problem = prepared.problem
+    yield from inference_notices(
+        plan.request, plan.layout.roles, problem.outline, method.final.fit, problem.sample
+    )
     holds_out = scheme.splits or plan.search or "tuning" in method.final.fit.diagnostics
     if holds_out and plan.layout.roles.weight and not plan.layout.roles.group:
         yield from table_of_counts(prepared.problem, plan.layout.roles.weight.name)

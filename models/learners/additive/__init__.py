@@ -23,10 +23,12 @@ from models.learners.additive.sampling import Sample
 from models.learners.additive.statistics import MOST_CLASSES, AdditiveState, Quadratic, basis_of, update
 from models.learners.coefficients import list_coefficients
 from models.learners.learner import Influence, Learner, Outline, Proposal, Training, require_memory
+from models.learners.log_link import check_target, family_proposed
 from models.learners.report import FitReport, report, search_cut_short, stopped_short
 from models.model import Fit, Model
 from models.notices import Refusal, Unsupported
 from models.scores.linear import LinearScore
+from models.scores.shapes import responses
 from models.solvers.families import Family, Squared
 
 # Copies of the dense Hessians that a pass over many chunks holds.
@@ -43,6 +45,8 @@ def check(outline: Outline, params: AdditiveParams) -> None:
         raise Refusal("too_many_classes", f"{message} Use logistic_regression.")
     for fault in _contradictions(outline, params):
         raise Refusal("contradictory_request", fault)
+    if params.family not in ("auto", "gaussian"):
+        check_target(outline, params.family)
     types = {facts.column.name: facts.column.type for facts in outline.features}
     paired = [name for pair in _named_pairs(params) for name in pair]
     for option, names, allowed in (
@@ -97,10 +101,8 @@ def fit(training: Training, params: AdditiveParams) -> Fit[Any]:
         told.warnings.append(stopped_short(len(found.curve), "Leave out columns with many levels or words."))
     if fitter.cut_short:
         told.warnings.append(search_cut_short("pairs"))
-    resolved = params.model_dump() | {"pairs": [list(p.columns) for p in basis.parts if is_pair(p)] or 0}
-    resolved["family"] = "gamma" if family.link == "log" else "gaussian"
-    if training.target.classes:
-        del resolved["family"]
+    pairs = [list(part.columns) for part in basis.parts if is_pair(part)] or 0
+    resolved = params.model_dump(exclude={"family", "power"}) | {"pairs": pairs} | fitter.family
     state = None
     if training.stored:
         state = AdditiveState(
@@ -113,7 +115,7 @@ def fit(training: Training, params: AdditiveParams) -> Fit[Any]:
             dispersion=found.dispersion,
             errors=standard_errors(basis, found.at.mass, found.inverse, found.dispersion),
         )
-    return Fit(resolved, score, state, told.diagnostics, tuple(told.warnings))
+    return Fit(resolved, score.exposed_to(training.exposure), state, told.diagnostics, tuple(told.warnings))
 
 
 def _importance(score: LinearScore, sample: Sample) -> Floats:
@@ -131,6 +133,7 @@ def _importance(score: LinearScore, sample: Sample) -> Floats:
 def describe(model: Model[AdditiveState]) -> dict[str, Any]:
     score, state, target = model.fit.score, model.fit.state, model.target
     assert isinstance(score, LinearScore)
+    score = score.fitted
     effects: list[dict[str, Any]] = []
     for (part, span), importance in zip(score.encoder.spans, state.importance, strict=True):
         for output, label in enumerate(target.labels if score.outputs > 1 else [None]):
@@ -188,9 +191,9 @@ def influence(
     if model.target.classes or basis.monotone or not all(basis.dense):
         message = "An additive model gives influence for a regression without text or monotone columns."
         raise Unsupported("unsupported", f"{message} An svm and a linear_regression do too.")
-    family, own = family_of(model.target, model.fit.params["family"]), np.zeros((1, len(state.theta)))
+    family, own = family_of(model.target, model.fit.params), np.zeros((1, len(state.theta)))
     block = basis.block(Examples(row, Targets(np.ones(1), np.ones(1), np.zeros(1, int), np.zeros(1, int))))
-    block.add_by_term(np.exp(block.scores(state.theta)) if family.link == "log" else np.ones((1, 1)), own)
+    block.add_by_term(responses(model.fit.score, row) if family.link == "log" else np.ones((1, 1)), own)
     inverse = Quadratic.stored(state).inverse(basis.smoothers, basis.smoothers.matrix(state.penalties))
     weightiest = partial(_weightiest, basis, family, state.theta, inverse.step(own.T), top)
     return training_rows().map_reduce(weightiest, partial(Influence.weightiest, top))
@@ -202,7 +205,7 @@ def _weightiest(
     found: list[Influence] = []
     for block in basis.blocks(chunk):
         scores, targets = block.scores(theta), block.targets
-        shares = block.scores(direction) * family.curvatures(scores) * targets.weight
+        shares = block.times(direction) * family.curvatures(scores) * targets.weight
         shares = (shares / np.exp(scores) if family.link == "log" else shares)[0]
         found = Influence.weightiest(top, found, Influence.of_shares(shares, targets, top))
     return found
@@ -219,7 +222,9 @@ def _proposals(outline: Outline) -> Iterator[Proposal]:
     tabular = outline.of_type("number", "date", "category")
     can_gain = outline.of_type("number", "date") or len(tabular) > 1
     if can_gain and outline.rows >= _FEWEST_ROWS and len(tabular) <= _MOST_COLUMNS:
-        yield Proposal(65, {}, "if needed")
+        if family := family_proposed(outline):
+            yield Proposal(64, {"family": family})
+        yield from () if outline.exposure else [Proposal(65, {}, "if needed")]
 
 
 LEARNER = Learner(
@@ -235,6 +240,7 @@ LEARNER = Learner(
     title="Additive model",
     distributes=lambda params: True,
     forgets=True,
+    takes_exposure=lambda params: params.family != "gaussian",
     proposals=_proposals,
     term_shares=_term_shares,
 )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -24,10 +24,10 @@ from models.learners.additive.basis import Basis, Direction, is_pair, most_dense
 from models.learners.additive.effects import centred, rough_importance
 from models.learners.additive.pairs import MOST_PAIRS, Pair, PairSearch, Single
 from models.learners.additive.sampling import Sample
-from models.learners.learner import Params, Training
+from models.learners.learner import Training
+from models.learners.log_link import LogLinkParams, family_for, require_in_range, variance_power
 from models.links import inverse_link
 from models.model import Target
-from models.notices import Refusal
 from models.solvers.families import Family, Logistic, Softmax, Squared, Tweedie
 from models.solvers.smoothing import Block, Loss, Smoothed, smooth
 
@@ -46,7 +46,7 @@ _OUTLIERS = 3
 _ROWS_A_THREAD = 16_384
 
 
-class AdditiveParams(Params):
+class AdditiveParams(LogLinkParams):
     """score = b + Σ f(column) + Σ f(column, column). How smooth each f is follows from the rows."""
 
     pairs: (
@@ -61,15 +61,15 @@ class AdditiveParams(Params):
     shape: Literal["lines", "steps"] = Field(
         "lines", description="A number's effect is a broken line, or a few steps, as on a scorecard."
     )
-    family: Literal["auto", "gaussian", "gamma"] = Field(
-        "auto", description="For a regression. `gamma` has the log link, for skewed positive targets."
+    family: Literal["auto", "gaussian", "poisson", "gamma", "tweedie"] = Field(
+        "auto", description="For a regression. All but `gaussian` have the log link, as in `glm`."
     )
 
 
-def family_of(target: Target, name: str) -> Family:
+def family_of(target: Target, resolved: Mapping[str, Any]) -> Family:
     if target.classes:
         return Softmax(target.outputs) if target.positive is None else Logistic(target.positive)
-    return Tweedie(2) if name == "gamma" else Squared()
+    return Tweedie(power) if (power := variance_power(resolved)) else Squared()
 
 
 @dataclass(frozen=True)
@@ -101,13 +101,16 @@ class Fitter:
         self._training, self._params = training, params
         self.sample = Sample.of(training, 2 * len(training.features) + 4 * MOST_PAIRS)
         self.cut_short = False
+        # As the resolved params state it. Classes have none.
+        self.family = {} if training.target.classes else params.resolved(self._family())
 
     def fit(self) -> Stage:
         training, params = self._training, self._params
-        stage = self._singles(basis := self._basis(), self._family())
-        if params.family == "auto" and stage.family.link == "log":
+        stage = self._singles(basis := self._basis(), family_of(training.target, self.family))
+        if params.family == "auto" and stage.family.link == "log" and not training.exposure:
             plain = self._singles(basis, Squared())
-            stage = plain if self._gcv(plain) < _CLEARLY_LESS * self._gcv(stage) else stage
+            if self._gcv(plain) < _CLEARLY_LESS * self._gcv(stage):
+                stage, self.family = plain, {"family": "gaussian"}
         training.progress(0.2)
         if params.pairs == "auto":
             stage = self._with_found_pairs(stage)
@@ -138,18 +141,18 @@ class Fitter:
         texts = [part for part in usual if part.vocabulary is not None]
         return Basis((*curves, *levels, *texts), outputs, tuple(gapped), params.monotone)
 
-    def _family(self) -> Family:
-        target, census, asked = self._training.target, self.sample.census, self._params.family
-        if target.classes:
-            return family_of(target, asked)
+    def _family(self) -> str:
+        training, census = self._training, self.sample.census
+        asked: str = self._params.family
         if max(-census.least, census.most) > 1e100:
             raise target_too_large()
-        if asked == "gamma" and census.least <= 0:
-            name = target.column.name
-            message = f'The gamma family needs a target above 0, and "{name}" falls to {census.least:g}.'
-            raise Refusal("wrong_target_type", f'{message} Set "family" to "gaussian".', name)
-        is_skewed = asked == "auto" and census.least > 0 and self._skew() > _SKEWED
-        return family_of(target, "gamma" if is_skewed else asked)
+        if asked == "auto" and training.exposure:
+            asked = family_for(census.least, census.most, not (self.sample.examples.targets.target % 1).any())
+        elif asked == "auto":
+            asked = "gamma" if census.least > 0 and self._skew() > _SKEWED else "gaussian"
+        if asked != "gaussian":
+            require_in_range(training.target, asked, census.least, census.most)
+        return asked
 
     def _skew(self) -> float:
         targets = self.sample.examples.targets
@@ -174,7 +177,8 @@ class Fitter:
             theta[0] = _log_odds(np.bincount(targets.classes, targets.weight, len(target.classes)), target)
         else:
             mean = np.average(targets.target, weights=targets.weight)
-            theta[0] = math.log(mean) if family.link == "log" else mean
+            mean /= 1 if targets.exposure is None else np.average(targets.exposure, weights=targets.weight)
+            theta[0] = math.log(max(mean, 1e-100)) if family.link == "log" else mean
         return self._smoothed(basis, family, theta, np.full(len(basis.parts), np.nan), 10)
 
     def _smoothed(self, basis: Basis, family: Family, theta: Floats, penalties: Floats, rounds: int) -> Stage:

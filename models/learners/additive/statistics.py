@@ -27,6 +27,7 @@ from models.learners.additive.effects import NOTHING, rough_importance, score_of
 from models.learners.additive.fitting import AdditiveParams, family_of
 from models.learners.classes import remaining_classes
 from models.learners.learner import Feedback, Updated, require_memory
+from models.learners.log_link import require_in_range
 from models.model import Model, Target
 from models.notices import Refusal
 from models.scores.kernel import SparseTerms
@@ -76,6 +77,7 @@ class AdditiveState(Struct, frozen=True, kw_only=True):
 def basis_of(model: Model[AdditiveState]) -> Basis:
     score, state = model.fit.score, model.fit.state
     assert isinstance(score, LinearScore)
+    score = score.fitted
     require_shape("theta", state.theta, 1 + score.encoder.width, score.outputs)
     require_shape("penalties", state.penalties, len(score.encoder.parts))
     return Basis(
@@ -146,13 +148,10 @@ class Quadratic:
 def update(model: Model[AdditiveState], feedback: Feedback) -> Updated[AdditiveState]:
     """The knots, the pairs and the penalties stay as training chose them."""
     state, target, examples = model.fit.state, feedback.target, feedback.examples
-    before, family = basis_of(model), family_of(target, model.fit.params.get("family", "auto"))
-    if family.link == "log" and (examples.targets.target <= 0).any():
-        row, name = int(examples.targets.index[examples.targets.target.argmin()]) + 1, target.column.name
-        message = (
-            f'Row {row}, column "{name}": this model has the gamma family, so its target must be above 0.'
-        )
-        raise Refusal("invalid_value", message, name, row)
+    before, family = basis_of(model), family_of(target, model.fit.params)
+    if family.link == "log":
+        targets = examples.targets
+        require_in_range(target, model.fit.params["family"], targets.target.min(), np.inf, targets)
     basis, moves = _grown(model, before, feedback)
     smoothers = basis.smoothers
     penalty = smoothers.matrix(state.penalties)
@@ -195,7 +194,11 @@ def update(model: Model[AdditiveState], feedback: Feedback) -> Updated[AdditiveS
     errors = standard_errors(basis, after.mass, inverse, state.dispersion)
     changes = {"exact": exact, "errors": errors, "importance": importance, "class_weights": class_weights}
     state = structs.replace(state, **after.fields(), **changes)
-    return Updated(structs.replace(model.fit, score=score, state=state, warnings=()), target, exact)
+    return Updated(
+        structs.replace(model.fit, score=score.exposed_to(model.exposure), state=state, warnings=()),
+        target,
+        exact,
+    )
 
 
 def _class_weights(state: AdditiveState, feedback: Feedback) -> Floats:
@@ -221,7 +224,8 @@ def _of_classes(known: Quadratic, kept: Ints, target: Target, penalty: Sparse) -
 
 
 def _grown(model: Model[AdditiveState], before: Basis, feedback: Feedback) -> tuple[Basis, Sparse]:
-    target, survey = feedback.target, Survey.of(model.features, feedback.examples)
+    features = [column for column in model.features if column.name != model.exposure]
+    target, survey = feedback.target, Survey.of(features, feedback.examples)
     if len(target.classes) > MOST_CLASSES or (before.monotone and target.outputs > 1):
         most = "two classes, as it is monotone" if before.monotone else f"{MOST_CLASSES} classes"
         message = (
@@ -229,7 +233,7 @@ def _grown(model: Model[AdditiveState], before: Basis, feedback: Feedback) -> tu
         )
         raise Refusal("too_many_classes", message, target.column.name)
     columns, weight = (
-        {column.name: column for column in model.features},
+        {column.name: column for column in features},
         model.fit.state.mass[0] + survey.weight,
     )
     grown = replace(before, parts=tuple(part.grown(columns, survey, weight) for part in before.parts))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from models.arrays import Floats, require_shape
 from models.chunks import Chunks
+from models.features.category_terms import CategoryTerms
 from models.features.design import Design
 from models.features.encoder import Encoder
 from models.features.examples import Encoded, Examples
@@ -30,6 +31,7 @@ from models.learners.learner import (
     Training,
     Updated,
 )
+from models.learners.likelihood import sandwich
 from models.learners.linear_regression.fitting import (
     MOST_TERMS_KEPT,
     LinearRegressionParams,
@@ -42,6 +44,7 @@ from models.learners.linear_regression.fitting import (
     require_room,
     solve_directly,
 )
+from models.learners.linear_regression.lasso import fit_lasso, solve_lasso
 from models.learners.linear_regression.statistics import Leverage, LinearRegressionState, SufficientStatistics
 from models.learners.penalised import check_terms, number_moments
 from models.learners.report import FitReport
@@ -73,13 +76,40 @@ def fit(training: Training, params: LinearRegressionParams) -> Fit[LinearRegress
     if params.loss == "absolute":
         return fit_median(training, params)
     encoder, found = training.encoder(drop_first=False), FitReport()
+    if params.l1:
+        return fit_lasso(training, encoder, params)
     # A penalised fit gains no inference from the statistics, so it forms them only if it can keep them.
     if encoder.width >= MOST_UNKNOWNS or (params.penalty != 0 and encoder.width > MOST_TERMS_KEPT):
         return fit_wide(training, encoder, params)
     solved = solve_directly(training, encoder, params, found, roughly=not training.stored)
     if params.solver != "auto":
-        return fit_by_gradient(training, solved, params, found)
-    return conclude(solved, params, found, stored=training.stored)
+        return _with_sandwich(training, fit_by_gradient(training, solved, params, found))
+    return _with_sandwich(training, conclude(solved, params, found, stored=training.stored))
+
+
+def _with_sandwich(training: Training, fit: Fit[LinearRegressionState]) -> Fit[LinearRegressionState]:
+    score, leverage, found = fit.score, fit.state.leverage, FitReport(fit.diagnostics, list(fit.warnings))
+    if not (leverage and fit.state.noise and isinstance(score, LinearScore)):
+        return fit
+    chunks, slopes = training.encoded(score.encoder), partial(_weighted_residuals, score)
+    root = sandwich(training, chunks, leverage.origin, leverage.root, slopes, found)
+    state = fit.state
+    if training.errors != "plain":
+        state = replace(state, sandwich=_errors_of(root, leverage.origin))
+        found.diagnostics |= {"f_statistic": None, "f_p_value": None}
+    return Fit(fit.params, score, state, found.diagnostics, tuple(found.warnings))
+
+
+def _weighted_residuals(score: LinearScore, chunk: Encoded) -> Floats:
+    centred, split = with_leading(chunk.design, score.encoder.typical, 1.0), chunk.design.dense.shape[1]
+    constant = score.bias - score.encoder.typical[split:] @ score.weights[split:]
+    return chunk.targets.weight * (
+        centred.times(np.vstack([constant, score.weights])).T - chunk.targets.target
+    )
+
+
+def _errors_of(root: Floats, origin: Floats) -> Floats:
+    return np.asarray(np.linalg.norm([np.append(1, -origin) @ root, *root[1:]], axis=1))
 
 
 def update(model: Model[LinearRegressionState], feedback: Feedback) -> Updated[LinearRegressionState]:
@@ -101,7 +131,14 @@ def update(model: Model[LinearRegressionState], feedback: Feedback) -> Updated[L
     )
     exact = _has_nine_digits(finite(statistics))
     found = FitReport(warnings=[] if exact else [_DIGITS_LOST])
-    fit = conclude(Solved.of(statistics, params.penalty or 0.0, params.intercept), params, found)
+    if params.l1:
+        fit = solve_lasso(statistics, params, float(params.l1), found)
+    else:
+        fit = conclude(Solved.of(statistics, params.penalty or 0.0, params.intercept), params, found)
+    if model.fit.state.sandwich is not None:
+        # They need the rows themselves, and plain errors must not take their place.
+        diagnostics = fit.diagnostics | {"f_statistic": None, "f_p_value": None}
+        fit = replace(fit, state=replace(fit.state, sandwich=np.zeros(1)), diagnostics=diagnostics)
     # A refit would weigh every word anew, which takes the rows themselves.
     keeps_old_idf = any(column.type == "text" for column in model.features)
     return Updated(fit, model.target, exact and not keeps_old_idf)
@@ -109,7 +146,8 @@ def update(model: Model[LinearRegressionState], feedback: Feedback) -> Updated[L
 
 def _with_leverage(model: Model[LinearRegressionState]) -> Fit[LinearRegressionState]:
     params, state = LinearRegressionParams(**model.fit.params), model.fit.state
-    assert state.ledger
+    if params.l1 or state.ledger is None:
+        return model.fit
     solved = Solved.of(state.ledger, params.penalty or 0.0, params.intercept)
     return replace(
         model.fit, state=replace(state, leverage=Leverage(solved.origin[FIRST_TERM:], solved.solution.root))
@@ -188,11 +226,16 @@ def describe(model: Model[LinearRegressionState]) -> dict[str, Any]:
     (score, leverage), state = _parts(model), model.fit.state
     intercept, *slopes = list_coefficients(score, model.target)
     dropped = set(state.dropped)
-    terms = [replace(intercept, coefficient=state.intercept)]
+    is_rebased = any(isinstance(part, CategoryTerms) and part.is_rebased for part in score.encoder.parts)
+    terms = [intercept if is_rebased else replace(intercept, coefficient=state.intercept)]
     terms += [replace(term, coefficient=None) if at in dropped else term for at, term in enumerate(slopes)]
-    if leverage and state.noise:
-        at_zero = np.append(1, -leverage.origin) @ leverage.root
-        errors = np.linalg.norm([at_zero, *leverage.root[1:]], axis=1) * np.sqrt(state.noise.variance)
+    if state.sandwich is not None:
+        if state.sandwich.any():
+            terms = [
+                with_test(term, error) for term, error in zip(terms, state.sandwich.tolist(), strict=True)
+            ]
+    elif leverage and state.noise:
+        errors = _errors_of(leverage.root, leverage.origin) * np.sqrt(state.noise.variance)
         freedom = state.noise.degrees_of_freedom
         terms = [with_test(term, error, freedom) for term, error in zip(terms, errors.tolist(), strict=True)]
     return {"terms": terms if model.fit.params.get("intercept", True) else terms[1:]}
@@ -221,6 +264,10 @@ def influence(
     if params.loss == "absolute":
         message = "A median is not a weighted sum of the training rows. The squared loss gives influence."
         raise Unsupported("unsupported", message)
+    if params.l1:
+        raise Unsupported(
+            "unsupported", 'A lasso is not a weighted sum of the training rows. A fit without "l1" is.'
+        )
     encoder, examples = score.encoder, training_rows()
     origin = leverage.origin if leverage else number_moments(encoder)[0] * params.intercept
     own = with_leading(encoder.encode(row), origin, float(params.intercept)).to_dense()[0]
@@ -279,6 +326,8 @@ def _proposals(outline: Outline) -> Iterator[Proposal]:
         yield Proposal(10, {"l2": 0.0})
     if outline.features:
         yield Proposal(20, {"l2": "auto"}, rich_text=True)
+    if outline.is_wide:
+        yield Proposal(25, {"l1": "auto"})
     if outline.is_narrow and outline.terms < outline.rows <= MOST_ROWS_PROPOSED:
         yield Proposal(30, {"loss": "absolute"})
 
@@ -301,4 +350,5 @@ LEARNER = Learner(
     derive=_with_leverage,
     updates_only="with squared loss",
     proposals=_proposals,
+    infers=lambda params: params.penalty == 0 and not params.l1 and params.loss == "squared",
 )

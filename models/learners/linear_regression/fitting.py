@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Annotated, Literal
@@ -15,7 +14,7 @@ from pydantic import Field, model_validator
 
 from models.arrays import Floats
 from models.features.encoder import Encoder
-from models.features.examples import Encoded, Examples, Targets
+from models.features.examples import Encoded, Targets
 from models.features.part import target_too_large, term_too_large
 from models.learners.coefficients import dropped_notices, too_wide_notice
 from models.learners.learner import Params, Training, require_memory
@@ -27,7 +26,16 @@ from models.learners.linear_regression.statistics import (
     origin_for,
     statistics_encoder,
 )
-from models.learners.penalised import FEWER_TERMS, GlmProblem, encoded, number_moments, penalty_grid_for
+from models.learners.penalised import (
+    FEWER_TERMS,
+    L1,
+    GlmProblem,
+    check_l1,
+    encoded,
+    fold_weights,
+    number_moments,
+    penalty_grid_for,
+)
 from models.learners.report import FitReport
 from models.model import Fit
 from models.notices import Notice, Refusal
@@ -57,6 +65,7 @@ class LinearRegressionParams(Params):
         description="The penalty λ: 0 for least squares, which is the default, a number for ridge, "
         'or "auto" to choose it by cross-validation.',
     )
+    l1: L1 = None
     prior_variance: Variance | None = Field(
         None, description="τ², the variance of a Gaussian prior on each weight. It sets λ = σ² / τ²."
     )
@@ -77,6 +86,9 @@ class LinearRegressionParams(Params):
             raise ValueError('"prior_variance" and "noise_variance" set the penalty together: give both')
         if self.prior_variance is not None and self.l2 is not None:
             raise ValueError('"l2" and "prior_variance" both set the penalty: give one of them')
+        check_l1(self.l1, self.l2, self.solver)
+        if self.loss == "absolute" and self.l1:
+            raise ValueError('"l1" goes with the squared loss')
         if self.loss == "absolute" and self.solver != "auto":
             raise ValueError('the absolute loss has a solver of its own: leave "solver" out')
         if self.loss == "absolute" and self.prior_variance is not None:
@@ -237,12 +249,9 @@ def fit_wide(
         encoder = training.encoder(drop_first=params.intercept)
         found.warnings.append(too_wide_notice(encoder.width, MOST_UNKNOWNS))
     problem = GlmProblem.of(training, encoder, Squared(), params.solver, intercept=params.intercept)
-    start = _flat_start(problem, params.intercept)
+    start = flat_start(problem, params.intercept)
     if l2 is None:
-        tuning, weights = (
-            None,
-            training.examples.map_reduce(partial(_weigh_folds, training.folds), operator.add),
-        )
+        tuning, weights = None, fold_weights(training)
         if np.count_nonzero(weights) > 1:
             grid = penalty_grid_for(training, encoder)
             search = PenaltySearch(
@@ -262,14 +271,14 @@ def fit_by_gradient(
     """The statistics still choose the penalty, name dependent terms and give the standard errors."""
     problem = GlmProblem.of(training, solved.encoder, Squared(), params.solver, intercept=params.intercept)
     problem = problem.changed(penalties=Penalties(solved.l2), free=solved.solution.kept)
-    score = _descend(problem, _flat_start(problem, params.intercept), params, found)
+    score = _descend(problem, flat_start(problem, params.intercept), params, found)
     exact = conclude(solved, params, found, stored=training.stored)
     noise = exact.state.noise if found.diagnostics["converged"] else None
     state = replace(exact.state, intercept=float(score.intercept[0]) * params.intercept, noise=noise)
     return replace(exact, score=score, state=state)
 
 
-def _flat_start(problem: GlmProblem, intercept: bool) -> Floats:
+def flat_start(problem: GlmProblem, intercept: bool) -> Floats:
     start = np.zeros((1 + problem.encoder.width, 1))
     start[0] = origin_for(problem.training, problem.encoder, intercept=intercept)[TARGET]
     return start
@@ -285,10 +294,6 @@ def _descend(
     descent = problem.solve(start, params.solver, enough=1e-20 * at_start)
     found.of_descent(descent.converged, descent.curve, params.solver)
     return problem.score(descent.theta)
-
-
-def _weigh_folds(folds: int, chunk: Examples) -> Floats:
-    return np.bincount(chunk.targets.fold, chunk.targets.weight, folds + 1).astype(float)
 
 
 def require_room(rows: int, terms: int, memory: int) -> None:

@@ -154,3 +154,5 @@ class LinearRegressionState(Struct, frozen=True):
     noise: Noise | None = None
     # Under its stored name.
     ledger: SufficientStatistics | None = None
+    # Robust or clustered standard errors, the intercept's first. They are all 0 once rows have been learned.
+    sandwich: Floats | None = None

@@ -26,7 +26,7 @@ from models.learners.learner import (
 )
 from models.learners.logistic_regression.mle import LogisticRegressionState, fit_mle
 from models.learners.logistic_regression.online import curvature_at, family_of, update
-from models.learners.penalised import GlmProblem, check_terms, penalty_grid_for
+from models.learners.penalised import L1, GlmProblem, check_l1, check_terms, penalty_grid_for
 from models.learners.report import FitReport
 from models.model import Fit, Model
 from models.scores.linear import LinearScore
@@ -48,6 +48,7 @@ class LogisticRegressionParams(Params):
         None,
         description='The penalty λ: "auto", the default, chooses it by cross-validation; 0 gives the MLE.',
     )
+    l1: L1 = None
     prior_variance: Annotated[float, Field(ge=1e-100, le=1e100)] | None = Field(
         None, description="σ², the variance of a Gaussian prior on each weight. It sets λ = 1 / (2σ²)."
     )
@@ -59,6 +60,7 @@ class LogisticRegressionParams(Params):
     def _agree(self) -> LogisticRegressionParams:
         if self.prior_variance is not None and self.l2 is not None:
             raise ValueError('"l2" and "prior_variance" both set the penalty: give one of them')
+        check_l1(self.l1, self.l2, self.solver)
         return self
 
     @property
@@ -66,7 +68,13 @@ class LogisticRegressionParams(Params):
         """λ, or None where it is to be tuned."""
         if self.prior_variance is not None:
             return 1 / (2 * self.prior_variance)
+        if self.l2 is None and self.l1 is not None:
+            return 0.0
         return None if self.l2 == "auto" else self.l2
+
+    @property
+    def is_mle(self) -> bool:
+        return self.penalty == 0 and not self.l1
 
     def resolved(self, l2: float) -> dict[str, object]:
         return {"l2": l2, "solver": self.solver}
@@ -78,12 +86,20 @@ def check(outline: Outline, params: LogisticRegressionParams) -> None:
 
 def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticRegressionState]:
     found, l2, target = FitReport(), params.penalty, training.target
-    problem = GlmProblem.of(training, training.encoder(drop_first=l2 == 0), family_of(target), params.solver)
+    problem = GlmProblem.of(
+        training, training.encoder(drop_first=params.is_mle), family_of(target), params.solver
+    )
     weigh = partial(_weigh, len(target.classes), training.folds + 1)
     weights = problem.objective.chunks.map_reduce(weigh, operator.add)
     shares = weights.sum(axis=1) / weights.sum()
     start = _intercept_only(shares, problem)
-    if l2 == 0:
+    l1 = {}
+    if params.l1:
+        theta, l1["l1"] = problem.changed(penalties=Penalties(l2 := l2 or 0.0)).solve_lasso(
+            start, params.l1, found
+        )
+        state = LogisticRegressionState(training.survey.weight)
+    elif l2 == 0:
         theta, state = fit_mle(problem, start, params.solver, shares, found)
     else:
         tuning = None
@@ -97,7 +113,9 @@ def fit(training: Training, params: LogisticRegressionParams) -> Fit[LogisticReg
         theta, state = descent.theta, LogisticRegressionState(training.survey.weight)
     if training.stored:
         state = structs.replace(state, curvature=curvature_at(problem, theta, l2))
-    return Fit(params.resolved(l2), problem.score(theta), state, found.diagnostics, tuple(found.warnings))
+    return Fit(
+        params.resolved(l2) | l1, problem.score(theta), state, found.diagnostics, tuple(found.warnings)
+    )
 
 
 def _weigh(classes: int, folds: int, chunk: Encoded) -> Floats:
@@ -169,6 +187,8 @@ def _with_odds(term: Coefficient) -> Coefficient:
 def _proposals(outline: Outline) -> Iterator[Proposal]:
     if outline.features:
         yield Proposal(30, {"l2": "auto"}, rich_text=outline.classes <= _MOST_CLASSES_FOR_RICH_TEXT)
+    if outline.is_wide and outline.classes == 2:
+        yield Proposal(35, {"l1": "auto"})
 
 
 LEARNER = Learner(
@@ -183,4 +203,5 @@ LEARNER = Learner(
     title="Logistic regression",
     distributes=lambda params: params.solver != "sgd",
     proposals=_proposals,
+    infers=lambda params: params.is_mle,
 )

@@ -14,20 +14,13 @@ from models.arrays import Bools, Floats
 from models.features.examples import Encoded
 from models.features.part import Term
 from models.learners.coefficients import INTERCEPT, dropped_notices, name_terms, too_wide_notice
+from models.learners.likelihood import Covariance, independent_terms
 from models.learners.penalised import GlmProblem, Solver
 from models.learners.report import FitReport
 from models.notices import Notice, Refusal
-from models.solvers.curvature import Hessian, loss_hessian
 from models.solvers.descent import MOST_UNKNOWNS, has_hessian
-from models.solvers.least_squares import solve_least_squares
-from models.solvers.objective import Objective, scores_of
+from models.solvers.objective import Objective
 from models.solvers.quasi_newton import Descent
-from models.summaries.gram import Gram
-
-# At an optimum a Newton step moves no score. Under quasi-separation it moves some by about 1.
-_STILL_MOVING = 0.3
-# A variance inflated this much by other terms has lost most of its digits.
-_MOST_INFLATION = 1e12
 
 
 class LogisticRegressionState(Struct, frozen=True):
@@ -57,7 +50,7 @@ class LogisticRegressionState(Struct, frozen=True):
 def fit_mle(
     problem: GlmProblem, start: Floats, solver: Solver, shares: Floats, found: FitReport
 ) -> tuple[Floats, LogisticRegressionState]:
-    free = _independent_terms(problem)
+    free = independent_terms(problem)
     problem, terms = problem.changed(free=free), [INTERCEPT, *problem.encoder.terms()]
     found.warnings += dropped_notices([terms[place] for place in np.flatnonzero(~free)])
     # Under this loss every row is on its own side, which proves that the classes are separable.
@@ -80,32 +73,21 @@ def fit_mle(
         found.warnings.append(too_wide_notice(problem.objective.unknowns, MOST_UNKNOWNS))
         found.warnings += _separation_notices(terms, _lacking_a_class(problem, len(shares)))
         return descent.theta, LogisticRegressionState(weight)
-    errors, contrast_errors, diverging = _standard_errors(problem, exact.theta)
-    found.warnings += _separation_notices(terms, diverging)
+    covariance = Covariance.of(problem, exact.theta, found)
+    found.warnings += _separation_notices(terms, covariance.diverging)
+    if problem.training.errors != "plain":
+        found.diagnostics["likelihood_ratio_p_value"] = None
     if not descent.converged:
         return descent.theta, LogisticRegressionState(weight, dropped)
-    return descent.theta, LogisticRegressionState(weight, dropped, errors, contrast_errors)
+    if len(shares) == 2:
+        return descent.theta, LogisticRegressionState(weight, dropped, covariance.errors(covariance.roots))
+    roots = np.concatenate([np.zeros_like(covariance.roots[:1]), covariance.roots])
+    errors = map(covariance.errors, (roots - roots.mean(axis=0), roots))
+    return descent.theta, LogisticRegressionState(weight, dropped, *errors)
 
 
 def _least_weight(chunk: Encoded) -> float:
     return float(chunk.targets.weight.min(initial=np.inf))
-
-
-def _independent_terms(problem: GlmProblem) -> Bools:
-    """As least squares finds them, from precise sums where plain ones leave a doubt."""
-    objective = problem.objective
-    if not has_hessian(objective):
-        return objective.free
-    for summarise in (Gram.of, Gram.precise):
-        gram = objective.chunks.map_reduce(
-            partial(summarise, np.append([0, 0], objective.origin)), Gram.merge
-        )
-        solved = solve_least_squares(
-            gram, np.append([0, 0], problem.centre), 0 * problem.centre, intercept=True
-        )
-        if solved.kept.all():
-            break
-    return solved.kept
 
 
 def _assess(objective: Objective, descent: Descent, shares: Floats, found: FitReport) -> None:
@@ -125,38 +107,6 @@ def _assess(objective: Objective, descent: Descent, shares: Floats, found: FitRe
         "aic": deviance + 2 * rank,
         "bic": deviance + math.log(rows) * rank,
     }
-
-
-def _standard_errors(problem: GlmProblem, theta: Floats) -> tuple[Floats, Floats | None, Bools]:
-    """Those of the weights, those of the contrasts, and which rows of θ are running off to infinity."""
-    objective, (size, outputs) = problem.objective, theta.shape
-    information: Floats = objective.chunks.map_reduce(
-        partial(loss_hessian, objective.loss, objective.origin, theta), np.add
-    )
-    hessian = Hessian.of(information, objective)
-    diverging = _diverging_terms(problem, hessian.step(objective.evaluate(theta)[1]))
-    inflation = np.square(hessian.root).sum(axis=1) * information.diagonal()
-    known = ~diverging & (inflation.reshape(-1, size) < _MOST_INFLATION).all(axis=0)
-    roots = hessian.root.reshape(-1, size, len(hessian.root)).copy()
-    roots[:, 0] -= problem.centre @ roots[:, 1:]
-    if outputs == 1:
-        return (np.linalg.norm(roots, axis=2) * known).T, None, diverging
-    roots = np.concatenate([np.zeros_like(roots[:1]), roots])
-    errors, contrasts = ((np.linalg.norm(r, axis=2) * known).T for r in (roots - roots.mean(axis=0), roots))
-    return errors, contrasts, diverging
-
-
-def _diverging_terms(problem: GlmProblem, step: Floats) -> Bools:
-    objective = problem.objective
-    if objective.chunks.map_reduce(partial(_largest_move, objective.origin, step), max) < _STILL_MOVING:
-        return np.zeros(len(step), bool)
-    moves = np.vstack([step[0] - problem.centre @ step[1:], step[1:] * objective.spread[1:, None]])
-    sizes = np.abs(moves).max(axis=1)
-    return np.asarray(sizes > 1e-3 * sizes[1:].max(initial=0))
-
-
-def _largest_move(origin: Floats, step: Floats, chunk: Encoded) -> float:
-    return float(np.abs(scores_of(chunk.design, origin, step)).max(initial=0))
 
 
 def _lacking_a_class(problem: GlmProblem, classes: int) -> Bools:
