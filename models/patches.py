@@ -153,8 +153,8 @@ def _changed(node: Any, change: _Change, arrays: list[Any]) -> Any:
         for place, item in change.items:
             node.insert(place, item)
         return node
-    for key in change.removed:
-        del node[key]
+    for name in change.removed:
+        del node[name]
     for key, own in change.changed:
         node[key] = _changed(node.get(key) if isinstance(node, dict) else node[key], own, arrays)
     return node
@@ -257,8 +257,8 @@ class _Comparison:
         mask, values = differs[rows], after[rows][differs[rows]]
         if values.nbytes + 4 * len(rows) > new.nbytes:
             return self._whole(place)
-        places = (own.astype("<u4").tobytes() for own in (inserted, rows))
-        return _Cells(*places, np.packbits(mask).tobytes(), values.astype(f"<u{old.itemsize}").tobytes())
+        added, changed = (own.astype("<u4").tobytes() for own in (inserted, rows))
+        return _Cells(added, changed, np.packbits(mask).tobytes(), values.astype(f"<u{old.itemsize}").tobytes())
 
 
 def _is_branch(node: Any) -> bool:

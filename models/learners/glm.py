@@ -97,7 +97,8 @@ def check(outline: Outline, params: GlmParams) -> None:
 
 def fit(training: Training, params: GlmParams) -> Fit[GlmState]:
     found, encoder = FitReport(), training.encoder(drop_first=not (params.l2 or params.l1))
-    least, most, fractions = training.examples.map_reduce(_extremes, np.maximum) * [-1, 1, 1]
+    extremes: Floats = training.examples.map_reduce(_extremes, np.maximum)
+    least, most, fractions = extremes * [-1, 1, 1]
     name = params.family if params.family != "auto" else family_for(least, most, not fractions)
     require_in_range(training.target, name, least, most)
     if most > 1e100:

@@ -129,6 +129,7 @@ def _tune_by_newton_steps(search: PenaltySearch, objective: Objective) -> tuple[
         # The steps were taken from about the right place if the new penalty moves the fit but little.
         if fit.curve[0] - fit.curve[-1] < 1e-3 * before:
             break
+    assert tuning
     return tuning, fit.theta
 
 

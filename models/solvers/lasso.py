@@ -56,7 +56,7 @@ class Quadratic:
         return self.value + float(np.vdot(self.gradient + change / 2, step)), self.gradient + change
 
     def hessian(self, theta: Floats, places: Ints) -> Floats:
-        return self.matrix[np.ix_(places, places)]
+        return np.asarray(self.matrix[np.ix_(places, places)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ def _gram(loss: Family, origin: Floats, theta: Floats, terms: Ints, chunk: Encod
         weight = (
             targets.weight * observed_curvatures(loss, scores_of(design, origin, theta), targets.target)[0]
         )
-        own = Design(design.dense.take(dense, axis=1), design.sparse[:, sparse] if len(sparse) else None)
+        own = Design(design.dense.take(dense, axis=1), None if design.sparse is None else design.sparse[:, sparse])
         total += bordered_square(own, origin[dense], weight, 1.0)
     return total
 

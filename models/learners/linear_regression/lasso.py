@@ -42,8 +42,8 @@ def fit_lasso(
     if encoder.width > MOST_TERMS_KEPT:
         problem = GlmProblem.of(training, full, Squared(), "auto", intercept=params.intercept)
         start = flat_start(problem, params.intercept)
-        theta, l1 = problem.changed(penalties=Penalties(l2)).solve_lasso(start, params.l1, found)
-        return _fit_of(problem.score(theta), params, l1, found, None)
+        theta, used = problem.changed(penalties=Penalties(l2)).solve_lasso(start, params.l1, found)
+        return _fit_of(problem.score(theta), params, used, found, None)
     origin, count = (
         origin_for(training, encoder, intercept=params.intercept),
         training.folds * (params.l1 == "auto"),
