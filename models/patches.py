@@ -258,7 +258,9 @@ class _Comparison:
         if values.nbytes + 4 * len(rows) > new.nbytes:
             return self._whole(place)
         added, changed = (own.astype("<u4").tobytes() for own in (inserted, rows))
-        return _Cells(added, changed, np.packbits(mask).tobytes(), values.astype(f"<u{old.itemsize}").tobytes())
+        return _Cells(
+            added, changed, np.packbits(mask).tobytes(), values.astype(f"<u{old.itemsize}").tobytes()
+        )
 
 
 def _is_branch(node: Any) -> bool:

@@ -10,10 +10,11 @@ from app.http.idempotency import Idempotency
 from app.http.limits import check_rows
 from app.process.runtime import Runtime
 from app.registry import lookup
+from app.registry.chains import as_patch, remember
 from app.registry.publishing import draft, lock_model, prune_learned, publish
 from app.registry.refs import Ref
 from app.registry.schemas import ModelWarning
-from app.registry.tables import Version
+from app.registry.tables import Origin, Version
 from app.settings import MEGABYTE
 from models.feedback import Revision, revise
 
@@ -54,6 +55,7 @@ class Lesson:
             if alongside:
                 alongside(session, answer.version)
             once.remember(session, answer.model_dump(mode="json"))
+        remember(session, version, revision.model)
         return answer
 
     def _next_version(self, session: Session) -> tuple[Version, Revision]:
@@ -63,6 +65,9 @@ class Lesson:
         )
         memory = self.runtime.settings.job_memory_mb * MEGABYTE
         revision = revise(model, self.body.rows, self.body.columns, forget=self.forget, memory=memory)
-        version = draft(revision.model, "forget" if self.forget else "learn", parent.dataset, parent.request)
+        # After `forget` a version is whole, so that it needs none of those that still hold the rows.
+        patch = None if self.forget else as_patch(parent, model, revision.model)
+        origin: Origin = "forget" if self.forget else "learn"
+        version = draft(revision.model, origin, parent.dataset, parent.request, patch)
         version.parent, version.metrics_from = parent.number, parent.metrics_from or parent.number
         return version, revision

@@ -7,12 +7,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, undefer
 
 from app.errors import Problem
+from app.registry.chains import assemble
 from app.registry.refs import LIVE, Ref
 from app.registry.tables import Alias, Training, Version
 from models.model import Model
-from models.packing import Packed, unpack
+from models.packing import Packed, pack, unpack
 
 TOPIC = "models"
+_ATTEMPTS = 5
 
 # Built once: making a statement costs more than running it, and each learned row runs several.
 _NAME = sa.bindparam("name", type_=sa.String)
@@ -24,13 +26,17 @@ _MEANT = sa.and_(
     Version.number == sa.func.coalesce(sa.bindparam("number", type_=sa.Integer), _HELD.scalar_subquery()),
 )
 _NUMBER = sa.select(Version.number).where(_MEANT)
-_PACKED = sa.select(Version.number, Version.format, Version.document, Version.arrays).where(_MEANT)
+_PACKED = sa.select(
+    Version.number, Version.base, Version.base_bytes, Version.format, Version.document, Version.arrays
+).where(_MEANT)
 _TO_SERVE = (
     _PACKED.add_columns(Version.basis, Training.predictions, Alias.canary, Alias.canary_share, Alias.trial)
     .outerjoin(Training, (Training.name == Version.name) & (Training.number == Version.basis))
     .outerjoin(Alias, (Alias.name == Version.name) & (Alias.alias == sa.bindparam("alias")))
 )
-_SIZE = sa.select(sa.func.length(Version.document) + sa.func.length(Version.arrays)).where(_MEANT)
+_SIZE = sa.select(
+    sa.func.coalesce(Version.base_bytes, sa.func.length(Version.document) + sa.func.length(Version.arrays))
+).where(_MEANT)
 _WHOLE = sa.select(Version).where(_MEANT).options(undefer("*"))
 
 
@@ -42,7 +48,7 @@ class Canary(NamedTuple):
 
 class ToServe(NamedTuple):
     number: int
-    packed: Packed
+    stored: Packed | Model[Any]
     basis: int
     # Of its predictions' profile.
     cuts: list[float] | None
@@ -66,26 +72,41 @@ def stored_size(session: Session, ref: Ref) -> int:
     return int(_first(session, _SIZE, ref)[0])
 
 
+def _stored(session: Session, query: sa.Executable, ref: Ref) -> tuple[Any, Packed | Model[Any]]:
+    """A patch's chain takes a second statement, before which an alias may have moved and its version gone."""
+    for _ in range(_ATTEMPTS):
+        row = _first(session, query, ref)
+        row = row[0] if query is _WHOLE else row
+        if row.base is None:
+            return row, Packed(row.format, row.document, row.arrays)
+        if model := assemble(session, ref.name, row.number, row.base, row.base_bytes):
+            return row, model
+    raise ValueError(f"a patch that {ref} is made of is missing")
+
+
+def _unpacked(stored: Packed | Model[Any]) -> Model[Any]:
+    return unpack(stored) if isinstance(stored, Packed) else stored
+
+
 def load_packed(session: Session, ref: Ref) -> tuple[int, Packed]:
-    row = _first(session, _PACKED, ref)
-    return row.number, Packed(row.format, row.document, row.arrays)
+    row, stored = _stored(session, _PACKED, ref)
+    return row.number, stored if isinstance(stored, Packed) else pack(stored)
 
 
 def load_to_serve(session: Session, ref: Ref) -> ToServe:
-    row = _first(session, _TO_SERVE, ref)
-    packed, cuts = Packed(row.format, row.document, row.arrays), (row.predictions or {}).get("cuts")
+    row, stored = _stored(session, _TO_SERVE, ref)
     canary = row.canary and Canary(row.canary, row.canary_share, row.trial)
-    return ToServe(row.number, packed, row.basis, cuts, canary)
+    return ToServe(row.number, stored, row.basis, (row.predictions or {}).get("cuts"), canary)
 
 
 def load(session: Session, ref: Ref) -> tuple[int, Model[Any]]:
-    number, packed = load_packed(session, ref)
-    return number, unpack(packed)
+    row, stored = _stored(session, _PACKED, ref)
+    return row.number, _unpacked(stored)
 
 
 def load_whole(session: Session, ref: Ref) -> tuple[Version, Model[Any]]:
-    version: Version = _first(session, _WHOLE, ref)[0]
-    return version, unpack(Packed(version.format, version.document, version.arrays))
+    version, stored = _stored(session, _WHOLE, ref)
+    return version, _unpacked(stored)
 
 
 def aliases_of(session: Session, names: Collection[str] | None = None) -> dict[str, dict[str, int]]:

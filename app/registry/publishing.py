@@ -1,5 +1,6 @@
 """Every change to the registry. Each runs inside the caller's write, under the lock of the model's name."""
 
+from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ from app.access.scopes import acting_key
 from app.db.database import announce, lock, now
 from app.errors import Problem
 from app.jobs.tables import UNFINISHED, Job
+from app.registry.chains import delete_versions
 from app.registry.lookup import TOPIC, find_version, newest_number, not_found, resolve
 from app.registry.refs import Ref
 from app.registry.tables import Action, Alias, Cause, Event, Origin, Training, Version
@@ -27,7 +29,7 @@ _NOTE = (
     .returning(Event.number)
 )
 # The tables, of this folder and of those that stand on it, whose rows go with their model.
-_BELONGINGS = ("aliases", "versions", "trainings", "history", "records", "tallies")
+_BELONGINGS = ("aliases", "versions", "ancestors", "trainings", "history", "records", "tallies")
 _LEARNED = sa.alias(Version.__table__)
 _OLD = (
     sa.select(_LEARNED.c.number)
@@ -35,27 +37,27 @@ _OLD = (
     .order_by(_LEARNED.c.number.desc())
     .offset(sa.bindparam("keep"))
 )
-_PRUNE = (
-    sa.delete(Version)
-    .where(
-        Version.name == sa.bindparam("model"),
-        Version.number.in_(_OLD),
-        ~sa.exists().where(
-            Alias.name == Version.name, Version.number.in_([Alias.version, Alias.previous, Alias.canary])
-        ),
-        ~sa.exists().where(
-            Job.status.in_(UNFINISHED), Job.model == Version.name + "@" + sa.cast(Version.number, sa.String)
-        ),
-    )
-    .returning(Version.number)
+_PRUNE = sa.select(Version.number).where(
+    Version.name == sa.bindparam("model"),
+    Version.number.in_(_OLD),
+    ~sa.exists().where(
+        Alias.name == Version.name, Version.number.in_([Alias.version, Alias.previous, Alias.canary])
+    ),
+    ~sa.exists().where(
+        Job.status.in_(UNFINISHED), Job.model == Version.name + "@" + sa.cast(Version.number, sa.String)
+    ),
 )
 
 
 def draft(
-    model: Model[Any], origin: Origin, dataset: str | None = None, request: dict[str, Any] | None = None
+    model: Model[Any],
+    origin: Origin,
+    dataset: str | None = None,
+    request: dict[str, Any] | None = None,
+    patch: dict[str, Any] | None = None,
 ) -> Version:
     """A version without a name or a number. Packing takes time, so do this before the write begins."""
-    packed, metrics = pack(model), model.assessment.metrics
+    metrics = model.assessment.metrics
     return Version(
         origin=origin,
         dataset=dataset,
@@ -65,9 +67,7 @@ def draft(
         target=model.target.column.name,
         rows=model.rows,
         headline=None if metrics is None else _headline(metrics),
-        format=packed.format,
-        document=packed.document,
-        arrays=packed.arrays,
+        **(patch or asdict(pack(model))),
     )
 
 
@@ -189,7 +189,7 @@ def delete_version(session: Session, ref: Ref) -> None:
             f"Move or delete the alias first, or delete the whole model with DELETE /v1/models/{ref.name}."
         )
         raise Problem(409, "version_in_use", detail)
-    session.execute(sa.delete(Version).where(Version.name == ref.name, Version.number == number))
+    delete_versions(session, ref.name, [number])
     is_needed = sa.exists().where(Version.name == Training.name, Version.basis == Training.number)
     session.execute(sa.delete(Training).where(Training.name == ref.name, ~is_needed))
     _note(session, ref.name, "deleted", "request", version=number)
@@ -207,5 +207,7 @@ def prune_learned(session: Session, name: str, keep: int) -> None:
     """Delete all but the newest `keep` learned versions, but for those that a job needs, and those that
     an alias holds, tries as its canary or would roll back to."""
     lock_model(session, name)
-    for number in sorted(session.connection().scalars(_PRUNE, {"model": name, "keep": keep})):
+    if numbers := sorted(session.connection().scalars(_PRUNE, {"model": name, "keep": keep})):
+        delete_versions(session, name, numbers)
+    for number in numbers:
         _note(session, name, "deleted", "pruning", version=number)

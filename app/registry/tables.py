@@ -59,6 +59,11 @@ class Version(Base):
     format: Mapped[int] = mapped_column(deferred=True)
     document: Mapped[bytes] = mapped_column(deferred=True)
     arrays: Mapped[bytes] = mapped_column(deferred=True)
+    # Where `document` is a patch of the parent: the whole version that the chain starts from, that one's
+    # size, and what the chain has cost so far.
+    base: Mapped[int | None]
+    base_bytes: Mapped[int | None] = mapped_column(sa.BigInteger)
+    chain_bytes: Mapped[int | None] = mapped_column(sa.BigInteger)
 
     # The trained or imported version that it was learned from, or else itself.
     basis: Mapped[int] = column_property(sa.func.coalesce(metrics_from, number))
@@ -68,6 +73,20 @@ class Version(Base):
     records: Mapped[int | None] = column_property(
         sa.select(Training.records).where(Training.name == name, Training.number == number).scalar_subquery()
     )
+
+
+class Ancestor(Base):
+    """What was stored of a deleted version, for as long as a remaining one is a patch of it."""
+
+    __tablename__ = "ancestors"
+
+    name: Mapped[str] = mapped_column(sa.ForeignKey(ModelName.name), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    parent: Mapped[int | None]
+    base: Mapped[int | None]
+    format: Mapped[int]
+    document: Mapped[bytes]
+    arrays: Mapped[bytes]
 
 
 class Alias(Base):

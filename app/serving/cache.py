@@ -65,8 +65,8 @@ class ModelCache:
 
     def _fetch(self, ref: Ref) -> tuple[Served, lookup.Canary | None]:
         with self._database.read() as session:
-            number, packed, basis, cuts, canary = lookup.load_to_serve(session, ref)
-        return self._versions.get((ref.name, number)) or Served(ref.name, number, packed, basis, cuts), canary
+            number, stored, basis, cuts, canary = lookup.load_to_serve(session, ref)
+        return self._versions.get((ref.name, number)) or Served(ref.name, number, stored, basis, cuts), canary
 
     def _resolve(self, ref: Ref) -> tuple[int, lookup.Canary | None]:
         with self._database.read() as session:

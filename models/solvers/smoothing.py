@@ -318,7 +318,10 @@ def smooth(loss: Loss, theta: Floats, penalties: Floats, rounds: int, deadline: 
     penalties, curve = np.where(np.isnan(penalties), _FIRST_PENALTY * unit, penalties), []
     steps = 1 if loss.is_dense and theta.shape[1] == 1 else 3 if loss.is_dense else 15
     rough = SolverOptions(patience=1000, tolerance=1e-7, most_steps=steps, deadline=deadline)
-    observations, is_diagonal = weight / loss.inflation, smoothers.by_effect((~smoothers.is_dense).astype(float)) > 0
+    observations, is_diagonal = (
+        weight / loss.inflation,
+        smoothers.by_effect((~smoothers.is_dense).astype(float)) > 0,
+    )
     for turn in range(rounds):
         if turn and not loss.keeps_curvature:
             at = known.second_order(theta)

@@ -56,9 +56,8 @@ def _curvature(loss: Family, origin: Floats, theta: Floats, mean: Floats, chunk:
 
 
 def _prior(encoder: Encoder, l2: float) -> Floats:
-    return np.maximum(
-        np.append(0, 2 * (l2 or 0.5) * (encoder.scale / number_moments(encoder)[1]) ** 2), _LEAST_PRECISION
-    )
+    precisions: Floats = 2 * (l2 or 0.5) * (encoder.scale / number_moments(encoder)[1]) ** 2
+    return np.append(0, precisions).clip(min=_LEAST_PRECISION)
 
 
 def _single(curvature: Floats) -> Floats:
