@@ -8,11 +8,13 @@ from pathlib import Path
 import psutil
 
 from benchmarks import growth, isolation, learning, monitoring, whole_job
+from benchmarks.accuracy import compare as accuracy
 from benchmarks.fitting import compare as fitting
 from benchmarks.serving import compare as serving
 
 PARTS = {
     "fitting": fitting.run,
+    "accuracy": accuracy.run,
     "serving": serving.run,
     "isolation": isolation.run,
     "job": whole_job.run,
@@ -25,6 +27,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
 parser.add_argument("--only", default="", help="only the rows whose name holds this")
 parser.add_argument("--sms", type=Path, help="the SMS Spam Collection; by default, made-up messages")
+parser.add_argument("--data", type=Path, help="a folder of the public files named in docs/performance.md")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")

@@ -32,6 +32,18 @@ def classification(rows: int, columns: int, seed: int = 0) -> tuple[Array, Array
     return x, (signal + np.random.default_rng([seed, 1]).logistic(size=rows) > 0.5).astype(int)
 
 
+def counts(rows: int, columns: int) -> tuple[Array, Array]:
+    x, signal = numbers(rows, columns)
+    return x, np.random.default_rng(1).poisson(np.exp(signal / 4 - 1))
+
+
+def few_terms(rows: int, columns: int) -> tuple[Array, Array]:
+    """Ten of the columns matter."""
+    x = numbers(rows, columns)[0]
+    true = x[:, :: columns // 10]
+    return x, (true / true.std(axis=0)).sum(axis=1) + np.random.default_rng(1).normal(0, 2, rows)
+
+
 def table(rows: int, number_columns: int, category_columns: int, seed: int = 0) -> dict[str, Array]:
     """Numbers x0, x1, ..., categories c0, c1, ... of 3, 5, 7, ... levels, and the targets."""
     x, signal = numbers(rows, number_columns, seed)

@@ -10,6 +10,7 @@ REQUIREMENTS = {
     "scikit-learn": [
         "scikit-learn==1.9.1",
         "statsmodels==0.15.0",
+        "glum==3.4.1",
         "pandas==3.1.2",
         "pyarrow==27.0.0",
         "fastapi==0.168.4",

@@ -4,12 +4,14 @@ Every time is that of one HTTP call to a real service on SQLite, until the new v
 """
 
 import random
+import sqlite3
 import statistics
 import tempfile
 import time
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +26,7 @@ Rows = list[tuple[str, str]]
 COLUMNS = ["label", "message"]
 TRAINED, FEW, MANY = 5_000, 5_000, 500_000
 ROWS_A_CALL = 50_000
-ROUNDS, LEARNS_A_ROUND = 8, 20
+ROUNDS, LEARNS_A_ROUND, CORRECTIONS = 8, 20, 19
 
 
 def run(options: Namespace) -> None:
@@ -34,6 +36,7 @@ def run(options: Namespace) -> None:
         api = Service(Path(scratch)).start()
         try:
             ms = _measure(api, messages)
+            correction = options.data and _correct(api, options.data / "banking77")
         finally:
             api.stop()
     print_header("Learning one message", "ms", "Beside", "Its ms", "Ratio", "Target")
@@ -41,6 +44,33 @@ def run(options: Namespace) -> None:
     _compare(MANY, ms["many"], f"after {FEW:,}", ms["few"], 1.1)
     _compare(FEW, ms["few"], f"training on the first {TRAINED:,} again", ms["refit"], 0.2)
     _compare(FEW, ms["few"], "the same without validation", ms["unvalidated"], 0.2)
+    if correction:
+        print()
+        print_header("Correcting one ticket of banking77", "ms", "kB added", "Target")
+        milliseconds, kilobytes = correction
+        verdict = f"< 200 kB: {'met' if kilobytes < 200 else 'MISSED'}"
+        print_row("Logistic regression on words and pairs", figure(milliseconds), figure(kilobytes), verdict)
+
+
+def _correct(api: Service, folder: Path) -> tuple[float, float]:
+    """The median time, and the mean growth of the database, over fewer calls than pruning begins at."""
+    fields = {"params": {"l2": 0.01}, "preprocess": {"ngrams": 2}, "validation": "none"}
+    api.train(api.upload(folder / "train.csv"), "category", "logistic_regression", name="desk", **fields)
+    api.predict("desk", [{"text": "hello"}])
+    rows, before = pl.read_csv(folder / "test.csv").sample(CORRECTIONS, seed=0).to_dicts(), _bytes_in_use(api)
+    times = [
+        _timed(lambda row=row: body_of(api.http.post("/v1/models/desk/learn", json={"rows": [row]})))
+        for row in rows
+    ]
+    return 1000 * statistics.median(times), (_bytes_in_use(api) - before) / 1000 / CORRECTIONS
+
+
+def _bytes_in_use(api: Service) -> int:
+    with closing(sqlite3.connect(api.data_dir / "plainfit.db")) as database:
+        pages = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+        return int(
+            database.execute(f"SELECT (page_count - freelist_count) * page_size FROM {pages}").fetchone()[0]
+        )
 
 
 def _compare(learned: int, ours: float, beside: str, other: float, target: float) -> None:
@@ -79,7 +109,7 @@ def _train(api: Service, name: str, dataset: dict[str, object], **fields: object
         raise SystemExit(f"Training failed: {job}")
 
 
-def _timed(call: Callable[[], None]) -> float:
+def _timed(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start

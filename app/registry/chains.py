@@ -112,7 +112,7 @@ def as_patch(parent: Version, before: Model[Any], after: Model[Any]) -> dict[str
 def delete_versions(session: Session, name: str, numbers: Collection[int]) -> None:
     """What a remaining version is made of stays as an ancestor, and goes with the last that needs it."""
     execute, model = session.connection().execute, {"model": name}
-    parents, needed = dict(execute(_LINKS, model).tuples().all()), set[int]()
+    parents, needed = {row.number: row.parent for row in execute(_LINKS, model)}, set[int]()
     for at in set(execute(_PATCHED, model).scalars()).difference(numbers) if parents else ():
         while at in parents and (at := parents[at]) not in needed:
             needed.add(at)

@@ -1,5 +1,6 @@
 """Times Plainfit on one task: the stored fit, from rows in memory, with encoding and checks."""
 
+import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -62,4 +63,4 @@ if __name__ == "__main__":
     # As a job's process is set up, and as it trains on few terms.
     keep_freed(512)
     with one_blas_thread():
-        measure(fitter.fit, fitter.answer)
+        print(json.dumps(measure(fitter.fit, fitter.answer)))

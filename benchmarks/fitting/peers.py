@@ -1,14 +1,17 @@
 """Times the fastest peer on one task, in the peers' environment."""
 
+import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from glum import GeneralizedLinearRegressor, GeneralizedLinearRegressorCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Perceptron, Ridge
-from sklearn.model_selection import KFold
+from sklearn.linear_model import LassoCV, LogisticRegression, LogisticRegressionCV, Perceptron, Ridge
+from sklearn.model_selection import KFold, PredefinedSplit
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,6 +34,16 @@ def tuned_ridge(x: Array, y: Array) -> Any:
 def median_regression(x: Array, y: Array) -> Any:
     """With the loosest tolerance that still brings the loss within 1e-6 of its least."""
     return QuantReg(y, np.c_[np.ones(len(x)), x]).fit(0.5, p_tol=1e-3)
+
+
+def lasso_path(estimator: Any, x: Array, y: Array) -> Any:
+    """On Plainfit's folds and the first three of its four decades of penalties, eight to a decade."""
+    scaler = StandardScaler().fit(x)
+    z = scaler.transform(x)
+    first = np.ceil(8 * np.log10(2 * abs(z.T @ y).max()))
+    l1 = np.array([float(f"{10 ** (step / 8):.3g}") for step in first - np.arange(25)])
+    folds = PredefinedSplit(np.arange(len(y)) % 5)
+    return make_pipeline(scaler, estimator(alphas=l1 / (2 * len(y)), cv=folds).fit(z, y))
 
 
 def scaled(estimator: Any) -> Any:
@@ -58,7 +71,12 @@ FITS = {
     "RBF SVM, C = 1": scaled(SVC(cache_size=2000)),
     "RBF SVM, C = 30": scaled(SVC(C=30, cache_size=2000)),
     "Absolute loss": median_regression,
+    "Poisson": GeneralizedLinearRegressor(family="poisson", alpha=0).fit,
 }
+LASSOS = [
+    partial(lasso_path, LassoCV),
+    partial(lasso_path, partial(GeneralizedLinearRegressorCV, l1_ratio=1)),
+]
 
 
 def coefficients(fitted: Any) -> Array:
@@ -72,6 +90,9 @@ def coefficients(fitted: Any) -> Array:
 
 
 def scores(fitted: Any) -> Array:
+    if not hasattr(fitted, "classes_"):
+        weights = coefficients(fitted)
+        return np.asarray(weights[0] + x[:PROBE] @ weights[1:])
     if hasattr(fitted, "decision_function"):
         return np.asarray(fitted.decision_function(x[:PROBE]))
     return np.diff(fitted.predict_log_proba(x[:PROBE])).ravel()
@@ -80,4 +101,6 @@ def scores(fitted: Any) -> Array:
 if __name__ == "__main__":
     name, *sms = sys.argv[1:]
     x, y = TASKS[name].make(Path(*sms) if sms else None)
-    measure(lambda: FITS[name](x, y), coefficients if TASKS[name].objective else scores)
+    answer = coefficients if TASKS[name].objective else scores
+    found = [measure(partial(fit, x, y), answer) for fit in (LASSOS if "Lasso" in name else [FITS[name]])]
+    print(json.dumps(min(found, key=lambda one: one["seconds"])))

@@ -4,7 +4,6 @@ An answer is the intercept and then the weights, in the columns' own units; or, 
 objective, the scores of the first `PROBE` rows.
 """
 
-import json
 import statistics
 import time
 from collections.abc import Callable
@@ -57,12 +56,13 @@ class Task:
     standardize: bool = False
     objective: Objective | None = None
     tolerance: float = 1e-6
+    law: Callable[[int, int], tuple[Array, Array]] | None = None
 
     def make(self, sms: Path | None) -> tuple[Any, Array]:
         if self.columns is None:
             return data.messages(self.rows, sms)
         law = data.regression if self.algorithm == "linear_regression" else data.classification
-        return law(self.rows, self.columns)
+        return (self.law or law)(self.rows, self.columns)
 
     def gap(self, ours: Array, peers: Array) -> float:
         """How far our objective is above the peer's, or the largest difference of scores."""
@@ -72,7 +72,7 @@ class Task:
         return self.objective(x, y, ours) / self.objective(x, y, peers) - 1
 
 
-_TUNED = {"l2": "auto"}
+_TUNED, _LASSO = {"l2": "auto"}, {"l1": "auto"}
 _TEXTBOOK = {"shuffle": False, "averaged": False, "max_epochs": 10}
 TASKS = {
     "Least squares": Task("linear_regression", 1_000_000, 50, 1.5, objective=squares),
@@ -92,14 +92,17 @@ TASKS = {
     "RBF SVM, C = 1": Task("svm", 15_000, 20, 3, {"kernel": "rbf"}, True, tolerance=2e-3),
     "RBF SVM, C = 30": Task("svm", 15_000, 20, 1.5, {"kernel": "rbf", "C": 30}, True, tolerance=2e-3),
     "Absolute loss": Task("linear_regression", 50_000, 20, 2, {"loss": "absolute"}, objective=deviations),
+    "Poisson": Task("glm", 1_000_000, 50, 2, {"family": "poisson", "l2": 0}, law=data.counts),
+    "Lasso path, tall": Task("linear_regression", 200_000, 100, 1, _LASSO, True, None, 1e-3, data.few_terms),
+    "Lasso path, wide": Task("linear_regression", 500, 2000, 1, _LASSO, True, None, 1e-3, data.few_terms),
 }
 
 
-def measure(fit: Callable[[], Any], answer: Callable[[Any], Array]) -> None:
-    """Prints the median time of the fits after the first: at least two, and up to nine within 2 s."""
+def measure(fit: Callable[[], Any], answer: Callable[[Any], Array]) -> dict[str, Any]:
+    """The median time of the fits after the first: at least two, and up to nine within 2 s."""
     fitted, times = fit(), list[float]()
     while len(times) < 2 or (len(times) < 9 and sum(times) < 2):
         start = time.perf_counter()
         fitted = fit()
         times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": statistics.median(times), "answer": answer(fitted).tolist()}))
+    return {"seconds": statistics.median(times), "answer": answer(fitted).tolist()}
