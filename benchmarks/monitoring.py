@@ -21,7 +21,7 @@ from app.db.database import SQLITE_FILE
 from benchmarks import data
 from benchmarks.report import at_least, figure, print_header, print_row, require_same
 from benchmarks.serving.compare import KEY, NAMES, Bench
-from benchmarks.serving.load import Call, load, serving
+from benchmarks.serving.load import load, per_cpu_second, serving
 from tests.support.processes import free_port
 from tests.support.service import body_of
 
@@ -44,16 +44,22 @@ def counting(bench: Bench) -> None:
     port, text = free_port(), bench.call("spam", {"rows": [{"message": bench.message}]})
     command = [sys.executable, "-m", "benchmarks.serving.uncounted", "serve", "--no-jobs", "--port", port]
     settings = {"PLAINFIT_DATA_DIR": str(bench.service.data_dir), "PLAINFIT_API_KEY": KEY}
-    with serving(command, replace(bench.row, port=port), **settings), bench.plainfit("--no-jobs"):
+    with (
+        serving(command, replace(bench.row, port=port), **settings) as uncounted,
+        bench.plainfit("--no-jobs") as ours,
+    ):
         for name, call in (("One row of 30 numbers", bench.row), ("One SMS message", text)):
-            _compare(f"{name}, requests/s", call, replace(call, port=port), "not counted", 0.9)
+            loads = (call, ours), (replace(call, port=port), uncounted)
+            rates = per_cpu_second(*loads, seconds=SECONDS, rest=REST)
+            _compare(f"{name}, requests a CPU second", *rates, "not counted", 0.9)
 
 
 def recording(bench: Bench) -> None:
     plain = replace(bench.row, connections=64)
     with_id = replace(plain, body=json.dumps(json.loads(plain.body) | {"ids": ["$ID"]}).encode())
     with bench.plainfit("--no-jobs"):
-        rate = _compare("One row with an id, 64 connections, requests/s", with_id, plain, "no id", 0.25)
+        rate, other = (one.rate for one in load(with_id, plain, seconds=SECONDS, rest=REST))
+    _compare("One row with an id, 64 connections, requests/s", rate, other, "no id", 0.25)
     # An answer that says not_recorded is a 200 too.
     if (kept := _execute(bench, "SELECT count(*) FROM records")[0][0]) < rate * 2 * SECONDS:
         raise SystemExit(f"Only {kept:,} records were kept.")
@@ -98,10 +104,8 @@ def reporting(bench: Bench) -> None:
         print_row(title, figure(took), "", "", "", f"≤ 1 s: {'met' if took <= 1 else 'MISSED'}")
 
 
-def _compare(name: str, ours: Call, other: Call, beside: str, target: float) -> float:
-    one, two = load(ours, other, seconds=SECONDS, rest=REST)
-    print_row(name, figure(one.rate), beside, figure(two.rate), *at_least(one.rate / two.rate, target))
-    return one.rate
+def _compare(name: str, ours: float, other: float, beside: str, target: float) -> None:
+    print_row(name, figure(ours), beside, figure(other), *at_least(ours / other, target))
 
 
 def _execute(bench: Bench, statement: str) -> list[tuple[int]]:

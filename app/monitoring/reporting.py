@@ -113,24 +113,24 @@ class Reporter:
         performance = self.performance(totals, reference.target.labels if reference and by_class else None)
         if reference and reference.miscalibrated:
             performance.estimated = None
-        alerts = self._alerts(reference, basis, recent) if reference and basis else []
+        drift, found = reference.drift(traffic) if reference else {}, []
+        if reference and basis:
+            for quality in _recent([day.quality[basis] for day in recent if basis in day.quality]):
+                found += quality_alerts(reference, quality)
+            for own in _recent([day.traffic[basis] for day in recent if basis in day.traffic]):
+                found += traffic_alerts(reference, own, drift if own is traffic else None)
+        # The latest day alone tells it more sharply, so its message stands.
+        alerts: dict[tuple[str, str | None], Notice] = {}
+        for alert in found:
+            alerts.setdefault((alert.code, alert.column), alert)
         return Findings(
             **dict(performance),
             version=basis,
             validated=self._validated.get(basis or 0),
-            drift=reference.drift(traffic) if reference else {},
+            drift=drift,
             prediction_drift=reference.prediction_drift(traffic) if reference else None,
-            alerts=[ModelWarning.of(alert) for alert in alerts],
+            alerts=[ModelWarning.of(alert) for alert in alerts.values()],
         )
-
-    def _alerts(self, reference: Reference, basis: int, recent: Sequence[Totals]) -> list[Notice]:
-        traffic = _recent([day.traffic[basis] for day in recent if basis in day.traffic])
-        quality = _recent([day.quality[basis] for day in recent if basis in day.quality])
-        found = [alert for own in quality for alert in quality_alerts(reference, own)]
-        found += [alert for own in traffic for alert in traffic_alerts(reference, own)]
-        # The latest day alone tells it more sharply, so its message stands.
-        sharpest = {(alert.code, alert.column): alert for alert in reversed(found)}
-        return list(sharpest.values())[::-1]
 
 
 def _recent(latest_first: Sequence[Sums]) -> list[Sums]:

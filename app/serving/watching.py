@@ -30,6 +30,8 @@ from models.monitoring.traffic import Traffic
 _FLUSH_SECONDS = 3
 # Past this between two flushes, the busiest versions' requests are sampled. Their number stays exact.
 _MOST_HELD = 6 * MEGABYTE
+# A version that passed it alone is sampled from the start of the next turn, to hold about this much.
+_HELD_IN_A_FLOOD = MEGABYTE
 # So that neither the interpreter nor the database is held for long.
 _REQUESTS_AT_ONCE, _TALLIES_AT_ONCE = 1024, 100
 _RECORDING_SECONDS = 10
@@ -45,12 +47,16 @@ class _Pending:
     stride: int = 1
     kept: list[Seen] = field(default_factory=list)
 
+    @property
+    def kept_rows(self) -> int:
+        return sum(seen.rows for seen in self.kept)
+
     def halve(self) -> None:
         self.kept = [seen for seen in self.kept if random.getrandbits(1)] or self.kept[:1]
         self.stride, self.size = 2 * self.stride, sum(seen.size for seen in self.kept)
 
     def traffic(self, served: Served) -> Traffic:
-        weight, total = self.rows / sum(seen.rows for seen in self.kept), Traffic()
+        weight, total = self.rows / self.kept_rows, Traffic()
         for start in range(0, len(self.kept), _REQUESTS_AT_ONCE):
             block = one_block(self.kept[start : start + _REQUESTS_AT_ONCE])
             is_last = start + _REQUESTS_AT_ONCE >= len(self.kept)
@@ -83,7 +89,7 @@ class Watcher:
                 return
             pending = self._pending[seen.served, seen.trial]
             pending.rows += seen.rows
-            if pending.stride == 1 or random.random() * pending.stride < 1:
+            if random.random() * pending.stride < 1 or not pending.kept:
                 pending.kept.append(seen)
                 pending.size += seen.size
                 self._held += seen.size
@@ -107,17 +113,20 @@ class Watcher:
         with self._flushing:
             with self._counting:
                 pending, self._pending = self._pending, defaultdict(_Pending)
+                for key, own in pending.items():
+                    if own.rows and (whole := own.size * own.rows // own.kept_rows) > _MOST_HELD:
+                        self._pending[key].stride = max(1, whole // _HELD_IN_A_FLOOD)
                 counted, self._counted = self._counted, []
                 self._held, self._most_held = 0, _MOST_HELD
             while pending:
                 (served, trial), own = pending.popitem()
                 try:
-                    counted.append((served.source(trial), own.traffic(served)))
+                    counted += [(served.source(trial), own.traffic(served))] if own.rows else []
                 except Exception:
                     log.exception("not_counted", model=served.name, version=served.version)
             for source, traffic in counted:
-                earlier = self._unsaved.get(key := (source, now().date()))
-                self._unsaved[key] = earlier.merge(traffic) if earlier else traffic
+                earlier = self._unsaved.get(place := (source, now().date()))
+                self._unsaved[place] = earlier.merge(traffic) if earlier else traffic
             try:
                 while self._unsaved:
                     self._save_some()

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,6 +91,22 @@ def load(*calls: Call, seconds: int = SECONDS, rest: float = 0) -> list[Load]:
         Load(statistics.median(run.rate for run in runs), statistics.median(run.p99_ms for run in runs))
         for runs in zip(*rounds, strict=True)
     ]
+
+
+def per_cpu_second(*loads: tuple[Call, Server], seconds: int, rest: float) -> list[float]:
+    """Requests for each second of a server's processor time, the median of the rounds after a warm-up.
+
+    The servers are loaded at once, so that even brief noise hits them alike.
+    """
+
+    def measure(call: Call, server: Server) -> float:
+        before = sum(server.process.cpu_times()[:2])
+        requests = _wrk(call, seconds, rest).rate * seconds
+        return requests / (sum(server.process.cpu_times()[:2]) - before)
+
+    with ThreadPoolExecutor(len(loads)) as pool:
+        _, *rounds = (list(pool.map(lambda each: measure(*each), loads)) for _ in range(1 + ROUNDS))
+    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
 
 
 def _wrk(call: Call, seconds: int, rest: float) -> Load:

@@ -89,11 +89,15 @@ def _clearest(
     return move
 
 
-def traffic_alerts(reference: Reference, traffic: Traffic) -> list[Notice]:
+def traffic_alerts(
+    reference: Reference, traffic: Traffic, drift: dict[str, float] | None = None
+) -> list[Notice]:
+    """`drift` is that of this traffic, if it is at hand."""
+    drift = drift or reference.drift(traffic)
     counts = {name: own for name, own in reference.feature_counts(traffic).items() if own.sum() >= 1}
     bar = math.log(4 * (1 + sum(map(len, counts.values()))) / _FALSE_ALARMS)
     features = [
-        _Feature(reference.columns[name], reference.profiles[name], own, reference.rows, bar)
+        _Feature(reference.columns[name], reference.profiles[name], own, drift[name], reference.rows, bar)
         for name, own in counts.items()
     ]
     alerts = [alert for feature in features for alert in feature.alerts()]
@@ -109,6 +113,7 @@ class _Feature:
     column: Column
     profile: FeatureProfile
     counts: Floats
+    index: float
     model_rows: int
     bar: float
 
@@ -117,9 +122,10 @@ class _Feature:
         return self.profile.rows or max(1, self.model_rows)
 
     def alerts(self) -> Iterator[Notice]:
-        name, counts, risen = self.column.name, self.counts, []
+        name, counts, index, risen = self.column.name, self.counts, self.index, []
+        rows = float(counts.sum())
         for code, place, usual, least, what in self._rises():
-            now, rows = counts[place] / counts.sum(), counts.sum()
+            now = counts[place] / rows
             if now < max(usual + least, usual * _LEAST_GROWTH):
                 continue
             if evidence(np.array(now), rows, np.array(usual), self.earlier_rows) > self.bar:
@@ -134,7 +140,8 @@ class _Feature:
             counts, usual_shares = counts.copy(), np.array(self.profile.shares)[risen]
             counts[risen] = 0
             counts[risen] = counts.sum() * usual_shares / max(1 - usual_shares.sum(), 1e-9)
-        if counts.sum() < 1 or stability_index(self.profile, counts) < _LEAST_INDEX:
+            index = stability_index(self.profile, counts) if counts.sum() >= 1 else 0
+        if index < _LEAST_INDEX:
             return
         if (move := self.move(counts)).evidence > self.bar:
             unit = "words" if self.column.type == "text" else "values"

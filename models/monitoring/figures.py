@@ -1,9 +1,12 @@
 """What live and estimated metrics share. Classes go by name, since versions differ in theirs."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from models.arrays import Floats, Ints
 from models.cells.column import Label
@@ -16,6 +19,7 @@ Key = TypeVar("Key")
 Amount = TypeVar("Amount")
 # Of each class: how often it was predicted, how often rightly, and how often it was the truth.
 ClassCounts = Mapping[str, Sequence[float]]
+_ENTRY = np.dtype([("bin", "<i2"), ("hits", "<f8"), ("misses", "<f8")])
 
 
 def added(left: Mapping[Key, Amount], right: Mapping[Key, Amount]) -> dict[Key, Amount]:
@@ -31,19 +35,45 @@ def added(left: Mapping[Key, Amount], right: Mapping[Key, Amount]) -> dict[Key, 
     return sums
 
 
-def rank_bins(probabilities: Floats, steps: int) -> Ints:
-    """Bins of the log odds: `steps` to a unit around even odds, and ever wider towards certainty."""
-    bins: Ints = np.rint(np.arcsinh(log_odds(probabilities)) * steps).astype(np.int64)
-    return bins
+class RankedRows(Struct, frozen=True, array_like=True):
+    """Of two classes, the rows that are of the first, and those that are not, in bins of its probability."""
 
+    # As `_ENTRY`s, by rising bin.
+    entries: bytes = b""
 
-def area_under_roc(ranking: Mapping[tuple[int, bool], float]) -> float | None:
-    """From the rows in each bin that are of a class, and those that are not."""
-    if not ranking:
-        return None
-    bins, is_hit = np.array(list(ranking)).T
-    sums = np.array([is_hit, 1 - is_hit]) * np.array(list(ranking.values()), float)
-    return Ranking(BinnedSums.of(len(bins) + 1, bins.astype(float), sums)).area
+    @classmethod
+    def of(cls, probabilities: Floats, hits: Floats, misses: Floats, steps: int) -> RankedRows:
+        """There are `steps` bins to a unit of log odds around even odds, and ever fewer towards certainty."""
+        bins = np.rint(np.arcsinh(log_odds(probabilities)) * steps).astype(np.intp)
+        return cls._summed(bins, hits, misses)
+
+    @classmethod
+    def _summed(cls, bins: Ints, hits: Floats, misses: Floats) -> RankedRows:
+        least = int(bins.min(initial=0))
+        sums = np.array([np.bincount(bins - least, rows) for rows in (hits, misses)])
+        entries = np.empty(len(used := np.flatnonzero(sums.any(axis=0))), _ENTRY)
+        entries["bin"], (entries["hits"], entries["misses"]) = used + least, sums[:, used]
+        return cls(entries.tobytes())
+
+    def merge(self, other: RankedRows) -> RankedRows:
+        if not self.entries or not other.entries:
+            return self if self.entries else other
+        return self._summed(*RankedRows(self.entries + other.entries)._columns())
+
+    def negated(self) -> RankedRows:
+        bins, hits, misses = self._columns()
+        return self._summed(bins, -hits, -misses)
+
+    def area(self, rows: int) -> float | None:
+        """Under the ROC curve. None unless it holds all of so many rows."""
+        bins, hits, misses = self._columns()
+        if hits.sum() + misses.sum() < rows * (1 - 1e-9):
+            return None
+        return Ranking(BinnedSums(len(bins), 0.0, bins.astype(float), np.array([hits, misses]))).area
+
+    def _columns(self) -> tuple[Ints, Floats, Floats]:
+        entries = np.frombuffer(self.entries, _ENTRY)
+        return entries["bin"].astype(np.intp), entries["hits"], entries["misses"]
 
 
 def label_figures(counts: ClassCounts) -> dict[str, float | None]:

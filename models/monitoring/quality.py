@@ -22,14 +22,7 @@ from models.cells.column import Label
 from models.evaluation.classification import entropy
 from models.evaluation.metrics import figure, log_losses
 from models.evaluation.shuffling import checksums
-from models.monitoring.figures import (
-    ClassCounts,
-    added,
-    area_under_roc,
-    label_figures,
-    per_class,
-    rank_bins,
-)
+from models.monitoring.figures import ClassCounts, RankedRows, added, label_figures, per_class
 from models.prediction.answers import class_key
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
@@ -69,8 +62,7 @@ class Quality(Struct, frozen=True, omit_defaults=True):
     rows: int = 0
     # By the actual class and the predicted one.
     confusion: dict[tuple[str, str], int] = {}
-    # Of two classes, the rows that are of the first, and not, in each bin of its probability.
-    ranking: dict[tuple[int, bool], int] = {}
+    ranking: RankedRows = RankedRows()
     # For each measure of a row, under 0, 1 and 2: the rows that have it, its sum and that of its squares.
     sums: dict[tuple[str, int], Decimal] = {}
 
@@ -94,21 +86,22 @@ class Quality(Struct, frozen=True, omit_defaults=True):
                 first, chance = next(iter(chances.items()))
                 firsts.append(chance)
                 is_first.append(first == _checksum(truth))
-        ranking = Counter(zip(rank_bins(np.array(firsts), _RANK_STEPS).tolist(), is_first, strict=True))
+        hits = np.array(is_first, float)
+        ranking = RankedRows.of(np.array(firsts), hits, 1 - hits, _RANK_STEPS)
         sums = _powers(loss=log_losses(np.array(of_truth)).tolist(), miss=misses)
-        return cls(len(observed), dict(Counter(pairs)), dict(ranking), sums)
+        return cls(len(observed), dict(Counter(pairs)), ranking, sums)
 
     def merge(self, other: Quality) -> Quality:
         with decimal.localcontext(_EXACT):
             sums = added(self.sums, other.sums)
-        confusion, ranking = added(self.confusion, other.confusion), added(self.ranking, other.ranking)
+        confusion, ranking = added(self.confusion, other.confusion), self.ranking.merge(other.ranking)
         return Quality(self.rows + other.rows, confusion, ranking, sums)
 
     def negated(self) -> Quality:
         return Quality(
             -self.rows,
             {key: -count for key, count in self.confusion.items()},
-            {key: -count for key, count in self.ranking.items()},
+            self.ranking.negated(),
             {key: total.copy_negate() for key, total in self.sums.items()},
         )
 
@@ -145,7 +138,7 @@ class Quality(Struct, frozen=True, omit_defaults=True):
         figures = {
             **label_figures(counts),
             "log_loss": loss and loss.value,
-            "roc_auc": area_under_roc(self.ranking) if sum(self.ranking.values()) == self.rows else None,
+            "roc_auc": self.ranking.area(self.rows),
             "baseline": {"accuracy": float(support.max()) / self.rows, "log_loss": entropy(support)},
         }
         if not labels:

@@ -17,7 +17,7 @@ from models.features.levels import Levels
 from models.features.rows import Rows
 from models.features.words import Words
 from models.model import Model
-from models.monitoring.figures import added, area_under_roc, label_figures, per_class, rank_bins
+from models.monitoring.figures import RankedRows, added, label_figures, per_class
 from models.prediction.answers import class_key
 from models.prediction.decisions import positive_of
 from models.prediction.predictions import Predictions
@@ -44,8 +44,8 @@ class Traffic(Struct, frozen=True, omit_defaults=True):
     # The rows that had probabilities, and the log loss to be expected of them.
     rated: float = 0
     entropy: float = 0
-    # Of two classes, the rows expected to be of the first, and not, in each bin of its probability.
-    ranking: dict[tuple[int, bool], float] = {}
+    # Each row is shared between the classes as its probabilities say.
+    ranking: RankedRows = RankedRows()
 
     def merge(self, other: Traffic) -> Traffic:
         """The bins must be those of one training."""
@@ -60,7 +60,7 @@ class Traffic(Struct, frozen=True, omit_defaults=True):
             added(self.support, other.support),
             self.rated + other.rated,
             self.entropy + other.entropy,
-            added(self.ranking, other.ranking),
+            self.ranking.merge(other.ranking),
         )
 
     def without_bins(self) -> Traffic:
@@ -79,12 +79,11 @@ class Traffic(Struct, frozen=True, omit_defaults=True):
             key: (self.predicted.get(key, 0), self.hits.get(key, 0), self.support.get(key, 0))
             for key in self.predicted.keys() | self.support.keys()
         }
-        is_ranked = sum(self.ranking.values()) > self.rows * (1 - 1e-9)
         return {
             "rows": self.rows,
             **label_figures(counts),
             "log_loss": ratio(self.entropy, self.rated),
-            "roc_auc": area_under_roc(self.ranking) if is_ranked else None,
+            "roc_auc": self.ranking.area(self.rows),
             **({"per_class": per_class(counts, labels)} if labels else {}),
         }
 
@@ -135,14 +134,7 @@ class TrafficCounter:
         sums["entropy"] = weight * float((probabilities * log_losses(probabilities)).sum())
         if len(self.keys) == 2:
             first = probabilities[:, int(self.keys[1] < self.keys[0])]
-            bins = rank_bins(first, _RANK_STEPS)
-            least = int(bins.min())
-            sums["ranking"] = {
-                (least + at, is_hit): weight * own
-                for is_hit, chances in ((True, first), (False, 1 - first))
-                for at, own in enumerate(np.bincount(bins - least, chances).tolist())
-                if own
-            }
+            sums["ranking"] = RankedRows.of(first, weight * first, weight * (1 - first), _RANK_STEPS)
         return sums
 
 

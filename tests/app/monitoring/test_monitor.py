@@ -232,3 +232,7 @@ def test_a_flood_is_counted_exactly_and_binned_by_a_sample(open_runtime, monkeyp
     (plus,) = (share.now for share in seen.distributions["plan"] if share.bin == '"plus"')
     assert (seen.predictions, [alert.column for alert in seen.alerts]) == (8000, ["plan"])
     assert 0 < abs(plus - (flood.plan == "plus").mean()) < 0.06
+    # What follows a flood is sampled from its start, and then again counted whole.
+    for count in (2000, 1, 30):
+        deployment.serve(customers(count, 3), rows_a_request=1)
+    assert deployment.report().predictions == 10_031
