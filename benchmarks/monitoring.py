@@ -25,7 +25,7 @@ from benchmarks.serving.load import load, per_cpu_second, serving
 from tests.support.processes import free_port
 from tests.support.service import body_of
 
-# Two of the service's flushes fall in each round, and the last in the rest after it.
+# Two of the service's flushes fall in each round. Between rounds in turn, a rest leaves time for the last.
 SECONDS, REST = 6, 3.5
 DAYS, ROWS_A_DAY = 90, 11_112
 
@@ -50,7 +50,7 @@ def counting(bench: Bench) -> None:
     ):
         for name, call in (("One row of 30 numbers", bench.row), ("One SMS message", text)):
             loads = (call, ours), (replace(call, port=port), uncounted)
-            rates = per_cpu_second(*loads, seconds=SECONDS, rest=REST)
+            rates = per_cpu_second(*loads, seconds=SECONDS)
             _compare(f"{name}, requests a CPU second", *rates, "not counted", 0.9)
 
 

@@ -93,15 +93,15 @@ def load(*calls: Call, seconds: int = SECONDS, rest: float = 0) -> list[Load]:
     ]
 
 
-def per_cpu_second(*loads: tuple[Call, Server], seconds: int, rest: float) -> list[float]:
+def per_cpu_second(*loads: tuple[Call, Server], seconds: int) -> list[float]:
     """Requests for each second of a server's processor time, the median of the rounds after a warm-up.
 
-    The servers are loaded at once, so that even brief noise hits them alike.
+    The servers are loaded at once and without a pause, so that even brief noise hits them alike.
     """
 
     def measure(call: Call, server: Server) -> float:
         before = sum(server.process.cpu_times()[:2])
-        requests = _wrk(call, seconds, rest).rate * seconds
+        requests = _wrk(call, seconds, 0).rate * seconds
         return requests / (sum(server.process.cpu_times()[:2]) - before)
 
     with ThreadPoolExecutor(len(loads)) as pool:
