@@ -14,6 +14,7 @@ from app.records.rows import RowKeeper
 from app.records.tallies import Source, predicting
 from app.serving.decoding import UsualDecoder
 from app.settings import MEGABYTE, Settings
+from models.features.effect_terms import EffectTerms
 from models.learners.table import LEARNERS
 from models.model import Model
 from models.monitoring.traffic import TrafficCounter
@@ -29,7 +30,7 @@ from models.scores.linear import LinearScore
 # In multiplications: about a millisecond's worth, and what reading one cell costs.
 _QUICK_WORK = 1_000_000
 _CELL_WORK = 20
-_FIXED_SIZE = 16_384
+_FIXED_SIZE, _PIECE_BYTES = 16_384, 256
 _ANSWER_BYTES, _TEXT_BYTES = 400, 1000
 # The most that an HTTP process takes on itself: each is some tens of milliseconds' work at worst.
 _SMALL_BODY, _SMALL_BODY_OF_TEXT = MEGABYTE, MEGABYTE // 4
@@ -146,7 +147,16 @@ def _size_when_loaded(model: Model[Any]) -> int:
     score, score_arrays = _measure(model.fit.score)
     whole, arrays = _measure(model)
     indexed, values = score.count(b'"') // 2, whole.count(b",")
-    return arrays + 2 * score_arrays + len(whole) + 100 * indexed + 64 * values + _FIXED_SIZE
+    return arrays + 2 * score_arrays + len(whole) + 100 * indexed + 64 * values + _tables(model) + _FIXED_SIZE
+
+
+def _tables(model: Model[Any]) -> int:
+    """To score one row, each piece of an effect's curve is kept as a list of Python numbers."""
+    score = model.fit.score
+    spans = score.encoder.spans if isinstance(score, LinearScore) else ()
+    return sum(
+        _PIECE_BYTES * (span.stop - span.start) for part, span in spans if isinstance(part, EffectTerms)
+    )
 
 
 def _measure(part: object) -> tuple[bytes, int]:
