@@ -36,6 +36,9 @@ def find_influences(
             f"Ask {version.name}@{version.metrics_from}, from which it came."
         )
         raise Unsupported("no_influence", message)
+    if version.records:
+        message = "This version was also trained on records, so no dataset holds all its rows."
+        raise Unsupported("no_influence", message)
     reading, dataset = RowReader.of(model).read([body.row]), training_dataset(runtime, version)
     predict(model, reading.rows).require_finite()
     with np.errstate(all="ignore"):

@@ -14,7 +14,7 @@ from app.http.limits import check_rows
 from app.monitoring.schemas import Matched, OutcomeIn, OutcomesRequest
 from app.process.runtime import Runtime
 from app.records.rows import weight_of
-from app.records.store import Exposure, Record, find_records, save_outcomes
+from app.records.store import FittedRecords, Record, find_records, save_outcomes
 from app.records.tallies import predicting
 from app.registry import lookup
 from app.registry.publishing import lock_records
@@ -92,7 +92,7 @@ class _Report:
         """The new version and the outcomes are stored together, so a retry learns nothing twice."""
         ref = Ref(self.name, alias=LIVE)
         with self.runtime.database.read() as session:
-            live = Exposure.of(session, lookup.find_version(session, ref))
+            live = FittedRecords.of(session, lookup.find_version(session, ref))
             records = self._find(session)[0]
         new = {i: one for i, one in records.items() if one.learned_by is None and not live.includes(one)}
         saved: list[Matched] = []

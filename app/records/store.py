@@ -162,7 +162,7 @@ def settled_records(
         yield [Record(*row) for row in rows]
 
 
-class Exposure(Struct, frozen=True):
+class FittedRecords(Struct, frozen=True):
     """Which records a version has been fitted on."""
 
     basis: int
@@ -170,7 +170,7 @@ class Exposure(Struct, frozen=True):
     outcomes_until: datetime | None
 
     @classmethod
-    def of(cls, session: Session, version: Version) -> "Exposure":
+    def of(cls, session: Session, version: Version) -> "FittedRecords":
         training = session.get(Training, (version.name, version.basis))
         return cls(version.basis, version.number, training.outcomes_until if training else None)
 

@@ -15,7 +15,7 @@ from app.datasets.records import Dataset, dataset_of
 from app.datasets.tables import DatasetRow
 from app.errors import Problem
 from app.jobs.context import JobContext
-from app.records.store import Exposure, Record, settled_records
+from app.records.store import FittedRecords, Record, settled_records
 from app.records.tallies import predicting
 from app.registry import lookup
 from app.registry.refs import Ref
@@ -78,7 +78,7 @@ class Live:
     dataset_id: str | None
     dataset: Dataset | None
     dataset_rows: int | None
-    exposure: Exposure
+    fitted_on: FittedRecords
     # Of the records that the new version is trained on, the latest that are new to this one, by their place.
     new_records: dict[int, bytes] = field(default_factory=dict)
     records: int = 0
@@ -97,13 +97,13 @@ class Live:
                 session.get(Training, (version.name, version.basis)),
             )
             rows = training.dataset_rows if training else dataset.rows if dataset else None
-            exposure = Exposure.of(session, version)
-            return cls(context, number, model, version.request, version.dataset, dataset, rows, exposure)
+            fitted_on = FittedRecords.of(session, version)
+            return cls(context, number, model, version.request, version.dataset, dataset, rows, fitted_on)
 
     def noting(self, batches: Iterable[list[Record]]) -> Iterator[list[Record]]:
         for records in batches:
             placed = enumerate(records, self.records)
-            self.new_records |= {at: one.cells for at, one in placed if not self.exposure.includes(one)}
+            self.new_records |= {at: one.cells for at, one in placed if not self.fitted_on.includes(one)}
             self.records += len(records)
             if len(self.new_records) > 2 * _MOST_RECORDS_HELD:
                 self.new_records = dict(list(self.new_records.items())[-_MOST_RECORDS_HELD:])
@@ -142,7 +142,7 @@ class Live:
         with self.context.database.read() as session:
             predicts = predicting(target.task, target.column.name)
             for records in settled_records(session, self.context.request["name"], predicts):
-                if rows := [record.row for record in records if self.exposure.includes(record)]:
+                if rows := [record.row for record in records if self.fitted_on.includes(record)]:
                     yield _row_keys([_series(column, rows) for column in self.model.features])
 
     def scores(self, trained: Trained, dataset: Dataset, places: Ints) -> Floats:

@@ -108,7 +108,7 @@ def fit(training: Training, params: GlmParams) -> Fit[GlmState]:
     problem = GlmProblem.of(training, encoder, Deviance(power), "auto")
     if training.exposure:
         problem = problem.changed(chunks=problem.objective.chunks.map(partial(_per_unit, power)))
-    total, weight = problem.objective.chunks.map_reduce(_totals, operator.add)
+    total, weight, positive = problem.objective.chunks.map_reduce(_totals, operator.add)
     start = np.zeros((1 + encoder.width, 1))
     start[0] = math.log(total / weight)
     l2, state = params.l2, GlmState()
@@ -124,13 +124,16 @@ def fit(training: Training, params: GlmParams) -> Fit[GlmState]:
         theta, resolved["l1"] = problem.solve_lasso(start, params.l1, found)
     else:
         problem = problem if l2 else problem.changed(free=independent_terms(problem))
-        descent = problem.solve(start, "auto")
+        descent = problem.solve(start, "auto", np.array([weight - positive, positive]).clip(1e-9) / weight)
         found.of_descent(descent.converged, descent.curve, "auto")
         theta = descent.theta
-        if not l2 and training.stored:
-            state = _inference(problem, start, theta, name, found)
-    if training.stored and encoder.width <= MOST_TERMS_KEPT:
-        state = _with_statistics(state, problem, theta)
+    at = _around(problem, theta) if training.stored and encoder.width <= MOST_TERMS_KEPT else None
+    if training.stored and not (l2 or params.l1):
+        state = _inference(problem, start, theta, at if power == 1 else None, name, found)
+    if at:
+        shift = np.eye(len(theta))
+        shift[1:, 0] = problem.centre - encoder.typical
+        state = structs.replace(state, gradient=shift @ at.gradient, hessian=shift @ at.matrix @ shift.T)
     return Fit(
         resolved,
         problem.score(theta).exposed_to(training.exposure),
@@ -157,10 +160,13 @@ def _per_unit(power: float, chunk: Encoded) -> Encoded:
 
 
 def _totals(chunk: Encoded) -> Floats:
-    return np.array([chunk.targets.weight @ chunk.targets.target, chunk.targets.weight.sum()])
+    weight, target = chunk.targets.weight, chunk.targets.target
+    return np.array([weight @ target, weight.sum(), weight @ (target > 0)])
 
 
-def _inference(problem: GlmProblem, null: Floats, theta: Floats, family: str, found: FitReport) -> GlmState:
+def _inference(
+    problem: GlmProblem, null: Floats, theta: Floats, at: Quadratic | None, family: str, found: FitReport
+) -> GlmState:
     objective, terms = problem.objective, [INTERCEPT, *problem.encoder.terms()]
     found.warnings += dropped_notices([terms[place] for place in np.flatnonzero(~objective.free)])
     dropped, rank = tuple(np.flatnonzero(~objective.free[1:]).tolist()), int(objective.free.sum())
@@ -171,14 +177,14 @@ def _inference(problem: GlmProblem, null: Floats, theta: Floats, family: str, fo
     dispersion = pearson / left if left > 0 else None
     found.diagnostics |= {
         "rank": rank,
-        "deviance": objective.evaluate(theta)[0],
+        "deviance": at.value if at else objective.evaluate(theta)[0],
         "null_deviance": objective.evaluate(null)[0],
         "dispersion": dispersion,
     }
     if not has_hessian(objective):
         found.warnings.append(too_wide_notice(objective.unknowns, MOST_UNKNOWNS))
         return GlmState()
-    covariance = Covariance.of(problem, theta, found)
+    covariance = Covariance.of(problem, theta, found, at)
     if diverging := [terms[place] for place in np.flatnonzero(covariance.diverging) if place]:
         message = (
             f"The target is 0 in every row that {name_terms(diverging)} sets apart, so the likeliest"
@@ -203,12 +209,9 @@ def _pearson(loss: Any, origin: Floats, theta: Floats, chunk: Encoded) -> float:
     return float(targets.weight @ ((targets.target - mean) ** 2 / np.maximum(mean**loss.power, 1e-300)))
 
 
-def _with_statistics(state: GlmState, problem: GlmProblem, theta: Floats) -> GlmState:
-    objective = replace(problem.objective, penalties=Penalties())
-    hessian, shift = OverRows(objective).hessian(theta, np.arange(len(theta))), np.eye(len(theta))
-    shift[1:, 0] = problem.centre - problem.encoder.typical
-    gradient = replace(objective, free=np.ones(len(theta), bool)).evaluate(theta)[1]
-    return structs.replace(state, gradient=shift @ gradient, hessian=shift @ hessian @ shift.T)
+def _around(problem: GlmProblem, theta: Floats) -> Quadratic:
+    rows = OverRows(replace(problem.objective, penalties=Penalties(), free=np.ones(len(theta), bool)))
+    return Quadratic(theta, *rows.evaluate(theta), rows.hessian(theta, np.arange(len(theta))))
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from models.notices import Notice, Refusal
 from models.solvers.curvature import Hessian, loss_hessian
 from models.solvers.descent import has_hessian
 from models.solvers.families import Family
-from models.solvers.lasso import OverRows
+from models.solvers.lasso import OverRows, Quadratic
 from models.solvers.least_squares import solve_least_squares
 from models.solvers.objective import scores_of
 from models.summaries.gram import Gram
@@ -31,7 +31,7 @@ from models.summaries.products import with_leading
 _STILL_MOVING = 0.3
 # A variance inflated this much by other terms has lost most of its digits.
 _MOST_INFLATION = 1e12
-_FEW_CLUSTERS = 30
+_FEW_CLUSTERS, _MANY_ROWS = 30, 100_000
 
 
 def independent_terms(problem: GlmProblem) -> Bools:
@@ -39,16 +39,22 @@ def independent_terms(problem: GlmProblem) -> Bools:
     objective = problem.objective
     if not has_hessian(objective):
         return objective.free
-    for summarise in (Gram.of, Gram.precise):
-        gram = objective.chunks.map_reduce(
-            partial(summarise, np.append([0, 0], objective.origin)), Gram.merge
-        )
+    attempts = [(objective.chunks, Gram.of), (objective.chunks, Gram.precise)]
+    if objective.size.rows > _MANY_ROWS:
+        # Terms that are independent on some of the rows are so on all.
+        attempts.insert(0, (objective.chunks.map(_first_rows), Gram.of))
+    for chunks, summarise in attempts:
+        gram = chunks.map_reduce(partial(summarise, np.append([0, 0], objective.origin)), Gram.merge)
         solved = solve_least_squares(
             gram, np.append([0, 0], problem.centre), 0 * problem.centre, intercept=True
         )
         if solved.kept.all():
             break
     return solved.kept
+
+
+def _first_rows(chunk: Encoded) -> Encoded:
+    return chunk.take(slice(1 + len(chunk.design) // 16))
 
 
 @dataclass(frozen=True)
@@ -62,13 +68,19 @@ class Covariance:
     diverging: Bools
 
     @classmethod
-    def of(cls, problem: GlmProblem, theta: Floats, found: FitReport) -> Covariance:
-        """The inverse of the information, or the sandwich where the training asks for that."""
+    def of(
+        cls, problem: GlmProblem, theta: Floats, found: FitReport, at: Quadratic | None = None
+    ) -> Covariance:
+        """The inverse of the information, or the sandwich where the training asks for that.
+
+        `at` saves two passes, where its Hessian is the expected information.
+        """
         objective, size = problem.objective, len(theta)
         summarise = partial(loss_hessian, objective.loss, objective.origin, theta)
-        information: Floats = objective.chunks.map_reduce(summarise, np.add)
+        information: Floats = at.matrix.copy() if at else objective.chunks.map_reduce(summarise, np.add)
         hessian = Hessian.of(information, objective)
-        diverging = _diverging_terms(problem, hessian.step(objective.evaluate(theta)[1]))
+        gradient = at.gradient * objective.free[:, None] if at else objective.evaluate(theta)[1]
+        diverging = _diverging_terms(problem, hessian.step(gradient))
         inflation = np.square(hessian.root).sum(axis=1) * information.diagonal()
         known = ~diverging & (inflation.reshape(-1, size) < _MOST_INFLATION).all(axis=0)
         slopes = partial(_slopes, objective.loss, objective.origin, theta)

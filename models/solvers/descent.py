@@ -71,7 +71,8 @@ def minimise_from_sample(
 ) -> Descent:
     """Where rows are plenty, most of the way is gone on a sample, whose Hessian then serves for all rows.
 
-    `shares` are the classes' parts of the weight: a rare class keeps more of its rows.
+    `shares` are the classes' parts of the weight: a rare class keeps more of its rows. Amounts have two
+    classes: 0, and above 0.
     """
     rows, needed = objective.size.rows, _ROWS_AN_UNKNOWN * objective.unknowns
     if shares is None or not has_hessian(objective) or rows * _SAMPLE_SHARE < max(needed, 2000):
@@ -91,7 +92,7 @@ def minimise_from_sample(
 
 
 def _subsample(sampling_rates: Floats, salt: int, chunk: Encoded) -> Encoded:
-    rate = sampling_rates[chunk.targets.classes]
+    rate = sampling_rates[np.ceil(chunk.targets.target).clip(max=len(sampling_rates) - 1).astype(np.intp)]
     drawn = np.flatnonzero(row_hash(chunk.targets, salt) < rate)
     kept = chunk.targets.take(drawn)
     weighted = Targets(kept.target, kept.weight / rate[drawn], kept.index, kept.fold)

@@ -81,7 +81,8 @@ def _gram(loss: Family, origin: Floats, theta: Floats, terms: Ints, chunk: Encod
             targets.weight * observed_curvatures(loss, scores_of(design, origin, theta), targets.target)[0]
         )
         own = Design(
-            design.dense.take(dense, axis=1), None if design.sparse is None else design.sparse[:, sparse]
+            design.dense if len(dense) == split else design.dense.take(dense, axis=1),
+            None if design.sparse is None else design.sparse[:, sparse],
         )
         total += bordered_square(own, origin[dense], weight, 1.0)
     return total
