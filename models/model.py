@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from models.arrays import Floats, Ints
 from models.cells.column import Column, Folding, Label
@@ -12,11 +14,37 @@ from models.cells.values import label_of
 from models.features.encoder import Encoding
 from models.features.extents import Extent
 from models.features.levels import LevelIndex, index_levels
-from models.notices import Notice
+from models.notices import Notice, Refusal
 from models.scores.shapes import Score
 
 Task = Literal["classification", "regression"]
 State = TypeVar("State")
+
+
+class Costs(Struct, frozen=True):
+    false_positive: float
+    false_negative: float
+
+
+class PointScale(Struct, frozen=True):
+    """`score` points at `odds` to 1 against the positive class, and `double` more each time they double."""
+
+    score: float
+    odds: float
+    double: float
+
+    def __post_init__(self) -> None:
+        if not (abs(self.score) <= 1e6 and self.odds > 0 and 0 < self.double <= 1e6):
+            raise ValueError("points are out of range")
+
+    @property
+    def slope(self) -> float:
+        """The points for one unit of the positive class's log odds."""
+        return -self.double / math.log(2)
+
+    @property
+    def at_even_odds(self) -> float:
+        return self.score + self.slope * math.log(self.odds)
 
 
 class Target(Struct, frozen=True):
@@ -30,12 +58,24 @@ class Target(Struct, frozen=True):
     asked_positive: str | None = None
     # Under a log link: the power of the mean that the variance follows, by which deviance is measured.
     power: float | None = None
+    # Of two classes: the least probability at which the positive one is predicted, and what chose it.
+    threshold: float | None = None
+    costs: Costs | None = None
+    points: PointScale | None = None
 
     def with_classes(self, classes: tuple[str, ...]) -> Target:
         """Of two, the positive one is that which was asked for, or else that which sorts last."""
+        if self.threshold is not None or self.points:
+            if classes == self.classes:
+                return self
+            message = (
+                f"This version has {'points' if self.points else 'a threshold'} for its two classes, so "
+                f'"{self.column.name}" can neither gain nor lose one. Check the labels, or train again.'
+            )
+            raise Refusal("needs_two_classes", message, self.column.name)
         first_asked = index_levels(classes, self.column.folding).find(self.asked_positive or "") == 0
         positive = None if len(classes) != 2 else 0 if first_asked else 1
-        return Target(self.column, classes, positive, self.asked_positive)
+        return replace(self, classes=classes, positive=positive)
 
     @property
     def task(self) -> Task:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from app.batch.groups import GroupSums, members
 from app.batch.reading import Batch, Troubles
 from app.training.chunks import Frame
-from models.arrays import Floats
-from models.cells.column import Column
+from models.arrays import Bools, Floats, Ints
+from models.cells.column import Cell, Column, ColumnFacts, Label
 from models.evaluation.drift import Drift
 from models.evaluation.summary import Summary, summarise
 from models.features.examples import Targets
 from models.features.rows import Rows
 from models.model import Model
+from models.monitoring.traffic import Traffic, TrafficCounter
 from models.notices import Notice
-from models.prediction.decisions import has_margins, sloped, slopes_of
+from models.prediction.decisions import decide, has_margins, probabilities_in, sloped, slopes_of
+from models.prediction.predictions import Predictions
 from models.roles import weight_faults
 from models.scores.shapes import responses
 
@@ -32,9 +36,15 @@ class Evaluation:
     # Of the sound rows: those that the metrics leave out, and those of a class that the model lacks.
     unlabelled: int = 0
     unknown_labels: int = 0
+    # How the predictions are spread.
+    traffic: Traffic = field(default_factory=Traffic)
+    groups: dict[Cell, GroupSums] = field(default_factory=dict)
 
     def merge(self, later: Evaluation) -> Evaluation:
         left, right = self.summary, later.summary
+        shared = {
+            key: own.merge(later.groups[key]) for key, own in self.groups.items() if key in later.groups
+        }
         return Evaluation(
             self.rows + later.rows,
             self.troubles.merge(later.troubles),
@@ -42,6 +52,8 @@ class Evaluation:
             left.merge(right) if left and right else left or right,
             self.unlabelled + later.unlabelled,
             self.unknown_labels + later.unknown_labels,
+            self.traffic.merge(later.traffic),
+            self.groups | later.groups | shared,
         )
 
     def indexes(self, model: Model[Any]) -> dict[str, float | None]:
@@ -66,9 +78,67 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
+class _Read:
+    """The rows of a chunk that could be read and scored."""
+
+    model: Model[Any]
+    rows: Rows
+    index: Ints
+    scores: Floats
+    truth: Floats
+    weight: Floats
+    said: Predictions
+    labelled: Bools
+
+    @classmethod
+    def of(
+        cls, model: Model[Any], rows: Rows, index: Ints, scores: Floats, truth: Floats, weight: Floats
+    ) -> _Read:
+        probabilities = probabilities_in(model, scores)
+        classes = decide(scores, probabilities, model.target) if model.target.classes else None
+        said = Predictions(scores[:, 0], np.ones(len(rows), bool), classes, probabilities)
+        return cls(
+            model, rows, index, scores, truth, np.nan_to_num(weight), said, ~np.isnan(truth) & (weight > 0)
+        )
+
+    def summary(self, chosen: Bools) -> Summary | None:
+        if not len(at := np.flatnonzero(chosen)):
+            return None
+        model, exposure = self.model, self.rows.exposure(self.model.exposure, at)
+        targets = Targets(self.truth[at], self.weight[at], self.index[at], np.zeros_like(at), exposure)
+        scores = sloped(self.scores[at], slopes_of(model))
+        return summarise(
+            model.target, scores, model.assessment.calibration, targets, margins=has_margins(model)
+        )
+
+    def group(self, label: Label | None, within: Bools) -> GroupSums:
+        said, positive, measured = self.said, self.model.target.positive, within & self.labelled
+        weight, predicted, actual, flagged = (
+            self.weight[measured],
+            said.score[measured],
+            self.truth[measured],
+            0.0,
+        )
+        if positive is not None:
+            flagged, actual = (
+                self.weight[within & (said.classes == positive)].sum(),
+                1.0 * (actual == positive),
+            )
+            chances = said.probabilities
+            predicted = np.full(len(weight), np.nan) if chances is None else chances[measured, positive]
+        sums = np.array(
+            [self.weight[within].sum(), flagged, weight.sum(), weight @ predicted, weight @ actual]
+        )
+        return GroupSums(label, int(within.sum()), sums, self.summary(measured))
+
+
+@dataclass(frozen=True)
 class Evaluator:
     model: Model[Any]
     sources: dict[str, Column]
+    by: ColumnFacts | None = None
+    # Those of the profile of its predictions.
+    cuts: tuple[float, ...] | None = None
 
     @property
     def weight(self) -> Column | None:
@@ -87,25 +157,19 @@ class Evaluator:
         batch.mark_overflows(np.asarray(np.isfinite(scores).all(axis=1)))
         truth, weight = self._truth(batch.rows), self._weights(batch)
         sound = batch.sound
-        scored = np.flatnonzero(sound & ~np.isnan(truth) & (weight > 0))
-        exposure = batch.rows.exposure(model.exposure, scored)
-        targets = Targets(
-            truth[scored], weight[scored], batch.start + scored, np.zeros_like(scored), exposure
-        )
+        kept = np.flatnonzero(sound)
+        rows = batch.rows.take(kept)
+        read = _Read.of(model, rows, batch.start + kept, scores[kept], truth[kept], weight[kept])
+        groups = members(chunk[1], self.by) if self.by else ()
         return Evaluation(
             len(batch.rows),
             Troubles.of(batch, model),
-            Drift.of(model.profiles, batch.rows.take(np.flatnonzero(sound))),
-            self._summary(scores[scored], targets) if len(scored) else None,
-            unlabelled=int(sound.sum()) - len(scored),
-            unknown_labels=int((targets.target < 0).sum()) if model.target.classes else 0,
-        )
-
-    def _summary(self, scores: Floats, targets: Targets) -> Summary:
-        model = self.model
-        scores = sloped(scores, slopes_of(model))
-        return summarise(
-            model.target, scores, model.assessment.calibration, targets, margins=has_margins(model)
+            Drift.of(model.profiles, rows),
+            read.summary(read.labelled),
+            unlabelled=int((~read.labelled).sum()),
+            unknown_labels=int((read.truth[read.labelled] < 0).sum()) if model.target.classes else 0,
+            traffic=TrafficCounter(replace(model, profiles={}), self.cuts).count(rows, read.said),
+            groups={key: read.group(label, within[kept]) for key, label, within in groups},
         )
 
     def _truth(self, rows: Rows) -> Floats:

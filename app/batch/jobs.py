@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import msgspec
 from sqlalchemy.orm import Session
 
 from app.batch.evaluating import Evaluation, Evaluator
+from app.batch.groups import grouping_column, report_groups, small_groups
 from app.batch.matching import Matching, kept_columns
 from app.batch.reading import Troubles
 from app.batch.schemas import BatchResult, Evaluated, Scored, ScoreRequest
@@ -18,10 +20,12 @@ from app.jobs.context import JobContext, Outcome, Publish
 from app.registry import lookup
 from app.registry.refs import parse_ref
 from app.registry.schemas import ModelWarning
+from app.registry.tables import Training
 from app.training.chunks import Frame, frames_of
 from models.cells.column import Column, frame_name
 from models.chunks import Chunks, merge_pairwise
 from models.model import Model
+from models.monitoring.reference import PredictionProfile, Reference
 from models.notices import Notice
 
 # An explanation is several Python objects for each feature of each row.
@@ -69,12 +73,13 @@ def score(context: JobContext) -> Publish:
     kept, notices = kept_sources(
         context.settings, work.dataset, stored, work.matching, as_typed=request.as_typed
     )
-    scorer = Scorer(model, sources, kept, request.explain)
+    scorer = Scorer(model, sources, kept, request.explain, request.reasons or 0)
     read = [*kept, *sources.values()]
     reasons = _CELLS_A_REASON * sum(16 if column.type == "text" else 1 for column in model.features)
+    width = reasons if request.explain else (8 * len(model.features) + scorer.reasons) * bool(scorer.reasons)
     troubles, done = Troubles(), 0
     with DatasetWriter(context.settings, scorer.columns()) as writer:
-        for values, found in work.frames(read, reasons * request.explain).map(scorer):
+        for values, found in work.frames(read, width).map(scorer):
             writer.write(values)
             troubles, done = troubles.merge(found), done + len(values[0])
             work.report(done, "scoring")
@@ -88,20 +93,38 @@ def score(context: JobContext) -> Publish:
     return publish
 
 
+def _prediction_profile(context: JobContext) -> PredictionProfile | None:
+    with context.database.read() as session:
+        version = lookup.find_version(session, parse_ref(context.request["model"]))
+        training = session.get(Training, (version.name, version.basis))
+        return (
+            msgspec.convert(training.predictions, PredictionProfile)
+            if training and training.predictions
+            else None
+        )
+
+
 def evaluate(context: JobContext) -> Publish:
     work = _Work.of(context, with_target=True)
     model, sources = work.model, work.matching.sources
+    name, profile = context.request["body"].get("by"), _prediction_profile(context)
+    by = None if name is None else grouping_column(name, model, work.dataset)
+    evaluator = Evaluator(model, sources, by, profile.cuts if profile else None)
 
     def each_chunk() -> Iterator[Evaluation]:
         done = 0
-        for found in work.frames(sources.values()).map(Evaluator(model, sources)):
+        for found in work.frames([*sources.values(), *([by.column] if by else [])]).map(evaluator):
             work.report(done := done + found.rows, "evaluating")
             yield found
 
     findings = merge_pairwise(each_chunk(), Evaluation.merge)
+    notices = findings.notices(model) + (small_groups(findings.groups, by.column.name) if by else [])
     result = Evaluated(
-        **dict(work.result(findings.troubles, findings.notices(model))),
+        **dict(work.result(findings.troubles, notices)),
         metrics=findings.summary.report(model.target) if findings.summary else None,
         drift=findings.indexes(model),
+        prediction_drift=Reference(model, profile).prediction_drift(findings.traffic),
+        by=by.column.name if by else None,
+        groups=report_groups(findings.groups, model.target) if by else None,
     )
     return lambda _: Outcome(result=result.model_dump(mode="json"))

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from starlette.concurrency import run_in_threadpool
 
 from app.access.scopes import CAN_TRAIN
+from app.batch.groups import grouping_column
 from app.batch.matching import kept_columns, match_columns
 from app.batch.schemas import EvaluateJob, EvaluateRequest, ScoreJob, ScoreRequest
 from app.datasets.records import find_dataset
@@ -28,11 +29,14 @@ async def score(ref: RefPath, body: ScoreRequest, jobs: SubmissionDep) -> JobOut
 
 @router.post("/{ref}/evaluate", summary="Measure metrics and drift on a dataset", **_answers(EvaluateJob))
 async def evaluate(ref: RefPath, body: EvaluateRequest, jobs: SubmissionDep) -> JobOut:
-    """A job, with `result.drift`, and `result.metrics` where the dataset has the target."""
+    """A job, with `result.drift`, and `result.metrics` where the dataset has the target.
+
+    With `by`, `result.groups` has the same metrics, and rates of decisions and errors, for each group.
+    """
     return await _submit("evaluate", parse_ref(ref), body, jobs)
 
 
-async def _submit(kind: str, ref: Ref, body: EvaluateRequest, jobs: Submission) -> JobOut:
+async def _submit(kind: str, ref: Ref, body: EvaluateRequest | ScoreRequest, jobs: Submission) -> JobOut:
     database = jobs.runtime.database
 
     def pinned() -> Ref:
@@ -48,6 +52,8 @@ async def _submit(kind: str, ref: Ref, body: EvaluateRequest, jobs: Submission) 
         match_columns(model, dataset)
         if isinstance(body, ScoreRequest):
             kept_columns(body.keep, dataset)
+        elif body.by is not None:
+            grouping_column(body.by, model, dataset)
         return {"model": str(version), "body": body.model_dump() | {"dataset": dataset.id}}
 
     return await jobs.submit(kind, checked, model=str(version))

@@ -18,6 +18,7 @@ from models.model import Model
 from models.prediction.answers import list_reasons
 from models.prediction.decisions import has_margins, log_odds_factor
 from models.prediction.predictions import Options, Predictions, predict
+from models.prediction.top_reasons import NO_REASON
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Scorer:
     sources: dict[str, Column]
     kept: Sequence[Column]
     explain: bool
+    reasons: int = 0
 
     def own_columns(self) -> list[Column]:
         """In the order of `_own_values`, and then `error`."""
@@ -38,6 +40,9 @@ class Scorer:
             columns += [Column(name=f"probability_{level}", type="number") for level in target.classes]
         if has_margins(self.model):
             columns.append(Column(name="score", type="number"))
+        if target.points:
+            columns.append(Column(name="points", type="number"))
+        columns += [Column(name=f"reason_{n}", type="category") for n in range(1, self.reasons + 1)]
         if self.explain:
             columns.append(Column(name="explanation", type="text"))
         return [*columns, Column(name="error", type="text")]
@@ -64,7 +69,7 @@ class Scorer:
         start, frame = chunk
         model = self.model
         batch = Batch.read(start, frame, model.features, self.sources, model.encoding.ngrams, model.extents)
-        predictions = predict(model, batch.rows, Options(explain=self.explain))
+        predictions = predict(model, batch.rows, Options(explain=self.explain, reasons=self.reasons or None))
         batch.mark_overflows(predictions.finite)
         failed = pl.Series(~batch.sound)
         errors: list[str | None] = [None] * frame.height
@@ -87,6 +92,12 @@ class Scorer:
             yield from map(pl.Series, np.ascontiguousarray(predictions.probabilities.T))
         if has_margins(self.model):
             yield pl.Series(predictions.score)
+        if predictions.points is not None:
+            yield pl.Series(predictions.points)
+        if top := predictions.reasons:
+            names = pl.Series([*top.columns, None], dtype=pl.String)
+            beyond = [(0, 0), (0, self.reasons - top.places.shape[1])]
+            yield from map(names.gather, np.pad(top.places, beyond, constant_values=NO_REASON).T % len(names))
         if predictions.explanation is not None:
             with np.errstate(all="ignore"):
                 reasons = list_reasons(predictions.explanation, predictions.score)

@@ -42,20 +42,20 @@ def part_as_csv(settings: Settings, dataset: Dataset, part: int) -> bytes:
     columns = {str(at): _as_text(cells) for at, cells in enumerate(frame.iter_columns())}
     text = pl.DataFrame(columns)
     if part == 0:
-        names = _defused(pl.Series(list(table.fields)))
+        names = defused(pl.Series(list(table.fields)))
         text = pl.DataFrame([tuple(names)], schema=text.schema, orient="row").vstack(text)
     return text.write_csv(include_header=False).encode()
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
-        return _defused(cells)
+        return defused(cells)
     if cells.dtype.is_temporal():
         return cells.dt.to_string("%Y-%m-%dT%H:%M:%S%.f").str.strip_suffix("T00:00:00")
     return spell_numbers(cells)
 
 
-def _defused(text: pl.Series) -> pl.Series:
+def defused(text: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run gets a leading apostrophe."""
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
     return ("'" + text).zip_with(runs.fill_null(False), text)

@@ -20,26 +20,38 @@ router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN
 
 @router.get(
     "/{ref}/export",
-    summary="Export a version, with its preprocessing, as JSON, SQL or ONNX",
+    summary="Export a version, with its preprocessing, as JSON, SQL, ONNX or a scorecard",
     response_class=Response,
     responses=EXPORT_RESPONSES,
 )
 def export_model(ref: RefPath, options: Annotated[ExportOptions, Query()], database: DatabaseDep) -> Response:
-    """SQL and ONNX take models of numbers and categories without a kernel; others are a 409."""
+    """SQL and ONNX take models of numbers and categories without a kernel; others are a 409.
+
+    A scorecard needs `points`, and only steps or categories.
+    """
     wanted = parse_ref(ref)
     with database.read() as session:
         number, model = lookup.load(session, wanted)
     content, media_type = render(model, wanted.name, options)
-    disposition = f'attachment; filename="{wanted.name}-{number}.{options.format}"'
+    ending = "csv" if options.format == "scorecard" else options.format
+    disposition = f'attachment; filename="{wanted.name}-{number}.{ending}"'
     return Response(content, media_type=media_type, headers={"Content-Disposition": disposition})
 
 
 def render(model: Model[Any], name: str, options: ExportOptions) -> tuple[bytes | str, str]:
-    # sqlglot and onnx are loaded only when asked for, to keep the process small.
+    if options.reasons and options.format != "sql":
+        raise Problem(422, "unused_param", '"reasons" is for format=sql. Leave it out.')
+    # sqlglot, onnx and polars are loaded only when asked for, to keep the process small.
     if options.format == "sql":
         from models.export.sql import export_sql
 
-        return export_sql(model, options.dialect, options.table, options.keep), "text/plain"
+        return export_sql(
+            model, options.dialect, options.table, options.keep, options.reasons or 0
+        ), "text/plain"
+    if options.format == "scorecard":
+        from app.exchange.scorecard import export_scorecard
+
+        return export_scorecard(model), "text/csv"
     if options.format == "onnx":
         from models.export.onnx_graph import export_onnx
 

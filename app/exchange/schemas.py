@@ -3,6 +3,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from app.http.schemas import RequestModel
+from models.prediction.top_reasons import MOST_REASONS
 
 _DOCUMENT = {
     "type": "object",
@@ -19,6 +20,7 @@ EXPORT_RESPONSES: dict[int | str, dict[str, Any]] = {
         "content": {
             "application/json": {"schema": _DOCUMENT},
             "text/plain": {"schema": {"type": "string"}},
+            "text/csv": {"schema": {"type": "string"}, "example": 'column,bin,points\n(base),"",560\n'},
             "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
         },
     }
@@ -68,7 +70,7 @@ EXAMPLE_EXPORT = {
 
 
 class ExportOptions(RequestModel):
-    format: Literal["json", "sql", "onnx"] = "json"
+    format: Literal["json", "sql", "onnx", "scorecard"] = "json"
     dialect: Literal["sqlite", "postgres", "duckdb", "bigquery"] = Field("postgres", description="For SQL.")
     table: str = Field(
         "data",
@@ -77,6 +79,9 @@ class ExportOptions(RequestModel):
         description="For SQL: the table to score, as `table` or `schema.table`, without quotes.",
     )
     keep: list[str] = Field([], description="For SQL: a column to select beside the prediction. Repeatable.")
+    reasons: int | None = Field(
+        None, ge=1, le=MOST_REASONS, description="For SQL: select `reason_1` to `reason_N`, as in `/predict`."
+    )
 
 
 IMPORT_BODY = {

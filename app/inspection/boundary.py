@@ -13,9 +13,11 @@ from app.inspection.schemas import Boundary, BoundaryOptions, BoundaryPoint, Rec
 from app.registry.tables import Version
 from models.arrays import Floats
 from models.cells.values import CellError, cell_reader, listed
+from models.evaluation.metrics import figure
 from models.learners.margins.support import Support
 from models.model import FeatureProfile, Model
 from models.notices import Refusal, Unsupported
+from models.prediction.decisions import log_odds_factor, threshold_log_odds
 from models.prediction.example import example_row
 from models.prediction.predictions import predict
 from models.prediction.reading import RowReader
@@ -57,6 +59,7 @@ def draw_boundary(
     predicted = predict(model, grid)
     predicted.require_finite()
     assert predicted.classes is not None
+    cut = threshold_log_odds(model.target) / (log_odds_factor(model) or 1)
     return Boundary(
         model=version.name,
         version=version.number,
@@ -66,6 +69,7 @@ def draw_boundary(
         held={name: value for name, value in typical.items() if name not in (options.x, options.y)},
         predicted=predicted.classes.reshape(size, size).tolist(),
         scores=predicted.score.reshape(size, size).tolist(),
+        cut=figure(cut) if model.target.outputs == 1 else None,
         points=points,
     )
 

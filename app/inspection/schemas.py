@@ -70,6 +70,9 @@ class Boundary(BaseModel):
     scores: list[list[float]] = Field(
         description="Likewise, the score of `positive`; past two classes, of the predicted one."
     )
+    cut: float | None = Field(
+        default=None, description="Of two classes, the score at which the prediction turns, if any."
+    )
     points: list[BoundaryPoint] = Field(
         description="Up to 600 training rows, while the dataset exists. A `read` key gets none."
     )

@@ -10,6 +10,7 @@ from models.cells.column import ColumnType, Label
 from models.evaluation.metrics import METRICS
 from models.model import Task
 from models.notices import Notice, Remedy
+from models.training.request import ErrorCosts, PointsRequest
 
 
 class ModelWarning(BaseModel):
@@ -33,6 +34,17 @@ class _MetricFields(BaseModel):
         [], description="Each `class`, with its precision, recall and F1."
     )
     confusion_matrix: list[list[float]] = Field([], description="A row for each true class.")
+    gini: float | None = Field(None, description="Of two classes: 2 × `roc_auc` − 1.")
+    ks: float | None = Field(
+        None, description="Of two classes: the widest gap between their scores' spreads."
+    )
+    brier: float | None = Field(None, description="Of two classes: the probability's mean squared error.")
+    cost: float | None = Field(None, description="With a threshold by `costs`: the mean cost of a row.")
+    deciles: list[dict[str, Any]] = Field(
+        [],
+        description="Of two classes, each tenth of the rows, likeliest to be `positive` first: `decile`, "
+        "`rows`, `positives`, `lowest`, `highest`, `predicted`, `observed`, `lift` and `captured`.",
+    )
     curves: dict[str, Any] = Field(description="Points to draw.")
     baseline: dict[str, Any] = Field(
         description="The same, for always guessing the commonest label or the mean."
@@ -81,6 +93,12 @@ class ModelOut(VersionFacts):
     params: dict[str, Any] = Field(description='As resolved: "auto" has become the value chosen.')
     classes: list[Label] | None
     positive: Label | None = Field(description="Of two classes, the one that the score speaks for.")
+    threshold: float | None = Field(
+        default=None, description="The least probability at which it predicts `positive`, if one is stored."
+    )
+    costs: ErrorCosts | None = Field(default=None, description="Those by which the threshold was chosen.")
+    points: PointsRequest | None = Field(default=None, description="The scale of its predictions' `points`.")
+    scorecard: bool = Field(default=False, description="Whether `export?format=scorecard` can list them.")
     features: list[str]
     exposure: str | None = Field(default=None, description="The column that multiplies the mean, if any.")
     types: dict[str, ColumnType] = Field(description="How each feature is read.")

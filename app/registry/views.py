@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -22,18 +23,26 @@ from app.registry.schemas import (
 from app.registry.tables import Alias, Event, ModelName, Version
 from models.model import Model
 from models.notices import Notice
+from models.prediction.points import card_of
 
 
 def model_out(session: Session, ref: Ref) -> ModelOut:
-    version, model = lookup.load_whole(session, ref)
+    return version_out(session, *lookup.load_whole(session, ref))
+
+
+def version_out(session: Session, version: Version, model: Model[Any]) -> ModelOut:
     target, assessment = model.target, model.assessment
-    aliases = lookup.aliases_of(session, [ref.name]).get(ref.name, {})
+    aliases = lookup.aliases_of(session, [version.name]).get(version.name, {})
     notices = (*model.warnings, *model.fit.warnings, *_inherited_metrics(version, model))
     return ModelOut(
         **dict(_facts(version, aliases)),
         params=model.fit.params,
         classes=target.labels or None,
         positive=None if target.positive is None else target.labels[target.positive],
+        threshold=target.threshold,
+        costs=msgspec.to_builtins(target.costs),
+        points=msgspec.to_builtins(target.points),
+        scorecard=card_of(model) is not None,
         features=[column.name for column in model.features if not column.is_exposure],
         exposure=model.exposure,
         types={column.name: column.type for column in model.features},

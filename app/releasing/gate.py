@@ -243,4 +243,6 @@ def _on_rows(live: Live, trained: Trained, dataset: Dataset, wanted: Bools) -> C
         return None
     if live.model.target.classes and log_odds_factor(live.model) is None and METRICS[metric].reads != "hits":
         metric = "accuracy"
-    return Comparison.of(trained.method.problem, metric, new.take(read), old[read])
+    return Comparison.of(
+        trained.method.problem, metric, new.take(read), old[read], (trained.model.target, live.model.target)
+    )

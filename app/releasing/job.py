@@ -87,12 +87,16 @@ def _refit(
     # The same request would give the same fits. A retrain, which alone has records, repeats the live one's.
     if recorded or (old, features) == (new, [column.name for column in trained.model.features]):
         both = held_out_among(trained.validated.held_out, np.ones(rows, bool), trained.model.target)
-        return Comparison.of(trained.method.problem, trained.method.metric, both, both.scores)
+        return Comparison.of(
+            trained.method.problem, trained.method.metric, both, both.scores, [trained.model.target] * 2
+        )
     # On the columns that it has: the dataset may have more, and another of them may now be the group.
     request = request.model_copy(update={"features": features, "exclude": []})
     plan = plan_training(context.settings, job.dataset, request)
     frames = frames_of(context.settings, job.dataset, plan.columns, spread=runs_on_cluster(request))
-    return compare_on_folds(trained, plan, frames, rows, _within(context, 1 - _COMPARING, 1))
+    return compare_on_folds(
+        trained, plan, frames, rows, _within(context, 1 - _COMPARING, 1), live.model.target
+    )
 
 
 @contextmanager

@@ -64,7 +64,8 @@ async def answer(served: Served, body: bytes, settings: Settings, seen: Seen | N
     if request is None:
         return await off_the_loop(lambda: respond(served, parse(served, body, settings), settings, seen))
     count = len(request.rows)
-    if request.explain or request.coverage or not served.is_quick(count):
+    has_reasons = isinstance(request, PredictRequest) and request.reasons
+    if request.explain or request.coverage or has_reasons or not served.is_quick(count):
         return await off_the_loop(respond, served, request, settings, seen)
     if count <= _MOST_ROWS_ON_THE_LOOP:
         return respond(served, request, settings, seen)
@@ -120,9 +121,9 @@ def _read(served: Served, request: Request, settings: Settings) -> Reading:
 def _reply(
     served: Served, request: Request, reading: Reading, settings: Settings, seen: Seen | None
 ) -> Reply:
-    top, abstain_below = (
-        (request.top, request.abstain_below) if isinstance(request, PredictRequest) else (None, None)
-    )
+    top, abstain_below, reasons = None, None, None
+    if isinstance(request, PredictRequest):
+        top, abstain_below, reasons = request.top, request.abstain_below, request.reasons
     chances = min(served.probability_bytes, top * _SHORTEST_PROBABILITY) if top else served.probability_bytes
     row_bytes = _SHORTEST_ROW + served.shortest_label + chances + _unknown_key_bytes(reading)
     if request.explain:
@@ -133,7 +134,7 @@ def _reply(
         rows = json_list(served.predictor.answers_of(blocks), row_bytes + served.label_bytes)
         return Reply([JSON], chain([served.opening], rows, [b"}"]))
 
-    options = Options(request.explain, request.threshold, request.coverage, top, abstain_below)
+    options = Options(request.explain, request.threshold, request.coverage, top, abstain_below, reasons)
     return reply(served, reading, options, settings, row_bytes, write, request.ids, seen)
 
 

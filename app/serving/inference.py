@@ -89,7 +89,8 @@ def output_types(model: Model[Any]) -> dict[str, str]:
         prediction = "INT64"
     else:
         prediction = "FP64" if kinds <= {int, float} else "BOOL" if kinds == {bool} else BYTES
-    return {"prediction": prediction} | ({} if log_odds_factor(model) is None else {"probabilities": "FP64"})
+    others = ["probabilities"] * (log_odds_factor(model) is not None) + ["points"] * bool(model.target.points)
+    return {"prediction": prediction} | dict.fromkeys(others, "FP64")
 
 
 async def infer(
@@ -257,4 +258,6 @@ def _output_values(served: Served, scored: Blocks, datatype: str) -> dict[str, n
     values = {"prediction": np.concatenate(outcomes)[:, None]}
     if chances := [block.probabilities for block in blocks if block.probabilities is not None]:
         values["probabilities"] = np.concatenate(chances)
+    if points := [block.points for block in blocks if block.points is not None]:
+        values["points"] = np.concatenate(points)[:, None]
     return values

@@ -135,7 +135,7 @@ def server_metadata() -> ServerMetadata:
 @_keyed.get("/v2/models/{name}", summary="The live version's inputs and outputs")
 async def model_metadata(served: LiveVersion) -> ModelMetadata:
     model = served.model
-    widths = {"prediction": 1, "probabilities": len(model.target.classes)}
+    widths = {"prediction": 1, "points": 1, "probabilities": len(model.target.classes)}
     return ModelMetadata(
         name=served.name,
         versions=[str(served.version)],

@@ -99,6 +99,10 @@ def _add_unanswered(schemas: dict[str, Schema]) -> None:
 
 def _column(column: Column, profile: FeatureProfile) -> Schema:
     schema: Schema = {"type": [_JSON_TYPES[column.holds], "null"]}
+    if column.is_exposure:
+        return schema | {
+            "description": "The exposure, above 0. It multiplies the prediction, and absent is 1."
+        }
     if column.type == "category":
         examples = [label_of(column, level) for level in profile.levels]
         return schema | {
@@ -117,6 +121,8 @@ def _narrow_prediction(fields: dict[str, Schema], model: Model[Any]) -> None:
     """Leaves only what this model can give."""
     labels = model.target.labels
     lacking = {"interval"} if labels else {"probabilities", "plausible"}
+    if model.target.points is None:
+        lacking.add("points")
     if not has_margins(model):
         lacking |= {"score", "distance"}
     elif log_odds_factor(model) is None:

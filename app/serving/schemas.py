@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, SkipValidation
 
 from app.http.schemas import RequestModel
+from models.prediction.top_reasons import MOST_REASONS
 
 Value = str | float | bool | None
 Label = str | int | float | bool
@@ -17,7 +18,8 @@ class PredictOptions(RequestModel):
         None,
         ge=0,
         le=1,
-        description="For two classes: predict `positive` when its probability is at least this.",
+        description="For two classes: predict `positive` when its probability is at least this. It overrides "
+        "the version's own.",
     )
     coverage: float | None = Field(
         None,
@@ -28,6 +30,14 @@ class PredictOptions(RequestModel):
     top: int | None = Field(None, ge=1, description="List only so many `probabilities`, likeliest first.")
     abstain_below: float | None = Field(
         None, ge=0, le=1, description="Give no `prediction` where the top probability is lower."
+    )
+    reasons: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_REASONS,
+        strict=True,
+        description="List up to so many columns that push hardest towards `positive`; past two classes, "
+        "towards the predicted one; for a number, upwards.",
     )
     on_error: Literal["request", "row"] = Field(
         "request", description="What an unreadable row fails. With `row`, the others are answered."
@@ -76,6 +86,11 @@ class Explanation(BaseModel):
     ]
 
 
+class Reason(BaseModel):
+    feature: str
+    contribution: float = Field(description="As in `explanation`. It is above 0.")
+
+
 class Prediction(BaseModel):
     prediction: Label | None = Field(
         description="A number, or a label as it was in the data. Null only by `abstain_below` or `on_error`."
@@ -86,6 +101,8 @@ class Prediction(BaseModel):
     interval: Annotated[tuple[float, float], _absent_unless("With `coverage`, for a number.")]
     plausible: Annotated[list[Label], _absent_unless("With `coverage`, for a class. The likeliest first.")]
     explanation: Annotated[Explanation, _absent_unless("With `explain`.")]
+    points: Annotated[float, _absent_unless("For a version with `points`. Whole, where it has a scorecard.")]
+    reasons: Annotated[list[Reason], _absent_unless("With `reasons`. The hardest push comes first.")]
     warnings: list[RowWarning]
     error: Annotated[str, _absent_unless('With `"on_error": "row"`: why this row has no prediction.')]
 

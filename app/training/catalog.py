@@ -1,5 +1,7 @@
 """What the algorithms and the metrics declare of themselves."""
 
+from typing import get_args
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
@@ -18,6 +20,10 @@ class AlgorithmOut(BaseModel):
     params: list[str] = Field(description="The names of its options.")
     learns: bool = Field(description="Whether `learn` works, for some of its fits at least.")
     forgets: bool
+    families: list[str] = Field([], description="What its option `family` may be.")
+    takes_exposure: bool = False
+    takes_reference: bool = False
+    has_errors: bool = Field(False, description="Whether it has standard errors under its default options.")
 
 
 class MetricOut(BaseModel):
@@ -44,6 +50,12 @@ def get_catalog() -> Catalog:
             params=list(learner.params.model_fields),
             learns=learner.update is not None,
             forgets=learner.forgets,
+            families=list(get_args(own.annotation))
+            if (own := learner.params.model_fields.get("family"))
+            else [],
+            takes_exposure=learner.takes_exposure(learner.params()),
+            takes_reference=learner.infers is not None,
+            has_errors=bool(learner.infers and learner.infers(learner.params())),
         )
         for name, learner in LEARNERS.items()
     ]

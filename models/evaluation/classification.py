@@ -9,13 +9,14 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.cells.column import Label
+from models.evaluation.deciles import Deciles, gains_table
 from models.evaluation.metrics import METRICS, amount, figure, log_losses, mean_of, points, ratio
 from models.evaluation.nonconformity import ERRORS_KEPT, spread_by_weight
-from models.evaluation.ranking import Ranking, log_odds
+from models.evaluation.ranking import Ranking, log_odds, probabilities_at
 from models.evaluation.shuffling import Reservoir
 from models.features.examples import Targets
 from models.model import Target
-from models.prediction.decisions import classes_of, positive_of, probabilities_of
+from models.prediction.decisions import decide, positive_of, probabilities_of
 
 _BINS = 10
 _MOST_CURVES = 12
@@ -31,6 +32,9 @@ class ProbabilityMetrics:
     bins: Floats
     # The error and the weight of some rows.
     errors: Reservoir
+    # Of the claimed probability: its squared error and, past two classes, its hits in order.
+    squared: float = 0.0
+    claims: Ranking | None = None
 
     @classmethod
     def of(cls, target: Target, probabilities: Floats, chosen: Ints, targets: Targets) -> ProbabilityMetrics:
@@ -43,11 +47,18 @@ class ProbabilityMetrics:
             [np.bincount(tenth, weight * part, _BINS) for part in (1, claimed, claim == truth)], float
         )
         errors = Reservoir.of(ERRORS_KEPT, targets.index, np.column_stack([1 - of_truth, weight]))
-        return cls(float(weight @ METRICS["log_loss"].of_rows(of_truth)), bins, errors)
+        loss, claims = float(weight @ METRICS["log_loss"].of_rows(of_truth)), None
+        if target.outputs > 1:
+            claims = Ranking.of(_SCORES_A_CLASS, log_odds(claimed), claim == truth, weight)
+        return cls(loss, bins, errors, float(weight @ np.square(claimed - (claim == truth))), claims)
 
     def merge(self, other: ProbabilityMetrics) -> ProbabilityMetrics:
         return ProbabilityMetrics(
-            self.loss + other.loss, self.bins + other.bins, self.errors.merge(other.errors)
+            self.loss + other.loss,
+            self.bins + other.bins,
+            self.errors.merge(other.errors),
+            self.squared + other.squared,
+            self.claims and other.claims and self.claims.merge(other.claims),
         )
 
     def calibration_curve(self) -> dict[str, Any]:
@@ -68,15 +79,13 @@ class ClassSummary:
     @classmethod
     def of(cls, target: Target, scores: Floats, factor: float | None, targets: Targets) -> ClassSummary:
         """`factor` turns the scores into log odds, and is None where nothing does."""
-        count, chosen = len(target.classes), classes_of(scores, target)
-        cells = targets.classes % (count + 1) * count + chosen
-        confusion = np.bincount(cells, targets.weight, (count + 1) * count).astype(float).reshape(-1, count)
-        if factor is None:
-            return cls(len(scores), confusion, rank_classes(target, scores, None, targets), None)
-        probabilities = probabilities_of(scores * factor, target)
-        rankings = rank_classes(target, scores, probabilities, targets)
+        probabilities = None if factor is None else probabilities_of(scores * factor, target)
+        chosen = decide(scores, probabilities, target)
         return cls(
-            len(scores), confusion, rankings, ProbabilityMetrics.of(target, probabilities, chosen, targets)
+            len(scores),
+            confusion_of(target, chosen, targets),
+            rank_classes(target, scores, probabilities, targets),
+            None if probabilities is None else ProbabilityMetrics.of(target, probabilities, chosen, targets),
         )
 
     def merge(self, other: ClassSummary) -> ClassSummary:
@@ -117,6 +126,7 @@ class ClassSummary:
         guessing = np.zeros_like(self.confusion)
         guessing[:, support[:-1].argmax()] = support
         area = mean_of([ranking.area for ranking in self.rankings])
+        own, guessed = self._of_two_classes(target) if target.outputs == 1 else ({}, {})
         return {
             "rows": self.rows,
             **_label_figures(self.confusion),
@@ -125,6 +135,7 @@ class ClassSummary:
             else None,
             "roc_auc": area,
             "average_precision": mean_of([ranking.average_precision for ranking in self.rankings]),
+            **own,
             "per_class": [
                 {"class": label, **figures}
                 for label, figures in zip(target.labels, _class_figures(self.confusion), strict=True)
@@ -136,8 +147,33 @@ class ClassSummary:
                 "log_loss": figure(entropy(support)) if self.rows else None,
                 "roc_auc": None if area is None else 0.5,
                 "average_precision": mean_of([ranking.share for ranking in self.rankings]),
+                **guessed,
             },
         }
+
+    def _of_two_classes(self, target: Target) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The model's figures, and the baseline's."""
+        (ranking,), stated, total = self.rankings, self.probability_metrics, self.confusion.sum()
+        area, positive = ranking.area, positive_of(target)
+        hits = self.confusion[positive].sum()
+        own = {
+            "gini": None if area is None else 2 * area - 1,
+            "ks": ranking.separation,
+            "brier": ratio(stated.squared, total) if stated else None,
+            "deciles": gains_table(ranking, has_probabilities=stated is not None),
+        }
+        chance = None if area is None else 0.0
+        guessed = {"gini": chance, "ks": chance, "brier": ratio(hits * (total - hits), total * total)}
+        if costs := target.costs:
+            found = self.confusion[positive, positive]
+            false_alarms = self.confusion[:, positive].sum() - found
+            own["cost"] = ratio(
+                costs.false_positive * false_alarms + costs.false_negative * (hits - found), total
+            )
+            guessed["cost"] = ratio(
+                min(costs.false_positive * (total - hits), costs.false_negative * hits), total
+            )
+        return own, guessed
 
     def _curves(self, target: Target) -> dict[str, Any]:
         labels = target.labels
@@ -148,22 +184,31 @@ class ClassSummary:
         drawn = [
             self._cut_curves(labels[at], ranking) for at, ranking in sorted(commonest, key=lambda p: p[0])
         ]
+        stated = self.probability_metrics
+        by_count = stated and Deciles.of_ranking(stated.claims or self.rankings[0]).calibration_curve()
         return {
             "roc": [roc for roc, _ in drawn],
             "precision_recall": [precision_recall for _, precision_recall in drawn],
-            "calibration": self.probability_metrics.calibration_curve() if self.probability_metrics else None,
+            "calibration": stated.calibration_curve() if stated else None,
+            "calibration_by_count": by_count,
         }
 
     def _cut_curves(self, label: Label, ranking: Ranking) -> tuple[dict[str, Any], dict[str, Any]]:
         shown = ranking.landmarks()
         recall, false_alarms, precision = (points(rate[shown]) for rate in ranking.rates())
         cuts = ranking.scores[::-1][shown]
-        threshold = points(np.exp(-np.logaddexp(0, -cuts)) if self.probability_metrics else cuts)
+        threshold = points(probabilities_at(cuts) if self.probability_metrics else cuts)
         roc = {"false_positive_rate": [0.0, *false_alarms], "true_positive_rate": [0.0, *recall]}
         return (
             {"class": label, **roc, "threshold": [None, *threshold]},
             {"class": label, "recall": recall, "precision": precision, "threshold": threshold},
         )
+
+
+def confusion_of(target: Target, chosen: Ints, targets: Targets) -> Floats:
+    count = len(target.classes)
+    cells = targets.classes % (count + 1) * count + chosen
+    return np.bincount(cells, targets.weight, (count + 1) * count).astype(float).reshape(-1, count)
 
 
 def ranked_classes(target: Target) -> list[int]:

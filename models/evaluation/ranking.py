@@ -61,6 +61,14 @@ class Ranking:
         recall, _, precision = self.rates()
         return min(1.0, float(np.diff(recall, prepend=0) @ precision))
 
+    @property
+    def separation(self) -> float | None:
+        """Kolmogorov and Smirnov's statistic, between the scores of the class and those of the rest."""
+        if not self.is_defined:
+            return None
+        recall, false_alarms, _ = self.rates()
+        return float(np.abs(recall - false_alarms).max())
+
     def rates(self) -> tuple[Floats, Floats, Floats]:
         """The true and false positive rates and the precision, as the cut falls from score to score."""
         hits, misses = self.hits[::-1].cumsum(), self.misses[::-1].cumsum()
@@ -79,3 +87,7 @@ def log_odds(probabilities: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         odds: Floats = np.log(probabilities) - np.log1p(-probabilities)
     return odds.clip(-800, 800)
+
+
+def probabilities_at(log_odds: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))

@@ -15,10 +15,9 @@ from models.evaluation.calibration import fit_calibration, fit_slopes, slopes_by
 from models.evaluation.candidates import Candidate, Fitted, fit_candidate
 from models.evaluation.problem import LearningProblem, Scored
 from models.evaluation.progress import Progress
-from models.evaluation.regression import NumberSummary
 from models.evaluation.shuffling import Reservoir, scramble
 from models.evaluation.splits import Pool, Split
-from models.evaluation.summary import Summary, merge_summaries, summarise
+from models.evaluation.summary import RegressionSummary, Summary, merge_summaries, summarise
 from models.features.examples import Targets
 from models.links import Link
 from models.model import Target
@@ -88,7 +87,10 @@ def validate(
         slopes = slopes_by_class(target, drawn, calibration)
     progress(1)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
-    errors = own.errors_under(link) if isinstance(own, NumberSummary) else own.nonconformity if own else None
+    if isinstance(own, RegressionSummary):
+        errors = own.errors.errors_under(link)
+    else:
+        errors = own.nonconformity if own else None
     return Validated(summary, refusals, calibration, errors, slopes, [*chain(*by_candidate)])
 
 

@@ -17,6 +17,7 @@ from models.learners.table import LEARNERS
 from models.model import Model
 from models.notices import Refusal
 from models.packing import FORMAT, decode_model, plain_scalar
+from models.prediction.decisions import log_odds_factor
 from models.prediction.doubts import doubts_of
 from models.prediction.predictions import Options, predict
 
@@ -130,6 +131,11 @@ def _faults(model: Model[Any]) -> Iterator[str]:
         yield "a classifier needs two or more different classes"
     if target.positive not in ((0, 1) if len(target.classes) == 2 else (None,)):
         yield "positive is 0 or 1 for two classes, and otherwise null"
+    decides = target.threshold is not None or target.points
+    if decides and (len(target.classes) != 2 or log_odds_factor(model) is None):
+        yield "a threshold or points need the probabilities of two classes"
+    if not 0 <= (target.threshold or 0) <= 1 or (target.costs and target.threshold is None):
+        yield "threshold must be from 0 to 1"
     if model.fit.score.outputs != target.outputs:
         yield "the score's outputs do not fit the classes"
     if target.classes and model.fit.score.link != "identity":

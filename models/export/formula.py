@@ -10,10 +10,13 @@ from models.arrays import Floats
 from models.cells.column import Label
 from models.cells.values import level_key
 from models.features.algebra import Algebra, Vector
+from models.features.part import Part
 from models.links import inverse_link_in
 from models.model import Model
 from models.notices import Unsupported
 from models.prediction.decisions import log_odds_factor, positive_of, slopes_of
+from models.prediction.points import card_of, points_line
+from models.prediction.top_reasons import centres_reasons, reason_columns
 from models.scores.densities import DiagonalGaussians, FullGaussians
 from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
@@ -31,6 +34,7 @@ class Outputs(Generic[Vector]):
     scores: Vector
     labels: Sequence[Label] = ()
     probabilities: Vector | None = None
+    points: Vector | None = None
 
 
 class Formula(Generic[Vector]):
@@ -50,7 +54,7 @@ class Formula(Generic[Vector]):
         scores = algebra.keep(self._scores())
         if target.task == "regression":
             return Outputs(inverse_link_in(algebra, self._model.fit.score.link, scores))
-        ranked, labels = scores, target.labels
+        ranked, labels, points = scores, target.labels, self._points(scores) if target.points else None
         if len(labels) == 2:
             # The positive class comes second, so that it loses a tie.
             positive = positive_of(target)
@@ -58,7 +62,50 @@ class Formula(Generic[Vector]):
             scores = algebra.transform(scores, np.eye(2)[[positive]])
             labels = [labels[1 - positive], labels[positive]]
         factor = log_odds_factor(self._model)
-        return Outputs(ranked, labels, None if factor is None else self._softmax(scores, factor))
+        probabilities = None if factor is None else self._softmax(scores, factor)
+        if probabilities is not None and target.threshold is not None:
+            chance = algebra.transform(probabilities, np.eye(2)[:, [positive_of(target)]])
+            sides = algebra.constant([1, 0]), algebra.constant([0, 1])
+            ranked = algebra.keep(algebra.if_above(algebra.constant([target.threshold]), chance, *sides))
+        return Outputs(ranked, labels, probabilities, points)
+
+    def _points(self, scores: Vector) -> Vector:
+        if card := card_of(self._model):
+            return self._linear(card) if isinstance(card, LinearScore) else self._table(card)
+        algebra, (start, slope) = self._algebra, points_line(self._model)
+        return algebra.combine(algebra.constant([start]), "+", algebra.transform(scores, np.array([[slope]])))
+
+    def contributions(self) -> dict[str, Vector]:
+        """What each column that may be a reason adds to each output, as an explanation splits the score."""
+        algebra, score = self._algebra, self._model.fit.score
+        if isinstance(score, TableScore):
+            moved = algebra.combine(self._table(score), "-", algebra.constant(score.unseen))
+            share = algebra.combine(moved, "/", algebra.constant([len(score.columns)]))
+            return dict.fromkeys(reason_columns(self._model), share)
+        if not isinstance(score, LinearScore):
+            message = (
+                'SQL gives "reasons" for a linear score, an additive model or a rate, and this score is made '
+                "of Gaussian densities. POST .../score gives them for every model."
+            )
+            raise Unsupported("cannot_export", message, "reasons")
+        weights = score.weights - score.weights.mean(axis=1, keepdims=True) * centres_reasons(self._model)
+        shares: dict[str, list[Vector]] = {name: [] for name in self._columns}
+        for part, span in score.encoder.spans:
+            for name, share in self._by_column(part, weights[span]).items():
+                shares[name].append(share)
+        return {name: self._sum(shares[name]) for name in reason_columns(self._model) if shares[name]}
+
+    def _by_column(self, part: Part, weights: Floats) -> dict[str, Vector]:
+        """A product's contribution goes in equal shares to its factors."""
+        algebra, names, outputs = self._algebra, part.columns, weights.shape[1]
+        if len(names) == 1:
+            return {names[0]: part.formula(algebra, self._columns, weights)}
+        shares = np.array([[t.columns.count(name) / len(t.columns) for name in names] for t in part.terms()])
+        side_by_side = (shares[:, :, None] * weights[:, None]).reshape(len(weights), -1)
+        split, picks = part.formula(algebra, self._columns, side_by_side), np.eye(len(names) * outputs)
+        return dict(
+            zip(names, (algebra.transform(split, own) for own in np.hsplit(picks, len(names))), strict=True)
+        )
 
     def _softmax(self, scores: Vector, factor: float) -> Vector:
         algebra = self._algebra

@@ -31,7 +31,9 @@ _EXPECTS = (
 
 
 def export_onnx(model: Model[Any], name: str) -> bytes:
-    graph = _Graph(model.features, trained_spellings(model))
+    graph = _Graph(
+        model.features, trained_spellings(model), _OUTPUTS + ("points",) * bool(model.target.points)
+    )
     answer = Formula(model, graph).answer()
     if answer.labels:
         labels = _label_array(answer.labels)
@@ -43,6 +45,8 @@ def export_onnx(model: Model[Any], name: str) -> bytes:
         outputs.append(
             graph.output("probabilities", answer.probabilities, TensorProto.DOUBLE, len(answer.labels))
         )
+    if answer.points:
+        outputs.append(graph.output("points", answer.points, TensorProto.DOUBLE, 1))
     inputs = [
         helper.make_tensor_value_info(
             graph.inputs[c.name], TensorProto.DOUBLE if c.holds == "number" else TensorProto.STRING, ["n", 1]
@@ -69,14 +73,16 @@ def _label_array(labels: Sequence[Label]) -> np.ndarray[Any, Any]:
 class _Graph:
     """A vector is the name of an [n, width] tensor; a constant has n = 1."""
 
-    def __init__(self, columns: Sequence[Column], trained: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, columns: Sequence[Column], trained: Mapping[str, Sequence[str]], outputs: Sequence[str]
+    ) -> None:
         self._trained = trained
         self.nodes: list[NodeProto] = []
         self.tensors: list[TensorProto] = []
-        taken = {column.name for column in columns} | set(_OUTPUTS)
+        taken = {column.name for column in columns} | set(outputs)
         self._names = (name for number in count(1) if (name := f"v{number}") not in taken)
         # An input cannot share its name with an output.
-        self.inputs = {c.name: _unused(c.name, taken) if c.name in _OUTPUTS else c.name for c in columns}
+        self.inputs = {c.name: _unused(c.name, taken) if c.name in outputs else c.name for c in columns}
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         self.nodes.append(helper.make_node(operator, inputs, [name := next(self._names)], **attributes))

@@ -19,6 +19,7 @@ from models.export.sql_steps import MOST_JOINS, Expression, Steps
 from models.features.algebra import Operator
 from models.model import Model
 from models.notices import Refusal, Unsupported
+from models.prediction.top_reasons import NO_REASON, least_reason
 
 Expressions = Sequence[Expression]
 
@@ -40,15 +41,25 @@ _EXPECTS = (
 )
 
 
-def export_sql(model: Model[Any], dialect: DialectName, table: str, keep: Sequence[str] = ()) -> str:
-    """Selects `keep`, `prediction`, and `probability_1`, ... in the order of the model's classes."""
+def export_sql(
+    model: Model[Any], dialect: DialectName, table: str, keep: Sequence[str] = (), reasons: int = 0
+) -> str:
+    """Selects `keep`, `prediction`, `probability_1`, ... in the order of the model's classes, `points`, and
+    `reason_1`, ..."""
     sql = _Sql(dialect, trained_spellings(model))
-    answer = Formula(model, sql).answer()
+    formula = Formula(model, sql)
+    answer = formula.answer()
     results = {"prediction": sql.label(answer.scores, answer.labels) if answer.labels else answer.scores[0]}
     probabilities = {
         f"probability_{n}": chance for n, chance in enumerate(answer.probabilities or (), start=1)
     }
     results |= probabilities
+    if answer.points:
+        results["points"] = answer.points[0]
+    if reasons:
+        pushes = {name: sql.of_best(answer.scores, own) for name, own in formula.contributions().items()}
+        named = sql.hardest(pushes, least_reason(model), reasons)
+        results |= {f"reason_{n}": name for n, name in enumerate(named, start=1)}
     for name in keep:
         if name.lower() in results:
             raise Refusal(
@@ -283,12 +294,32 @@ class _Sql:
         return [self.steps.bind(expression) for expression in vector]
 
     def label(self, scores: Expressions, labels: Sequence[Label]) -> Expression:
+        return self.of_best(scores, [Expression(self._literal(label)) for label in labels])
+
+    def of_best(self, scores: Expressions, values: Expressions) -> Expression:
+        """The value at the place of the first largest score, or the only one."""
+        if len(values) == 1:
+            return values[0]
         (best,) = self.keep(self.largest(scores))
         cases = " ".join(
-            f"WHEN {score.sql} THEN {self._literal(label)}"
-            for score, label in zip(scores, labels, strict=True)
+            f"WHEN {score.sql} THEN {own.sql}" for score, own in zip(scores, values, strict=True)
         )
-        return Expression.of(f"CASE {best.sql} {cases} END", best, *scores)
+        return Expression.of(f"CASE {best.sql} {cases} END", best, *scores, *values)
+
+    def hardest(self, pushes: Mapping[str, Expression], least: float, count: int) -> Expressions:
+        """The names of the `count` largest that are above `least`, and then NULL."""
+        floor, left, found = Expression(self._float(least)), list(pushes.values()), []
+        names = {str(at): self._literal(name) for at, name in enumerate(pushes)}
+        places = [Expression(str(at)) for at in (NO_REASON, *range(len(left)))]
+        for _ in range(min(count, len(left))):
+            left = list(self.keep(left))
+            taken = self.steps.bind(self.of_best([floor, *left], places))
+            found.append(Expression.of(_case(taken.sql, names, "NULL"), taken))
+            left = [
+                Expression.of(_case(taken.sql, {str(at): floor.sql}, own.sql), taken, own)
+                for at, own in enumerate(left)
+            ]
+        return found + [Expression(self._dialect.text.format("NULL"))] * (count - len(found))
 
 
 def _without_commas(text: str, decimal: str) -> str:

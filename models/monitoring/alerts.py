@@ -190,7 +190,9 @@ def quality_alerts(reference: Reference, quality: Quality) -> list[Notice]:
     if held_out is None or quality.rows < FEWEST_OUTCOMES:
         return []
     found = None
-    if (miss := quality.mean("miss")) and held_out.accuracy is not None:
+    # Validation counted mistakes at the version's own threshold.
+    miss = quality.mean("miss") if reference.target.threshold is None else quality.mistakes()
+    if miss and held_out.accuracy is not None:
         usual = 1 - held_out.accuracy
         is_clear = evidence(np.array(miss.value), miss.rows, np.array(usual), held_out.rows)
         if is_clear > _STANDARD_ERRORS**2 / 2 and miss.value > max(

@@ -121,6 +121,11 @@ class Quality(Struct, frozen=True, omit_defaults=True):
             spread = rows * squares - total * total
         return Mean(float(total / rows), max(0.0, float(spread / (rows * rows))), self.rows)
 
+    def mistakes(self) -> Mean:
+        """Of the predictions as they were given, where `miss` goes by the likeliest class."""
+        share = sum(rows for (actual, said), rows in self.confusion.items() if actual != said) / self.rows
+        return Mean(share, share * (1 - share), self.rows)
+
     def report(self, labels: Sequence[Label] | None = None) -> dict[str, Any] | None:
         """Under the names that validation gives them. With `labels`, also by class."""
         if self.rows <= 0:

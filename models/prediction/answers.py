@@ -15,11 +15,13 @@ from msgspec.structs import astuple
 
 from models.arrays import Bools, Floats, Ints
 from models.cells.column import LATEST_FOLDING, Label
+from models.cells.numbers import plain_number
 from models.cells.values import level_key
 from models.model import Model
 from models.notices import Notice
 from models.prediction.decisions import has_margins
 from models.prediction.predictions import Predictions
+from models.prediction.top_reasons import NO_REASON, TopReasons
 from models.scores.explanation import Explanation, WordShares
 
 _UNSURE = Notice("unsure", 'No label is as likely as "abstain_below" asks, so there is no prediction.')
@@ -73,6 +75,12 @@ def _ranked_words(shares: WordShares, row: int) -> list[WordContribution]:
     return [WordContribution(word, share) for word, share in ranked]
 
 
+def _top_reasons(top: TopReasons) -> Iterable[list[Contribution]]:
+    for places, values in zip(top.places.tolist(), top.contributions.tolist(), strict=True):
+        ranked = zip(places, values, strict=True)
+        yield [Contribution(top.columns[at], value) for at, value in ranked if at != NO_REASON]
+
+
 class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     """What is None is left out, but for `prediction`."""
 
@@ -85,6 +93,8 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     explanation: Reasons | None = None
     warnings: Sequence[Notice] | None = None
     error: str | None = None
+    points: float | None = None
+    reasons: list[Contribution] | None = None
 
 
 def label_key(label: Label) -> str:
@@ -128,6 +138,7 @@ class AnswerWriter:
 
     def answers(self, predictions: Predictions, warnings: Iterable[Sequence[Notice]]) -> list[Answer]:
         probabilities, sets, why = predictions.probabilities, predictions.plausible, predictions.explanation
+        points, reasons = predictions.points, predictions.reasons
         answers = list(
             map(
                 Answer,
@@ -141,6 +152,9 @@ class AnswerWriter:
                 else self._likeliest_first(sets, probabilities),
                 repeat(None) if why is None else list_reasons(why, predictions.score),
                 warnings,
+                repeat(None),
+                repeat(None) if points is None else map(plain_number, points.tolist()),
+                repeat(None) if reasons is None else _top_reasons(reasons),
             )
         )
         for row in () if predictions.unsure is None else np.flatnonzero(predictions.unsure).tolist():

@@ -1,5 +1,6 @@
 """From scores to probabilities and classes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,24 @@ def classes_of(scores: Floats, target: Target) -> Ints:
     return chosen
 
 
+def decide(
+    scores: Floats, probabilities: Floats | None, target: Target, threshold: float | None = None
+) -> Ints:
+    """As `classes_of`, unless there is a threshold: this one, or else the target's own."""
+    threshold = target.threshold if threshold is None else threshold
+    if threshold is None or probabilities is None:
+        return classes_of(scores, target)
+    positive = positive_of(target)
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
+def threshold_log_odds(target: Target) -> float:
+    """The log odds at which the prediction turns. A threshold of 0 or 1 makes them infinite."""
+    if (threshold := target.threshold) is None:
+        return 0.0
+    return math.log(threshold / (1 - threshold)) if 0 < threshold < 1 else (threshold - 0.5) * math.inf
+
+
 def positive_of(target: Target) -> int:
     return 1 if target.positive is None else target.positive
 
@@ -60,6 +79,14 @@ def log_odds_factor(model: Model[Any]) -> float | None:
     if model.target.task == "regression":
         return None
     return model.assessment.calibration if has_margins(model) else 1.0
+
+
+def probabilities_in(model: Model[Any], scores: Floats) -> Floats | None:
+    """From the model's own scores, calibrated where they are margins."""
+    factor = log_odds_factor(model)
+    return (
+        None if factor is None else probabilities_of(sloped(scores, slopes_of(model)) * factor, model.target)
+    )
 
 
 def slopes_of(model: Model[Any]) -> Floats | None:

@@ -9,19 +9,12 @@ import numpy as np
 
 from models.arrays import Bools, Floats, Ints
 from models.features.rows import Rows
-from models.learners.table import LEARNERS
 from models.model import Model
 from models.notices import Refusal, Unsupported
 from models.prediction.coverage import intervals_of, plausible_classes
-from models.prediction.decisions import (
-    classes_of,
-    has_margins,
-    log_odds_factor,
-    positive_of,
-    probabilities_of,
-    sloped,
-    slopes_of,
-)
+from models.prediction.decisions import decide, has_margins, log_odds_factor, probabilities_in
+from models.prediction.points import points_of
+from models.prediction.top_reasons import TopReasons, centres_reasons
 from models.scores.explanation import Explanation, explain_prediction
 from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
@@ -35,6 +28,7 @@ class Options:
     coverage: float | None = None
     top: int | None = None
     abstain_below: float | None = None
+    reasons: int | None = None
 
 
 PLAIN = Options()
@@ -59,6 +53,8 @@ class Predictions:
     unsure: Bools | None = None
     # The places of the `top` likeliest classes, likeliest first.
     likeliest: Ints | None = None
+    points: Floats | None = None
+    reasons: TopReasons | None = None
 
     def require_finite(self, first_row: int = 1) -> None:
         if not self.finite.all():
@@ -84,22 +80,20 @@ def _numbers(model: Model[Any], rows: Rows, values: Floats, options: Options) ->
     if options.threshold is not None:
         raise _needs_two_classes("predicts a number")
     intervals = None if options.coverage is None else intervals_of(model, rows, values, options.coverage)
-    explanation, score = None, model.fit.score
-    if options.explain:
-        explanation = explain_prediction(score.link, score.explain(rows, np.zeros(len(rows), np.intp)))
-    finite = _finite_rows(values, intervals, explanation)
-    return Predictions(values, finite, intervals=intervals, explanation=explanation)
+    explanation, reasons, score = None, None, model.fit.score
+    if options.explain or options.reasons:
+        split = score.explain(rows, np.zeros(len(rows), np.intp))
+        explanation = explain_prediction(score.link, split) if options.explain else None
+        reasons = TopReasons.of(model, split, options.reasons) if options.reasons else None
+    finite = _finite_rows(values, intervals, explanation, reasons.contributions if reasons else None)
+    return Predictions(values, finite, intervals=intervals, explanation=explanation, reasons=reasons)
 
 
 def _classes(model: Model[Any], rows: Rows, scores: Floats, options: Options) -> Predictions:
-    shape, factor = model.fit.score, log_odds_factor(model)
-    probabilities = None
-    if factor is not None:
-        probabilities = probabilities_of(sloped(scores, slopes_of(model)) * factor, model.target)
-    if options.threshold is None:
-        classes = classes_of(scores, model.target)
-    else:
-        classes = _cut(model, probabilities, options.threshold)
+    shape, probabilities = model.fit.score, probabilities_in(model, scores)
+    if options.threshold is not None:
+        _check_threshold(model)
+    classes = decide(scores, probabilities, model.target, options.threshold)
     output = classes if scores.shape[1] > 1 else np.zeros(len(rows), np.intp)
     score = scores[np.arange(len(rows)), output]
     distance = None
@@ -109,19 +103,25 @@ def _classes(model: Model[Any], rows: Rows, scores: Floats, options: Options) ->
     plausible = None
     if options.coverage is not None:
         plausible = plausible_classes(model, probabilities, options.coverage, rows)
-    explanation = None
-    if options.explain and _is_centred(model) and isinstance(shape, LinearScore | GaussianScore):
-        explanation, score = shape.explain_centred(rows, output), score - scores.mean(axis=1)
-    elif options.explain:
-        explanation = shape.explain(rows, output)
-    finite = _finite_rows(scores, probabilities, distance, explanation)
+    explanation, reasons, points = None, None, points_of(model, rows, score)
+    centred = centres_reasons(model)
+    if options.explain:
+        explanation = _explain(model, rows, output, centred and model.answer_rules > 1)
+        score = score - scores.mean(axis=1) if explanation.centred else score
+    if options.reasons:
+        split = explanation if explanation and explanation.centred == centred else None
+        reasons = TopReasons.of(model, split or _explain(model, rows, output, centred), options.reasons)
+    finite = _finite_rows(
+        scores, probabilities, distance, explanation, points, reasons.contributions if reasons else None
+    )
     unsure = likeliest = None
     if probabilities is not None and options.abstain_below is not None:
         unsure = probabilities.max(axis=1) < options.abstain_below
     if probabilities is not None and options.top is not None:
         likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, : options.top]
     return Predictions(
-        score, finite, classes, probabilities, plausible, distance, None, explanation, unsure, likeliest
+        *(score, finite, classes, probabilities, plausible, distance, None),
+        *(explanation, unsure, likeliest, points, reasons),
     )
 
 
@@ -137,22 +137,21 @@ def _require_probabilities(model: Model[Any], option: str) -> None:
         raise Unsupported("needs_validation", message, option)
 
 
-def _is_centred(model: Model[Any]) -> bool:
-    """A log likelihood is below 0 for the class that wins too. Of two classes, the score is a difference."""
-    return model.answer_rules > 1 and model.target.outputs > 1 and LEARNERS[model.algorithm].sums_likelihoods
+def _explain(model: Model[Any], rows: Rows, output: Ints, centred: bool) -> Explanation:
+    if centred and isinstance(model.fit.score, LinearScore | GaussianScore):
+        return model.fit.score.explain_centred(rows, output)
+    return model.fit.score.explain(rows, output)
 
 
-def _cut(model: Model[Any], probabilities: Floats | None, threshold: float) -> Ints:
+def _check_threshold(model: Model[Any]) -> None:
     if len(model.target.classes) != 2:
         raise _needs_two_classes(f"has {len(model.target.classes)}")
-    if probabilities is None:
+    if log_odds_factor(model) is None:
         message = (
             '"threshold" cuts a probability, and an svm or perceptron trained without validation has none. '
             'Train it with validation, or cut its "score" yourself.'
         )
         raise Unsupported("needs_validation", message, "threshold")
-    positive = positive_of(model.target)
-    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
 
 
 def _needs_two_classes(instead: str) -> Refusal:

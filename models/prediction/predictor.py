@@ -34,7 +34,7 @@ class Predictor:
     def predictions(self, reading: Reading, options: Options) -> Iterator[tuple[Reading, Predictions]]:
         """Block by block; of no rows, one empty block. A row that overflows is refused, or given an error."""
         size = BLOCK_ROWS
-        if options.explain:
+        if options.explain or options.reasons:
             size = min(size, 1 + _BLOCK_CONTRIBUTIONS // (1 + len(self.model.features)))
         for start in range(0, len(reading.rows) or 1, size):
             block = reading.between(start, start + size)

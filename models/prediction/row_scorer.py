@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from models.cells.column import Column
+from models.cells.numbers import plain_number
 from models.features.number_terms import doubles
 from models.features.part import LARGEST, RowLayout
 from models.links import inverse_link
@@ -19,6 +20,7 @@ from models.prediction.answers import Answer, AnswerWriter
 from models.prediction.cells import reader_of
 from models.prediction.decisions import has_margins, log_odds_factor, positive_of, slopes_of
 from models.prediction.doubts import Doubts
+from models.prediction.points import card_of, points_line
 from models.prediction.reading import RowReader, missing_value
 from models.scores.linear import LinearScore
 
@@ -37,6 +39,7 @@ class RowScorer:
     __slots__ = (
         *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms", "_link"),
         *("_least", "_most", "_parts", "_gap_parts", "_places", "_positive", "_rare_gaps", "_slopes"),
+        *("_threshold", "_points_line", "_card", "_card_base"),
     )
 
     @classmethod
@@ -84,6 +87,12 @@ class RowScorer:
         self._labels, self._by_label, self._margins = writer.labels, writer.by_label, writer.margins
         self._factor, self._positive = log_odds_factor(model), positive_of(model.target)
         self._norms = np.where(score.norms > 0, score.norms, np.inf).tolist() if writer.margins else []
+        self._threshold, card = model.target.threshold, card_of(model)
+        self._points_line = points_line(model) if model.target.points and not card else None
+        self._card: list[Any] | None = None
+        if isinstance(card, LinearScore):
+            self._card = [part.row_score(card.weights[span], layout) for part, span in card.encoder.spans]
+            self._card_base = card.bias.item()
 
     def answer(self, cells: Sequence[Any]) -> Answer | None:
         """From JSON scalars in `scoring_order`, whose numbers are null or floats up to `LARGEST`."""
@@ -101,7 +110,10 @@ class RowScorer:
             if (share := part(cells)) is None:
                 return None
             scores += share
-        return self._of_scores(scores) if complete else self._with_gaps(cells, scores)
+        answer = self._of_scores(scores) if complete else self._with_gaps(cells, scores)
+        if self._card is not None and answer:
+            answer.points = plain_number(float(sum((part(cells) for part in self._card), self._card_base)))
+        return answer
 
     def _is_far(self, numbers: Sequence[Any]) -> bool:
         if self._count <= _FEW_LIMITS:
@@ -132,11 +144,15 @@ class RowScorer:
             odds = exp(-abs(score * self._factor))
             likely, unlikely = 1 / (1 + odds), odds / (1 + odds)
             probabilities = self._by_label(unlikely, likely) if chosen else self._by_label(likely, unlikely)
+            if self._threshold is not None:
+                reached = (likely if score > 0 else unlikely) >= self._threshold
+                chosen = self._positive if reached else 1 - self._positive
+        answer = Answer(self._labels[chosen], probabilities, None, None, None, None, None, ())
         if self._margins:
-            return Answer(
-                self._labels[chosen], probabilities, score, score / self._norms[0], None, None, None, ()
-            )
-        return Answer(self._labels[chosen], probabilities, None, None, None, None, None, ())
+            answer.score, answer.distance = score, score / self._norms[0]
+        if self._points_line:
+            answer.points = self._points_line[0] + self._points_line[1] * score
+        return answer
 
     def _of_many(self, scores: list[float]) -> Answer:
         chosen = scores.index(top := max(scores))

@@ -74,7 +74,7 @@ def validate_method(method: Method, scheme: Scheme, progress: Progress) -> Valid
 
 
 def assessment_of(
-    method: Method, scheme: Scheme, validated: Validated | None
+    method: Method, scheme: Scheme, validated: Validated | None, target: Target | None = None
 ) -> tuple[Assessment, list[Notice]]:
     if validated is None:
         return Assessment(
@@ -86,7 +86,7 @@ def assessment_of(
     problem, summary = method.problem, validated.summary
     assessment = Assessment(
         validation=scheme.resolved if summary else None,
-        metrics=summary.report(problem.target) if summary else None,
+        metrics=summary.report(target or problem.target) if summary else None,
         leaderboard=method.leaderboard,
         calibration=validated.calibration or method.calibration,
         nonconformity=validated.nonconformity,

@@ -19,8 +19,9 @@ from models.evaluation.validation import draw_scored
 from models.features.examples import Examples
 from models.model import Target
 from models.prediction.answers import class_key
-from models.prediction.decisions import positive_of, probabilities_of
+from models.prediction.decisions import positive_of, probabilities_of, threshold_log_odds
 from models.prediction.predictions import Predictions
+from models.scores.odds import outputs_of
 from models.training.assessment import validate_method
 from models.training.methods import Method
 from models.training.plan import Plan
@@ -44,10 +45,15 @@ class Comparison:
     old: float | None
 
     @classmethod
-    def of(cls, problem: LearningProblem, metric: Metric, new: Scored, old: Floats) -> Comparison:
-        """Classes weigh as in the new fit, so that the choice serves what was asked for."""
-        targets = weighed(new.targets, problem.class_weights)
-        scores = [Scorer(problem, Scored(own, targets), 1.0).cv_score(metric) for own in (new.scores, old)]
+    def of(
+        cls, problem: LearningProblem, metric: Metric, new: Scored, old: Floats, stored: Sequence[Target] = ()
+    ) -> Comparison:
+        """Classes weigh as in the new fit, so that the choice serves what was asked for. `stored` has the
+        two versions' targets, by whose thresholds their hits are counted."""
+        targets, both = weighed(new.targets, problem.class_weights), [new.scores, old]
+        if stored and METRICS[metric].reads == "hits":
+            both = [own - _handicap(problem.target, of) for own, of in zip(both, stored, strict=True)]
+        scores = [Scorer(problem, Scored(own, targets), 1.0).cv_score(metric) for own in both]
         return cls(metric, len(old), *(None if score is None else score.score for score in scores))
 
     @property
@@ -58,6 +64,16 @@ class Comparison:
         if abs(self.new - self.old) <= _TIE * max(abs(self.new), abs(self.old)):
             return 0
         return 1 if (self.new > self.old) == METRICS[self.metric].higher_is_better else -1
+
+
+def _handicap(target: Target, own: Target) -> Floats:
+    """What to take from scores for `target`, so that the top one is the class that `own` decides on."""
+    if own.threshold is None:
+        return np.zeros(target.outputs)
+    # A row at the threshold is positive.
+    cut, key = np.clip(threshold_log_odds(own), -1e3, 1e3) - 1e-12, class_key(own.labels[positive_of(own)])
+    by_class = cut * np.array([class_key(label) == key for label in target.labels])
+    return outputs_of(by_class, target.positive)
 
 
 def held_out_among(held_out: Sequence[Chunks[Scored]], wanted: Bools, target: Target) -> Scored:
@@ -90,7 +106,12 @@ def _aligned(target: Target, own: Target, probabilities: Floats | None) -> Float
 
 
 def compare_on_folds(
-    trained: Trained, plan: Plan, frames: Frames, rows: int, report: Callable[[float, str], None]
+    trained: Trained,
+    plan: Plan,
+    frames: Frames,
+    rows: int,
+    report: Callable[[float, str], None],
+    live: Target | None = None,
 ) -> Comparison:
     """Fits `plan` on the folds that `trained` was validated on. `rows` is the length of the frames."""
     problem, progress = trained.method.problem, Progress.reporting_to(report)
@@ -117,7 +138,9 @@ def compare_on_folds(
     scores = old.scores[old.targets.index.searchsorted(new.targets.index)]
     if problem.target.classes:
         scores = _aligned(problem.target, other.target, probabilities_of(scores, other.target))
-    return Comparison.of(problem, trained.method.metric, new, scores)
+    return Comparison.of(
+        problem, trained.method.metric, new, scores, (trained.model.target, live or other.target)
+    )
 
 
 def _places(examples: Examples) -> tuple[Ints, Ints]:

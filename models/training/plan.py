@@ -17,6 +17,7 @@ from models.model import Task
 from models.notices import Notice, Refusal
 from models.roles import NO_ROLES, Roles, weight_faults
 from models.training.columns import Catalog, as_type, choose_features, faint_columns
+from models.training.deciding import check_deciding
 from models.training.inference import check_inference, cluster_of, errors_of, exposure_of, references_of
 from models.training.request import AUTO, TrainingRequest
 from models.training.targets import (
@@ -91,6 +92,7 @@ def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) ->
         references_of(request, catalog, features),
     )
     classes = _count_classes(request, target, task)
+    check_deciding(request, classes)
     outline = Outline(
         tuple(features),
         target.rows - target.missing,

@@ -62,6 +62,33 @@ class Clustered(BaseModel):
     cluster: str = Field(description="Rows that share this column's value need not be independent.")
 
 
+class ErrorCosts(BaseModel):
+    """Only their ratio moves the threshold."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    false_positive: float = Field(ge=1e-12, le=1e12, description="Of wrongly predicting `positive`.")
+    false_negative: float = Field(ge=1e-12, le=1e12, description="Of missing a row that is `positive`.")
+
+
+class ByCosts(BaseModel):
+    """The threshold at which the mistakes on held-out rows cost least."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    costs: ErrorCosts
+
+
+class PointsRequest(BaseModel):
+    """A scorecard's scale. More points mean that `positive` is less likely."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    score: float = Field(600, ge=-1e6, le=1e6, description="The points at `odds`.")
+    odds: float = Field(50, ge=1e-9, le=1e9, description="So many to 1 against `positive`.")
+    double: float = Field(20, gt=0, le=1e6, description="The points gained each time those odds double.")
+
+
 class TrainingRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -101,6 +128,16 @@ class TrainingRequest(BaseModel):
     errors: Literal["plain", "robust"] | Clustered | None = Field(
         None, description="The kind of standard errors. By default `plain`, or `robust` with `class_weight`."
     )
+    threshold: Annotated[float, Field(ge=0, le=1)] | ByCosts | None = Field(
+        None,
+        description="For two classes: the version predicts `positive` from this probability on.",
+        examples=[0.2, {"costs": {"false_positive": 1, "false_negative": 5}}],
+    )
+    points: PointsRequest | None = Field(
+        None,
+        description="For two classes: give each prediction `points` on this scale.",
+        examples=[{"score": 600, "odds": 50, "double": 20}],
+    )
     validation: Validation | Literal["none"] = Field(
         Validation(), description="How the metrics are measured. `none` skips them."
     )
@@ -132,6 +169,19 @@ class TrainingRequest(BaseModel):
         if isinstance(given, str) and given not in ("plain", "robust"):
             raise ValueError('give "plain", "robust", or an object such as {"cluster": "account"}')
         return given if given in (None, "plain", "robust") else Clustered.model_validate(given)
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _read_threshold(cls, given: Any) -> Any:
+        if isinstance(given, dict | ByCosts):
+            return ByCosts.model_validate(given)
+        if given is None or (
+            isinstance(given, int | float) and not isinstance(given, bool) and 0 <= given <= 1
+        ):
+            return given
+        raise ValueError(
+            'give a number from 0 to 1, or {"costs": {"false_positive": 1, "false_negative": 5}}'
+        )
 
     @field_validator("validation", mode="before")
     @classmethod

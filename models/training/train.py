@@ -25,6 +25,7 @@ from models.training.assessment import (
     weight_scale,
 )
 from models.training.columns import leaving_out
+from models.training.deciding import decided, deciding_notices, require_probabilities
 from models.training.inference import inference_notices
 from models.training.methods import Method
 from models.training.plan import Plan
@@ -71,14 +72,15 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
     else:
         method = Method.named(problem, plan.candidates[0], overall.part(each, "fitting"))
     validated = validate_method(method, scheme, overall.part(each * folds, "validating"))
-    assessment, doubts = assessment_of(method, scheme, validated)
+    target, validated = decided(plan.request, method.problem.target, validated)
+    assessment, doubts = assessment_of(method, scheme, validated, target)
     if plan.request.learning_curve:
         curves = learning_curves(method, scheme, overall.part(2 * each * folds, "learning curve"))
         assessment = replace(assessment, learning_curve=curves)
     used = {column.name for column in (layout.target, *layout.features)}
     model = Model(
         algorithm=method.final.candidate.learner.name,
-        target=method.problem.target,
+        target=target,
         features=layout.features,
         encoding=method.final.encoding,
         fit=method.final.fit,
@@ -103,9 +105,11 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
                 )
             ),
             *doubts,
+            *deciding_notices(plan.request, target, validated),
             *method.warnings(),
         ),
     )
+    require_probabilities(plan.request, model)
     return Trained(model, method, scheme, validated)
 
 

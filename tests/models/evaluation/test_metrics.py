@@ -60,6 +60,15 @@ def peer_figures(truth, probability_metrics, weight):
         "log_loss": peer.log_loss(truth, probability_metrics, **weighed),
         "roc_auc": peer.roc_auc_score(*ranked, **weighed),
         "average_precision": peer.average_precision_score(*ranked, **weighed),
+    } | (two_class_figures(*ranked, weighed) if probability_metrics.shape[1] == 2 else {})
+
+
+def two_class_figures(truth, chances, weighed):
+    false_alarms, hits, _ = peer.roc_curve(truth, chances, **weighed)
+    return {
+        "gini": 2 * peer.roc_auc_score(truth, chances, **weighed) - 1,
+        "ks": np.abs(hits - false_alarms).max(),
+        "brier": peer.brier_score_loss(truth, chances, **weighed),
     }
 
 
