@@ -41,6 +41,7 @@ from app.operations.traffic import Traffic
 from app.process.runtime import Runtime
 from app.registry.routes import router as registry
 from app.releasing.routes import router as releasing
+from app.report.routes import router as report
 from app.serving.fast import FastPath
 from app.serving.offloading import Offloading
 from app.serving.routes import router as serving
@@ -57,6 +58,7 @@ ROUTERS = [
     parameters,
     inspection,
     exchange,
+    report,
     serving,
     feedback,
     monitoring,

@@ -1,0 +1,1 @@
+"""A version as one printable page, for whoever must review it."""
