@@ -217,8 +217,7 @@ def scorecard(version: ModelOut, model: Model[Any]) -> Iterator[Markup]:
         "A range [a, b) includes a and not b. (other) is any level that is not listed.",
         "Each line is rounded, so a total may differ from the exact points by up to "
         f"{plain((len(columns) + 1) / 2)}.",
-        "The prediction goes by the exact probability, so a row that near the cut-off may fall on "
-        "either side.",
+        "The prediction goes by the exact probability, so a row so near the cut-off may fall on either side.",
     )
     if len(lines) > _MOST_CARD_LINES:
         yield note(

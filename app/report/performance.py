@@ -50,7 +50,9 @@ def metrics(version: ModelOut, measured: Measured) -> Iterator[Markup]:
     yield table(["Metric", "Model", "Baseline", "Meaning"], headlines(measured), words=(0, 3))
     yield note(
         f"The baseline always predicts {guess}.",
-        version.exposure and "For the deviance it predicts one overall rate times each row's exposure.",
+        version.exposure
+        and "For the deviance it predicts one overall rate times each row's exposure. "
+        "The other baselines ignore the exposure, so judge by the deviance.",
     )
     if version.positive is not None and measured.curves.roc:
         yield block("ROC curve", tag("div", _roc(measured.curves.roc[0]), class_="pair"))
@@ -136,6 +138,8 @@ def _rule(version: ModelOut, target: Target, is_measured: bool) -> Iterator[str]
         yield "No cut-off is stored: the class with the highest score is predicted."
         return
     yield f"{quoted(version.positive)} is predicted where its probability is at least {target.threshold}."
+    if target.points and math.isfinite(cut := threshold_log_odds(target)):
+        yield (f"That is {number(target.points.at_even_odds + target.points.slope * cut)} points or fewer.")
     if costs := target.costs:
         yield (
             "This cut-off cost least on the held-out rows, where a false positive costs "
@@ -150,11 +154,6 @@ def _rule(version: ModelOut, target: Target, is_measured: bool) -> Iterator[str]
             )
     else:
         yield "The training request set this cut-off."
-    if target.points and math.isfinite(cut := threshold_log_odds(target)):
-        yield (
-            f"It corresponds to {number(target.points.at_even_odds + target.points.slope * cut)} points "
-            "or fewer."
-        )
 
 
 def calibration(version: ModelOut, measured: Measured) -> Iterator[Markup]:

@@ -1,6 +1,6 @@
 """A client for the Plainfit service."""
 
-from plainfit_client.answers import Column, Contribution, Explanation, Notice, Prediction, Version
+from plainfit_client.answers import Column, Contribution, Explanation, Notice, Prediction, Reason, Version
 from plainfit_client.datasets import Dataset
 from plainfit_client.errors import JobFailed, PlainfitError, Refused, Unreachable
 from plainfit_client.jobs import Job
@@ -19,6 +19,7 @@ __all__ = [
     "Plainfit",
     "PlainfitError",
     "Prediction",
+    "Reason",
     "Refused",
     "Unreachable",
     "Version",

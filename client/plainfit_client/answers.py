@@ -65,6 +65,12 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class Reason:
+    feature: str
+    contribution: float
+
+
+@dataclass(frozen=True)
 class Prediction:
     """A field that this model or request does not give is None."""
 
@@ -79,11 +85,21 @@ class Prediction:
     explanation: Explanation | None = None
     warnings: list[Notice] = field(default_factory=list)
     error: str | None = None
+    points: float | None = None
+    reasons: list[Reason] | None = None
 
     @classmethod
     def of(cls, answer: dict[str, Any], version: int) -> Self:
         explanation = Explanation.of(answer["explanation"]) if answer.get("explanation") else None
-        return build(cls, answer, version=version, explanation=explanation, warnings=notices_in(answer))
+        reasons = [build(Reason, one) for one in answer["reasons"]] if "reasons" in answer else None
+        return build(
+            cls,
+            answer,
+            version=version,
+            explanation=explanation,
+            reasons=reasons,
+            warnings=notices_in(answer),
+        )
 
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in vars(self).items() if value not in (None, []))
@@ -115,6 +131,11 @@ class Version:
     warnings: list[Notice] = field(default_factory=list, repr=False)
     note: str | None = field(default=None, repr=False)
     records: int = field(default=0, repr=False)
+    exposure: str | None = field(default=None, repr=False)
+    threshold: float | None = field(default=None, repr=False)
+    costs: dict[str, float] | None = field(default=None, repr=False)
+    points: dict[str, float] | None = field(default=None, repr=False)
+    scorecard: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> Self:

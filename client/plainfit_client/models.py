@@ -61,13 +61,14 @@ class Model:
         top: int | None = None,
         abstain_below: float | None = None,
         on_error: Literal["request", "row"] | None = None,
+        reasons: int | None = None,
     ) -> list[Prediction]:
         """One prediction a row. A big input goes in batches, all to the version that answered the first.
 
         With `ids`, one for each row, the rows are kept as records.
         """
         options = _given(explain=explain, threshold=threshold, coverage=coverage)
-        options |= _given(top=top, abstain_below=abstain_below, on_error=on_error)
+        options |= _given(top=top, abstain_below=abstain_below, on_error=on_error, reasons=reasons)
         table, ref = Rows.of(rows), self.ref
         names = None if ids is None else [ids] if isinstance(ids, str) else list(map(_id, ids))
         # The service sees only one batch at a time.
@@ -154,20 +155,28 @@ class Model:
         return dict(self._transport.once(self._path("forget"), Rows.of(rows).body(), key))
 
     def score(
-        self, data: Data, *, keep: Sequence[str] = (), explain: bool = False, as_typed: bool = False
+        self,
+        data: Data,
+        *,
+        keep: Sequence[str] = (),
+        explain: bool = False,
+        as_typed: bool = False,
+        reasons: int | None = None,
     ) -> Dataset:
         """A new dataset of predictions, in row order. Its `warnings` are those of the scoring."""
         if not isinstance(data, Dataset | str | os.PathLike):
             data = numbered(data)
         # An older service refuses a field that it does not know.
         typed = {"as_typed": True} if as_typed else {}
-        result = self._run("score", data, keep=list(keep), explain=explain, **typed)
+        result = self._run(
+            "score", data, keep=list(keep), explain=explain, **typed, **_given(reasons=reasons)
+        )
         scored = self._transport.get(path_of("datasets", result["dataset"]))
         return Dataset.of(self._transport, scored | {"warnings": result["warnings"]})
 
-    def evaluate(self, data: Data) -> dict[str, Any]:
-        """Gives `metrics`, where the data has the target, and `drift`."""
-        return self._run("evaluate", data)
+    def evaluate(self, data: Data, *, by: str | None = None) -> dict[str, Any]:
+        """Gives `metrics`, `drift`, `prediction_drift` and, with `by`, `groups`."""
+        return self._run("evaluate", data, **_given(by=by))
 
     def _run(self, verb: str, data: Data, **fields: Any) -> dict[str, Any]:
         request = {"dataset": stored(self._transport, data, f"{self.name}-{verb}").id, **fields}
@@ -214,10 +223,14 @@ class Model:
     def delete_alias(self, alias: str) -> None:
         self._transport.send("DELETE", path_of("models", self.name, "aliases", alias))
 
-    def export(self, format: Literal["json", "sql", "onnx"] = "json", **options: Any) -> bytes:
-        """SQL takes `dialect`, `table` and `keep`."""
+    def export(self, format: Literal["json", "sql", "onnx", "scorecard"] = "json", **options: Any) -> bytes:
+        """SQL takes `dialect`, `table`, `keep` and `reasons`. A scorecard is a CSV."""
         params = {"format": format, **options}
         return self._transport.send("GET", self._path("export"), safe=True, params=params).content
+
+    def report(self) -> str:
+        """One printable HTML page for a reviewer. Save it as UTF-8."""
+        return self._transport.send("GET", self._path("report"), safe=True).text
 
     def delete(self) -> None:
         """A bare name deletes every version."""

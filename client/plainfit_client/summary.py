@@ -7,7 +7,10 @@ from plainfit_client.answers import Version
 _FIGURES = {
     "accuracy": "accuracy",
     "roc_auc": "ROC AUC",
+    "gini": "Gini",
+    "ks": "KS",
     "log_loss": "log loss",
+    "deviance": "deviance",
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -19,6 +22,10 @@ def _lines(version: Version) -> list[tuple[str, str]]:
     more = len(version.features) - _FEATURES_LISTED
     features = ", ".join(version.features[:_FEATURES_LISTED]) + (f" and {more} more" if more > 0 else "")
     lines = [("predicts", version.target), ("from", features or "no columns"), ("rows", f"{version.rows:,}")]
+    if version.exposure is not None:
+        lines.append(("exposure", version.exposure))
+    if version.threshold is not None:
+        lines.append(("threshold", str(version.threshold)))
     metrics = version.metrics or {}
     for key, name in _FIGURES.items():
         if metrics.get(key) is not None:

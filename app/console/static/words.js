@@ -47,21 +47,25 @@ const metrics = new Map();
 export async function loadCatalog() {
   if (algorithms.size) return;
   const catalog = await get(v1`catalog`);
-  algorithms.set("auto", { name: "auto", title: "Choose for me", params: [] });
+  algorithms.set("auto", { name: "auto", title: "Choose for me", params: [], families: [], takes_exposure: true });
   for (const algorithm of catalog.algorithms) algorithms.set(algorithm.name, algorithm);
   for (const metric of catalog.metrics) metrics.set(metric.name, metric);
 }
 
 export const methods = () => [...algorithms.values()].map(({ name, title }) => [name, title]);
 export const method = (algorithm) => algorithms.get(algorithm)?.title ?? algorithm;
+export const methodFacts = (algorithm) => algorithms.get(algorithm);
 export const hasParam = (algorithm, param) => algorithms.get(algorithm).params.includes(param);
 
 export const metricName = (metric) => metrics.get(metric)?.title ?? metric.replaceAll("_", " ");
 export const metricMeaning = (metric) => metrics.get(metric).meaning;
 export const metricValue = (metric, value) => (metrics.get(metric)?.is_share ? percent : number)(value);
 export const higherIsBetter = (metric) => metrics.get(metric)?.higher_is_better;
-export const mainMetrics = (task) =>
-  [...metrics.values()].filter((metric) => metric.task === task).map(({ name }) => name);
+/** With `measured`, only those that it has: deviance, for one, needs a log link. */
+export const mainMetrics = (task, measured) =>
+  [...metrics.values()]
+    .filter((metric) => metric.task === task && (!measured || metric.name in measured))
+    .map(({ name }) => name);
 
 export const settings = (params) =>
   Object.entries(params)

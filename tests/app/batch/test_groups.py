@@ -57,6 +57,12 @@ def test_the_score_drifts_with_its_columns_and_needs_no_target(api, ref):
     assert calm["groups"][0]["positive_rate"] < moved["groups"][0]["positive_rate"]
 
 
+@pytest.mark.parametrize("values", [[False, True], ["2024-01-01", "2024-02-01"], [0.5, 10]])
+def test_groups_are_labelled_as_in_the_data(api, ref, values):
+    groups = evaluate(api, ref, loans(40).assign(part=values[::-1] * 20), by="part")["groups"]
+    assert [(repr(group["group"]), group["rows"]) for group in groups] == [(repr(own), 20) for own in values]
+
+
 def test_a_tariff_is_calibrated_by_rate_and_by_group(api):
     frame = policies(1000)
     ref = api.train(frame, "claims", "glm", exposure="years", validation="none")

@@ -8,6 +8,7 @@ import sqlite3
 import duckdb
 import numpy as np
 import onnxruntime
+import pandas as pd
 import psycopg
 import pytest
 from pytest import approx
@@ -242,6 +243,12 @@ def test_a_guarded_release_counts_each_versions_hits_at_its_own_threshold(api):
 )
 def test_what_cannot_hold_is_refused_at_once(api, target, algorithm, fields, code):
     assert problem_of(api.submit(loans(60), target, algorithm, **fields), 422)["code"] == code
+
+
+def test_a_date_has_steps_on_the_card(api):
+    frame = loans(300).sort_values("bad").assign(day=pd.date_range("2024-01-01", periods=300))
+    ref = api.train(frame, "bad", "additive", params={"shape": "steps"}, points=POINTS, validation="none")
+    assert 'day,"[-inf, 2024-' in export(api, ref, format="scorecard").text
 
 
 def test_a_smooth_score_has_no_card(api, trained):

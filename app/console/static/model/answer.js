@@ -4,7 +4,7 @@ import { shareBars, signedBars } from "../charts/bars.js";
 import { h } from "../dom.js";
 import { muted } from "../parts/layout.js";
 import { warnings } from "../parts/states.js";
-import { number, percent } from "../words.js";
+import { number, percent, quoted } from "../words.js";
 import { inColourOrder } from "./classes.js";
 
 const MOST_CLASSES = 5;
@@ -13,7 +13,7 @@ export const predicted = (model, { prediction }) =>
   model.task === "regression" ? number(prediction, 4) : String(prediction);
 
 export function answer(model, prediction, { meaning, bars, sides }, coverage) {
-  const { interval, probabilities } = prediction;
+  const { interval, probabilities, points, reasons } = prediction;
 
   return [
     h("div", {}, muted(model.target), h("p", { class: "prediction" }, predicted(model, prediction))),
@@ -24,6 +24,10 @@ export function answer(model, prediction, { meaning, bars, sides }, coverage) {
         `Between ${number(interval[0], 4)} and ${number(interval[1], 4)} in ${percent(coverage)} of such cases.`,
       ),
     probabilities && chances(model, probabilities),
+    model.threshold !== null &&
+      muted(`It says ${quoted(model.positive)} from a chance of ${percent(model.threshold)} on.`),
+    points !== undefined && h("p", {}, h("strong", {}, `${number(points, 4)} points`)),
+    reasons?.length > 0 && h("p", {}, `Points were lost most by: ${reasons.map(({ feature }) => feature).join(", ")}.`),
     bars.length > 0 && [h("div", {}, h("h3", {}, "Why"), muted(meaning)), signedBars(bars, sides)],
     // The form invites empty fields, so they need no warning.
     warnings(prediction.warnings.filter(({ code }) => code !== "missing_value")),

@@ -51,7 +51,7 @@ async function picture(model, x, y) {
   const colour = (label) => `c${ordered.indexOf(label) % COLOURS}`;
   shade(chart, map, colour);
   const margins = "functional_margin" in model.diagnostics;
-  if (map.classes.length === 2) chart.segments(contour(map.x, map.y, map.scores, 0), "edge");
+  if (map.cut !== null) chart.segments(contour(map.x, map.y, map.scores, map.cut), "edge");
   for (const level of margins ? (map.classes.length === 2 ? [-1, 1] : [1]) : []) {
     chart.segments(contour(map.x, map.y, map.scores, level), "margin");
   }

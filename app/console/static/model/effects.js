@@ -15,12 +15,6 @@ const RARE_SHARE = 0.01;
 /** Largest first. Last come those set `aside`, which would dwarf the rest: rare values and parts of curves. */
 export function effectsOf(model, terms, dataset) {
   const columns = new Map(dataset?.columns.map((column) => [column.name, column]));
-  const references = new Map(
-    [...Map.groupBy(terms, (term) => term.columns[0])].map(([name, own]) => [
-      name,
-      columns.has(name) && referenceLevel(columns.get(name), own),
-    ]),
-  );
   const inCurves = new Set(
     terms
       .filter((term) => term.level === null && term.term !== term.columns[0])
@@ -33,12 +27,15 @@ export function effectsOf(model, terms, dataset) {
     const curved = term.level === null && inCurves.has(name);
     const step =
       column?.type === "number" && term.level === null && !curved ? typicalStep(column) : undefined;
-    const reference = column?.type === "category" && references.get(name);
+    const against = term.level !== null && model.types[name] !== "number" && term.against;
+    const ratio = term.relativity ? "relativity" : term.odds_ratio && term.class === null && "odds ratio";
     const rare = Boolean(column) && rowsWith(column, term.level) < RARE_SHARE * dataset.rows;
     const scaled = (value) => value * (step ?? 1);
     const notes = [
       step && `up by ${number(step)}`,
-      reference && `rather than ${reference}`,
+      against &&
+        (against.startsWith(`${name}=`) ? `rather than ${against.slice(name.length + 1)}` : `against ${against}`),
+      ratio && !curved && `${ratio} ${number(Math.exp(scaled(term.coefficient)), 4)}`,
       rare && "in few rows",
       curved && "one part of a curve",
       term.level === null && model.types[name] === "date" && "a day later",
@@ -46,6 +43,7 @@ export function effectsOf(model, terms, dataset) {
     return {
       class: term.class,
       column: name,
+      multiplies: Boolean(term.relativity),
       aside: rare || curved,
       label: termName(model, term),
       note: notes.filter(Boolean).join(", "),
@@ -70,12 +68,6 @@ function typicalStep({ distinct, profile: { histogram, mean, minimum, maximum } 
 
 const isLevel = (value, level) => String(value).trim().toLowerCase() === level?.toLowerCase();
 
-/** The one level without a term, against which the others are measured. */
-function referenceLevel({ distinct, profile: { top } }, terms) {
-  const left = top.filter(({ value }) => !terms.some(({ level }) => isLevel(value, level)));
-  return distinct === top.length && left.length === 1 && String(left[0].value);
-}
-
 /** At most: the profile counts only the commonest levels. */
 function rowsWith({ type, missing, profile: { top } }, level) {
   if (level === "") return missing;
@@ -87,6 +79,8 @@ export function effectsCard(model, effects) {
   if (!effects.length) return null;
   const explanation = [
     "The coefficients: what each change adds, with all else the same.",
+    effects.some(({ multiplies }) => multiplies) &&
+      ` It adds to the log of ${model.target}, and so multiplies it by the relativity.`,
     effects.some(({ interval }) => interval) &&
       " A thin line is the 95% interval; one that crosses zero may be luck.",
   ];

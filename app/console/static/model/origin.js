@@ -3,7 +3,7 @@
 import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { card, facts, link } from "../parts/layout.js";
-import { percent, settings } from "../words.js";
+import { number, percent, settings } from "../words.js";
 
 const MOST_COLUMNS = 40;
 
@@ -33,8 +33,22 @@ export function originCard(model, dataset) {
       model.features.slice(0, MOST_COLUMNS).join(", ") +
         (model.features.length > MOST_COLUMNS ? ", …" : "") || "None",
     ],
+    model.exposure && ["Exposure", model.exposure],
+    model.threshold !== null && [
+      "Cut-off",
+      `A chance of ${percent(model.threshold)}`.concat(
+        model.costs
+          ? `, where a false alarm costs ${number(model.costs.false_positive)} and a miss ${number(model.costs.false_negative)}`
+          : "",
+      ),
+    ],
+    model.points && [
+      "Points",
+      `${model.points.score} at odds of ${model.points.odds} to 1, and ${model.points.double} more as they double`,
+    ],
+    model.diagnostics.errors && ["Standard errors", model.diagnostics.errors],
     ["Settings", settings(model.params) || "None"],
     ["Tested on", heldOut(model.validation)],
   ];
-  return card("What it was made from", null, facts(pairs));
+  return card("What it was made from", null, facts(pairs.filter(Boolean)));
 }

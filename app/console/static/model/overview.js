@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { eventually, warnings } from "../parts/states.js";
 import { boundaryCard } from "./boundary.js";
 import { effectsCard, effectsOf } from "./effects.js";
+import { reportLink } from "./export.js";
 import { fittingCards } from "./fitting.js";
 import { importanceCard } from "./importance.js";
 import { originCard, trainingData } from "./origin.js";
@@ -25,6 +26,7 @@ export const overviewTab = (model) => [
   warnings(model.warnings),
   grid(qualityCards(model)),
   eventually(() => workings(model)),
+  h("div", {}, reportLink(model)),
 ];
 
 async function workings(model) {

@@ -12,6 +12,7 @@ import { snippets } from "./snippets.js";
 
 const PAUSE_MS = 150;
 const COVERAGE = 0.9;
+const REASONS = 4;
 // The schema lists only the commonest levels, so a long list may be incomplete.
 const LONGEST_MENU = 19;
 const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?$/i;
@@ -20,7 +21,7 @@ export async function predictTab(model) {
   const [schema, texts] = await Promise.all([get(v1`models/${model.ref}/openapi.json`), realTexts(model)]);
   const [example] = Object.values(schema.paths)[0].post.requestBody.content["application/json"].example.rows;
   const { properties } = schema.components.schemas.Row;
-  const inputs = model.features.map((name, at) =>
+  const inputs = [...model.features, ...(model.exposure ? [model.exposure] : [])].map((name, at) =>
     inputFor(
       name,
       model.types[name],
@@ -40,7 +41,7 @@ export async function predictTab(model) {
     pending = new AbortController();
     const { signal } = pending;
     const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
-    const body = { rows: [row], explain: true, coverage };
+    const body = { rows: [row], explain: true, coverage, reasons: model.points ? REASONS : undefined };
     let faulty;
     code.show(body);
     try {
@@ -77,7 +78,9 @@ export async function predictTab(model) {
       { class: "cards uneven" },
       card(
         "Describe a case",
-        "Change the example, and the prediction follows. Leave empty what you do not know.",
+        "Change the example, and the prediction follows. Leave empty what you do not know.".concat(
+          model.exposure ? ` The prediction is in proportion to ${model.exposure}, which is 1 if empty.` : "",
+        ),
         fields,
         announcement,
       ),

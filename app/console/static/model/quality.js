@@ -3,9 +3,9 @@
 import { COLOURS, legend } from "../charts/legend.js";
 import { plot } from "../charts/plot.js";
 import { h } from "../dom.js";
-import { card, facts, muted } from "../parts/layout.js";
+import { broadCard, card, facts, muted } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
-import { scroller } from "../parts/tables.js";
+import { scroller, table } from "../parts/tables.js";
 import { count, number, percent, quoted } from "../words.js";
 
 const LARGEST_MATRIX = 8;
@@ -20,12 +20,14 @@ export function qualityCards(model) {
     return [
       curves.predicted_actual && predictedActual(model),
       curves.residuals && residuals(curves.residuals),
+      curves.calibration_by_count && numberCalibration(model),
     ];
   }
   return [
     model.classes.length <= LARGEST_MATRIX ? confusion(model) : commonestMistakes(model),
     curves.roc?.length > 0 && roc(curves.roc, model.classes),
     curves.calibration && calibration(model),
+    model.metrics.deciles?.length > 0 && deciles(model),
   ];
 }
 
@@ -93,20 +95,22 @@ function roc(all, classes) {
 }
 
 function calibration({ metrics, positive }) {
-  const { predicted, observed, rows } = metrics.curves.calibration;
+  const { predicted, observed, rows } = metrics.curves.calibration_by_count ?? metrics.curves.calibration;
+  // Where a class is rare, all its chances are small.
+  const ends = [0, Math.max(...predicted, ...observed)];
   const chart = plot(
     "Calibration",
-    shares(positive === null ? "Stated chance" : `Stated chance of ${quoted(positive)}`),
-    shares("How often it was so"),
+    { ...shares(positive === null ? "Stated chance" : `Stated chance of ${quoted(positive)}`), values: ends },
+    { ...shares("How often it was so"), values: ends },
   );
-  chart.line([0, 1], [0, 1], "guide");
+  chart.line(ends, ends, "guide");
   const most = Math.max(...rows);
   predicted.forEach((chance, at) =>
     chart.dot(
       chance,
       observed[at],
       "c0",
-      3 + 6 * Math.sqrt(rows[at] / most),
+      2 + 3 * Math.sqrt(rows[at] / most),
       `${count(rows[at], "row")}: said ${percent(chance)}, was ${percent(observed[at])}`,
     ),
   );
@@ -115,6 +119,35 @@ function calibration({ metrics, positive }) {
     "Calibration. Dots on the dashes mean yes; small dots rest on few rows.",
     chart.element,
   );
+}
+
+function deciles({ metrics, positive }) {
+  const rows = metrics.deciles.map((one) => [
+    one.decile,
+    number(one.rows),
+    percent(one.predicted),
+    percent(one.observed),
+    number(one.lift),
+    percent(one.captured),
+  ]);
+  return broadCard(
+    "Tenth by tenth",
+    `The deciles, likeliest to be ${quoted(positive)} first. Gini ${number(metrics.gini)}, KS ${number(metrics.ks)}, Brier score ${number(metrics.brier)}.`,
+    table("Deciles", ["Decile", "Rows", "Stated chance", "Was so", "Lift", "Found so far"], rows),
+  );
+}
+
+function numberCalibration({ metrics, exposure }) {
+  const { predicted, observed } = metrics.curves.calibration_by_count;
+  const values = [...predicted, ...observed];
+  const chart = plot("Calibration", { title: "Mean prediction", values }, { title: "Mean actual", values });
+  const ends = [Math.min(...values), Math.max(...values)];
+  chart.line(ends, ends, "guide");
+  predicted.forEach((mean, at) =>
+    chart.dot(mean, observed[at], "c0", 5, `Said ${number(mean)}, was ${number(observed[at])}`),
+  );
+  const explanation = `Each dot is a tenth of the rows${exposure ? `, for one unit of ${exposure}` : ""}. On the dashes means yes.`;
+  return card("Is it right on average?", explanation, chart.element);
 }
 
 function predictedActual({ metrics, target }) {

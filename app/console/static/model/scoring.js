@@ -2,7 +2,7 @@
 
 import { call, get, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { check, checkbox, downloadLink } from "../parts/controls.js";
+import { check, checkbox, downloadLink, field } from "../parts/controls.js";
 import { card } from "../parts/layout.js";
 import { eventually, failure, warnings } from "../parts/states.js";
 import { firstRows } from "../parts/tables.js";
@@ -12,6 +12,7 @@ import { count } from "../words.js";
 
 export function scoreTab(model, signal) {
   const [keep, asTyped, explain] = [checkbox(true), checkbox(false), checkbox(false)];
+  const reasons = h("input", { type: "number", min: 0, max: 100, value: model.points ? 4 : 0 });
   const progress = h("div", { class: "stack" });
   async function take(file) {
     const dataset = await sendFile(file, {}, progress, signal);
@@ -21,6 +22,7 @@ export function scoreTab(model, signal) {
       keep: keep.checked ? dataset.columns.map(({ name }) => name) : [],
       as_typed: asTyped.checked,
       explain: explain.checked,
+      reasons: Number(reasons.value) || undefined,
     };
     try {
       const job = await call("POST", v1`models/${model.ref}/score`, request);
@@ -39,6 +41,7 @@ export function scoreTab(model, signal) {
     check("Keep the file's own columns", keep),
     check("Keep their cells exactly as they were typed", asTyped),
     check("Add the reasons for each row", explain),
+    h("div", { class: "fields" }, field("Columns of main reasons", reasons)),
     dropZone("Drop a file to score", take),
     progress,
   );

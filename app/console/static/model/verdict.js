@@ -33,7 +33,7 @@ export function verdict(model) {
   const inherited =
     model.metrics_from &&
     `That was version ${model.metrics_from}: this one has changed through feedback since.`;
-  const names = mainMetrics(model.task);
+  const names = mainMetrics(model.task, metrics);
   return frame(
     grade(model),
     [...sentences, inherited],
@@ -51,7 +51,7 @@ export function verdict(model) {
 
 /** The share of guessing's errors that the model avoids. */
 function errorsAvoided(metrics) {
-  const error = (figures) => figures.mae ?? 1 - figures.accuracy;
+  const error = (figures) => figures.cost ?? figures.deviance ?? figures.mae ?? 1 - figures.accuracy;
   return 1 - error(metrics) / error(metrics.baseline);
 }
 
@@ -77,18 +77,23 @@ const unseen = (metrics) => `Tested on ${count(metrics.rows, "row")} with the an
 const ofNumbers = ({ metrics, target }) => [
   `${unseen(metrics)} it missed ${target} by ${number(metrics.mae)} on average.`,
   `Always guessing the mean would miss by ${number(metrics.baseline.mae)}.`,
+  metrics.deviance > 0 &&
+    `By deviance, which suits counts and amounts, its error is ${percent(metrics.deviance / metrics.baseline.deviance)} of guessing's.`,
 ];
 
-function ofClasses({ metrics, target, classes }) {
+function ofClasses({ metrics, target, classes, threshold, positive }) {
   const bySize = metrics.per_class.toSorted((a, b) => b.support - a.support);
   const rarer = classes.length === 2 && bySize[1];
   return [
+    threshold !== null && `It says ${quoted(positive)} from a chance of ${percent(threshold)} on.`,
     `${unseen(metrics)} it predicted ${target} correctly ${percent(metrics.accuracy)} of the time.`,
     `Always guessing ${quoted(bySize[0].class)} would be right ${percent(metrics.baseline.accuracy)} of the time.`,
     rarer && rarer.recall !== null && `It found ${percent(rarer.recall)} of the ${quoted(rarer.class)} rows.`,
     rarer &&
       rarer.recall > 0 &&
       `When it said ${quoted(rarer.class)}, it was right ${percent(rarer.precision)} of the time.`,
+    "cost" in metrics &&
+      `Its mistakes cost ${number(metrics.cost)} a row, against ${number(metrics.baseline.cost)} for always deciding the same.`,
     isMainlyARanker(metrics) &&
       `Given one row of each class, it tells which is which ${percent(metrics.roc_auc)} of the time.`,
   ];

@@ -13,7 +13,7 @@ const ORIGINS = { train: "Training", import: "Import", learn: "Learning rows", f
 export async function versionsTab(model) {
   const versions = (await everyItem(v1`models/${model.name}/versions`)).reverse();
   const live = versions.find(({ aliases }) => aliases.includes("live"))?.version;
-  const metrics = [...new Set(versions.flatMap(({ task }) => mainMetrics(task)))];
+  const metrics = [...new Set(versions.flatMap((one) => mainMetrics(one.task, one.metrics ?? {})))];
   const aspects = [
     ["Action", (version) => (version.version === live ? "In use" : deployButton(version, live))],
     ...metrics.map((metric) => [

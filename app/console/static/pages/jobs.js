@@ -1,14 +1,14 @@
 import { address, refresh } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
+import { evaluation } from "../model/evaluating.js";
 import { released } from "../model/releases.js";
 import { scoredFile } from "../model/scoring.js";
 import { button } from "../parts/controls.js";
-import { badge, heading, link, muted } from "../parts/layout.js";
-import { warnings } from "../parts/states.js";
+import { badge, heading, link } from "../parts/layout.js";
 import { listing } from "../parts/tables.js";
 import { watch } from "../watching.js";
-import { count, mainMetrics, metricName, metricValue, moment, NONE, number } from "../words.js";
+import { moment, NONE, number } from "../words.js";
 
 const KINDS = { train: "Training", score: "Scoring with", evaluate: "Evaluating" };
 const TONES = { succeeded: "good", failed: "bad" };
@@ -54,10 +54,4 @@ function outcome(job) {
   if (job.kind === "evaluate") return evaluation(job.result);
   if (job.result?.reason) return released(job);
   return h("p", {}, "The model is trained. ", link(address("models", job.model), `Open ${job.model}`));
-}
-
-function evaluation({ rows, metrics, warnings: notices }) {
-  const figures = metrics ? mainMetrics("rmse" in metrics ? "regression" : "classification") : [];
-  const text = figures.map((metric) => ` ${metricName(metric)} ${metricValue(metric, metrics[metric])}.`);
-  return [muted(`Measured on ${count(rows, "row")}.`, text), warnings(notices)];
 }

@@ -3,6 +3,7 @@
 import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
+import { evaluateTab } from "../model/evaluating.js";
 import { exportTab } from "../model/export.js";
 import { monitorTab } from "../model/monitor.js";
 import { overviewTab } from "../model/overview.js";
@@ -19,6 +20,7 @@ const TABS = [
   ["monitor", "Monitor", monitorTab],
   ["versions", "Versions", versionsTab],
   ["score", "Score a file", scoreTab],
+  ["evaluate", "Evaluate", evaluateTab],
   ["export", "Export", exportTab],
 ];
 

@@ -7,6 +7,7 @@ import { check, checkbox, field, form, select, submit } from "../parts/controls.
 import { details, muted } from "../parts/layout.js";
 import { watch } from "../watching.js";
 import { hasParam, methods } from "../words.js";
+import { analysisOptions } from "./analysis-options.js";
 
 const CURVE_UP_TO_ROWS = 2000;
 const KERNELS = [
@@ -57,6 +58,8 @@ export function trainingForm(dataset, columns, signal) {
 
   const progress = h("div", { class: "stack" });
 
+  const analysis = analysisOptions(dataset, columns, target, algorithm);
+
   let named = false;
   name.addEventListener("input", () => (named = name.value !== ""));
   algorithm.addEventListener("change", () => {
@@ -69,11 +72,14 @@ export function trainingForm(dataset, columns, signal) {
   });
 
   async function train() {
+    const { params, ...options } = analysis.read();
     const job = await call("POST", v1`models/${name.value}/train`, {
       dataset: dataset.id,
       target: target.value,
       algorithm: algorithm.value,
+      ...options,
       params: {
+        ...params,
         ...(!kernelField.hidden && { kernel: kernel.value }),
         ...(!shapeField.hidden && { shape: shape.value, pairs: pairs.value === "auto" ? "auto" : 0 }),
       },
@@ -103,6 +109,7 @@ export function trainingForm(dataset, columns, signal) {
       shapeField,
       pairsField,
     ),
+    analysis.element,
     details(
       "More options",
       check("Give rare classes as much weight as common ones", balanced),
