@@ -19,7 +19,7 @@ def test_columns_and_labels_are_typed(api, penguins, plane):
     fields = api.get(f"/v1/models/{plane}@1/openapi.json")["components"]["schemas"]["Prediction"][
         "properties"
     ]
-    assert list(fields) == ["prediction", "interval", "explanation", "warnings"]
+    assert list(fields) == ["prediction", "interval", "explanation", "reasons", "warnings"]
     problem_of(api.http.get("/v1/models/nothing/openapi.json"), 404)
 
 
