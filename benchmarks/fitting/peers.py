@@ -4,6 +4,7 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,5 @@ def scores(fitted: Any) -> Array:
 if __name__ == "__main__":
     name, *sms = sys.argv[1:]
     x, y = TASKS[name].make(Path(*sms) if sms else None)
-    answer = coefficients if TASKS[name].objective else scores
-    found = [measure(partial(fit, x, y), answer) for fit in (LASSOS if "Lasso" in name else [FITS[name]])]
-    print(json.dumps(min(found, key=lambda one: one["seconds"])))
+    fit = FITS.get(name) or min(LASSOS, key=lambda one: timeit(partial(one, x, y), number=1))
+    print(json.dumps(measure(partial(fit, x, y), coefficients if TASKS[name].objective else scores)))

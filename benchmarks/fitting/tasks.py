@@ -93,7 +93,7 @@ TASKS = {
     "RBF SVM, C = 30": Task("svm", 15_000, 20, 1.5, {"kernel": "rbf", "C": 30}, True, tolerance=2e-3),
     "Absolute loss": Task("linear_regression", 50_000, 20, 2, {"loss": "absolute"}, objective=deviations),
     "Poisson": Task("glm", 1_000_000, 50, 2, {"family": "poisson", "l2": 0}, law=data.counts),
-    "Lasso path, tall": Task("linear_regression", 200_000, 100, 1, _LASSO, True, None, 1e-3, data.few_terms),
+    "Lasso path, tall": Task("linear_regression", 50_000, 100, 1, _LASSO, True, None, 1e-3, data.few_terms),
     "Lasso path, wide": Task("linear_regression", 200, 600, 1, _LASSO, True, None, 1e-3, data.few_terms),
 }
 

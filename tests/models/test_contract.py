@@ -35,6 +35,8 @@ VARIANTS = {
     "ridge": ("linear_regression", {"l2": 2}, WORDS),
     "ridge, tuned": ("linear_regression", {"l2": "auto"}, MIXED),
     "absolute loss": ("linear_regression", {"loss": "absolute"}, NUMBERS),
+    "lasso": ("linear_regression", {"l1": 2}, MIXED),
+    "glm": ("glm", {"family": "gamma"}, [*NUMBERS, "shade"]),
     "additive": ("additive", {"pairs": [["a", "b"], ["a", "shade"]]}, MIXED),
     "perceptron": ("perceptron", {"max_epochs": 5}, WORDS),
     "perceptron, textbook": ("perceptron", {"max_epochs": 5, "shuffle": False, "averaged": False}, MIXED),
@@ -71,6 +73,7 @@ def table(classes, rows=160, seed=0):
 
 def fit(name, frame, **request):
     algorithm, params, features = VARIANTS[name]
+    frame = frame.assign(y=np.exp(frame.y / 4)) if algorithm == "glm" else frame
     request = {"features": features, "validation": {"folds": 2}, **request}
     return trained(frame, "y", algorithm, params=params, text=["note"], **request)
 

@@ -29,6 +29,11 @@ MODELS = {
     "perceptron": ("won", "perceptron", {}),
     "svm": ("won", "svm", {}),
     "kernel": ("kind", "svm", {"params": {"kernel": "rbf"}}),
+    "curves": ("amount", "additive", {"exclude": ["won", "kind"], "params": {"pairs": [["price", "shop"]]}}),
+    "card": ("won", "additive", NO_TEXT | {"params": {"shape": "steps"}, "points": {}, "threshold": 0.3}),
+    "counts": ("kind", "glm", {"features": ["price", "shop"], "reference": {"shop": "Süd"}, "errors": "robust"}),
+    "lasso": ("amount", "linear_regression", {"params": {"l1": 2}}),
+    "runs": ("kind", "logistic_regression", {"characters": True}),
 }
 ROWS = [
     {
@@ -74,6 +79,7 @@ def answers(service):
             for name in models
         },
         "learned": service.predict("words@staging", ROWS)[1]["probabilities"],
+        "patched": [one["probabilities"] for one in service.predict("runs", ROWS)] if "runs" in models else None,
         "outcomes": service.get("/v1/models/logistic/monitor", since="2020-01-01")["metrics"],
     }
 
@@ -84,6 +90,7 @@ def write_store(service, folder):
         service.train(dataset, target, algorithm, name=name, **fields)
     service.http.put("/v1/models/words/aliases/staging", json={"version": 1}).raise_for_status()
     service.http.post("/v1/models/words@staging/learn", json={"rows": ROWS}).raise_for_status()
+    service.http.post("/v1/models/runs/learn", json={"rows": ROWS[1:]}).raise_for_status()
     service.predict("logistic", ROWS, ids=["a", "b"])
     outcomes = [{"id": id, "actual": row["kind"]} for id, row in zip("ab", ROWS, strict=True)]
     service.http.post("/v1/models/logistic/outcomes", json={"outcomes": outcomes}).raise_for_status()
