@@ -86,11 +86,21 @@ def save_records(session: Session, name: str, records: Sequence[Record]) -> list
     """Gives whether each is new traffic. One that repeats the same day's row and version is a retry."""
     latest = find_records(session, name, {record.id for record in records})
     replaced, is_new = list(latest.values()), []
+
+    @cache
+    def fitted_by(number: int) -> FittedRecords | None:
+        version = session.get(Version, (name, number))
+        return FittedRecords.of(session, version) if version else None
+
     for record in records:
         old = latest.get(record.id)
         if old and old.has_same_row(record):
-            record.actual, record.outcome_at, record.learned_by = old.actual, old.outcome_at, old.learned_by
             is_new.append((old.version, old.created_at.date()) != (record.version, record.created_at.date()))
+            cells = old.cells if old.cells == record.cells else msgspec.json.encode(old.row | record.row)
+            record.actual, record.outcome_at, record.learned_by = old.actual, old.outcome_at, old.learned_by
+            # A version's answer for a row that it was fitted on says nothing of how good it is.
+            fitted = fitted_by(record.version) if old.actual and old.version != record.version else None
+            record = replace(old if fitted and fitted.includes(old) else record, cells=cells)
         else:
             is_new.append(True)
         latest[record.id] = record
@@ -168,14 +178,23 @@ class FittedRecords(Struct, frozen=True):
     basis: int
     number: int
     outcomes_until: datetime | None
+    # Stretches of version numbers that its line of descent passes over, as after a rollback.
+    skipped: tuple[range, ...]
 
     @classmethod
     def of(cls, session: Session, version: Version) -> "FittedRecords":
         training = session.get(Training, (version.name, version.basis))
-        return cls(version.basis, version.number, training.outcomes_until if training else None)
+        learned = sa.select(Version.number, Version.parent).filter_by(name=version.name, metrics_from=version.basis)
+        parents, at, skipped = {row.number: row.parent for row in session.execute(learned)}, version.number, []
+        while parent := parents.get(at):
+            skipped.append(range(parent + 1, at))
+            at = parent
+        until = training.outcomes_until if training else None
+        return cls(version.basis, version.number, until, tuple(filter(None, skipped)))
 
     def includes(self, record: Record) -> bool:
-        if record.learned_by is not None and self.basis < record.learned_by <= self.number:
+        by = record.learned_by or 0
+        if self.basis < by <= self.number and not any(by in stretch for stretch in self.skipped):
             return True
         return bool(record.outcome_at and self.outcomes_until and record.outcome_at <= self.outcomes_until)
 

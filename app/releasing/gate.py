@@ -44,6 +44,7 @@ FEWEST_NEW_ROWS = 50
 _MOST_RECORDS_HELD = 100_000
 # Features tell rows apart if at least this share of the rows differ in them.
 _TELLING = 0.5
+_CLEAR_GAIN, _FEWEST_IN_A_CLASS = 1 / 3, 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Verdict:
     promoted: bool
     reason: str
     comparison: Comparison | None = None
-    # "new_rows" or "same_folds".
+    # "new_rows", "all_rows" or "same_folds".
     compared_on: str | None = None
 
     def result(self, live: int | None) -> dict[str, Any]:
@@ -79,8 +80,9 @@ class Live:
     dataset: Dataset | None
     dataset_rows: int | None
     fitted_on: FittedRecords
-    # Of the records that the new version is trained on, the latest that are new to this one, by their place.
-    new_records: dict[int, bytes] = field(default_factory=dict)
+    # The latest of the records that the new version is trained on, by their place: whether each is new to
+    # this one, and its cells.
+    latest: dict[int, tuple[bool, bytes]] = field(default_factory=dict)
     records: int = 0
 
     @classmethod
@@ -103,10 +105,10 @@ class Live:
     def noting(self, batches: Iterable[list[Record]]) -> Iterator[list[Record]]:
         for records in batches:
             placed = enumerate(records, self.records)
-            self.new_records |= {at: one.cells for at, one in placed if not self.fitted_on.includes(one)}
+            self.latest |= {at: (not self.fitted_on.includes(one), one.cells) for at, one in placed}
             self.records += len(records)
-            if len(self.new_records) > 2 * _MOST_RECORDS_HELD:
-                self.new_records = dict(list(self.new_records.items())[-_MOST_RECORDS_HELD:])
+            if len(self.latest) > 2 * _MOST_RECORDS_HELD:
+                self.latest = dict(list(self.latest.items())[-_MOST_RECORDS_HELD:])
             yield records
 
     def sources(self, dataset: Dataset) -> dict[str, Column]:
@@ -155,7 +157,7 @@ class Live:
         reader, names = RowReader.of(model).variant(lenient=True), [column.name for column in model.features]
         later = (places[places >= dataset.rows] - dataset.rows).tolist()
         for start in range(0, len(later), BLOCK_ROWS):
-            rows = (msgspec.json.decode(self.new_records[at]) for at in later[start : start + BLOCK_ROWS])
+            rows = (msgspec.json.decode(self.latest[at][1]) for at in later[start : start + BLOCK_ROWS])
             reading = reader.read([[*map(row.get, names)] for row in rows], names)
             parts.append(self._scores(trained, reading.rows, np.array([not e for e in reading.errors or ()])))
         return np.concatenate(parts)
@@ -190,14 +192,21 @@ def judge(live: Live, trained: Trained, dataset: Dataset, refit: Callable[[], Co
     assert trained.validated
     assert trained.validated.summary
     told = live.new_rows(dataset)
-    wanted = np.append(np.ones(dataset.rows, bool) if told is None else told, np.zeros(live.records, bool))
-    wanted[dataset.rows + np.fromiter(live.new_records, np.int64)] = True
+    held = np.arange(dataset.rows + live.records) < dataset.rows
+    wanted = held.copy()
+    wanted[: dataset.rows] = True if told is None else told
+    for at, (is_new, _) in live.latest.items():
+        held[dataset.rows + at], wanted[dataset.rows + at] = True, is_new
     comparison, compared_on = _on_rows(live, trained, dataset, wanted), "new_rows"
     if comparison is None or (comparison.rows < FEWEST_NEW_ROWS and live.request):
         if live.request is None:
             return Verdict(False, f"Version {live.number} cannot read the held-out rows.")
-        comparison, compared_on = refit(), "same_folds"
-        where = f"{comparison.rows:,} held-out rows, with both requests fitted on the same folds"
+        comparison, compared_on = _on_rows(live, trained, dataset, held), "all_rows"
+        if comparison and _is_clear_gain(comparison):
+            where = f"{comparison.rows:,} held-out rows, though version {live.number} was fitted on such rows"
+        else:
+            comparison, compared_on = refit(), "same_folds"
+            where = f"{comparison.rows:,} held-out rows, with both requests fitted on the same folds"
     elif told is None:
         where = f"{comparison.rows:,} held-out rows, which version {live.number} may have been fitted on"
     else:
@@ -217,12 +226,28 @@ def judge(live: Live, trained: Trained, dataset: Dataset, refit: Callable[[], Co
     return verdict(comparison.gain > 0, reason)
 
 
+def _is_clear_gain(found: Comparison) -> bool:
+    """Refitting hides that the live version's labels were wrong. A small gain may only mean noisier ones."""
+    if found.new is None or found.old is None or found.rows < FEWEST_NEW_ROWS:
+        return False
+    return found.gain > 0 and abs(found.new - found.old) > _CLEAR_GAIN * abs(found.old)
+
+
+def _lost_classes(old: Model[Any], new: Model[Any]) -> list[Any]:
+    """A class that was only learned, or very rare, may be a slip that has been corrected."""
+    kept, classes = set(map(class_key, new.target.labels)), (old.assessment.metrics or {}).get("per_class")
+    common = (one["class"] for one in classes or () if one["support"] >= _FEWEST_IN_A_CLASS)
+    return [label for label in (common if classes else old.target.labels) if class_key(label) not in kept]
+
+
 def _obstacle(live: Live, trained: Trained, dataset: Dataset) -> str | None:
     old, new = live.model.target, trained.model.target
     shared = set(map(class_key, old.labels)) & set(map(class_key, new.labels))
     if (old.task, old.column.name) != (new.task, new.column.name) or (old.classes and not shared):
         what = f"the classes {listed(old.labels)} of" if old.classes else "the number"
         return f'Version {live.number} predicts another target: {what} "{old.column.name}".'
+    if lost := _lost_classes(live.model, trained.model):
+        return f"The new version can never predict {listed(lost)}, as version {live.number} does."
     if trained.validated is None or trained.validated.summary is None:
         return "The new version could not be validated, so there is nothing to compare."
     names = Names([facts.column.name for facts in dataset.facts])

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Body
 from pydantic import ConfigDict, Field
 
 from app.access.scopes import CAN_TRAIN
-from app.datasets.records import newest_descendant
+from app.datasets.records import find_dataset, newest_descendant
 from app.errors import Problem
 from app.http.schemas import RequestModel
 from app.jobs.schemas import JobOut
@@ -58,6 +58,13 @@ def _job_request(runtime: Runtime, name: str, body: RetrainRequest) -> dict[str,
             'Upload one, and name it as "dataset".'
         )
         raise Problem(409, "dataset_deleted", detail)
+    with runtime.database.read() as session:
+        if find_dataset(session, dataset).name == f"{name}-records":
+            detail = (
+                f'The dataset "{name}-records" is made of the records, which a retrain would count twice. '
+                'Make it again, and train on it with "promote": "if_better".'
+            )
+            raise Problem(409, "dataset_of_records", detail)
     fields = {field: value for field, value in fields.items() if field != "note"}
     fields |= body.model_dump(exclude_none=True) | {"dataset": dataset}
     return job_request(runtime, name, TrainRequest(**fields)) | {"live": live.number, "records": True}

@@ -10,7 +10,7 @@ from app.releasing.job import run
 from app.settings import Settings
 from app.training.schemas import TrainRequest
 from app.training.submitting import job_request
-from tests.support.customers import churn_model, customers, record, report, settle
+from tests.support.customers import churn_model, customers, ids_of, monitor, predict_kept, record, report, settle
 from tests.support.lines import point, post, records
 from tests.support.service import body_of, problem_of, unique_name
 
@@ -148,3 +148,36 @@ def test_live_is_left_alone_if_it_moved_meanwhile(api):
     runtime.database.engine.dispose()
     assert (result["promoted"], result["scores"]["new"] < result["scores"]["live"]) == (False, True)
     assert ("moved" in result["reason"], api.get(f"/v1/models/{name}")["version"]) == (True, 2)
+
+
+def test_corrected_outcomes_replace_the_version_that_was_fitted_on_the_wrong_ones(api):
+    name, later = churn_model(api, customers(100, 0, slope=5)), customers(300, 1, slope=5)
+    settle(api, name, later.assign(left=later.left.map({"yes": "no", "no": "yes"})))
+    retrained(api, name, promote=True)
+    body_of(report(api, name, zip(ids_of(later), later.left, strict=True)))
+    result = retrained(api, name)[0]
+    assert (result["promoted"], result["compared_on"]) == (True, "all_rows")
+
+    before = monitor(api, name)["metrics"]
+    predict_kept(api, name, later)
+    assert monitor(api, name)["metrics"] == before
+    made = body_of(post(api, name, "records/dataset"), 201)
+    assert problem_of(post(api, name, "retrain", dataset=made["id"]), 409)["code"] == "dataset_of_records"
+
+
+def test_a_version_that_has_lost_a_class_is_not_promoted(api):
+    old = customers(200, 0)
+    name = churn_model(api, old.assign(left=old.left.where(old.calls < 1, "moved")))
+    assert 'never predict "moved"' in guarded(api, name, customers(200, 1))["reason"]
+
+
+def test_what_was_learned_and_rolled_back_is_new_again_and_no_cell_is_lost(api):
+    name, later = churn_model(api, customers(100, 0)), customers(101, 1)
+    settle(api, name, later[:100], learn=True)
+    point(api, name, "live", 1)
+    settle(api, name, later[100:], learn=True)
+    narrow = api.train(later, "left", "gda", name, features=["calls"], promote=False)
+    predict_kept(api, narrow, later[:1])
+    assert record(api, name, "c-0")["row"].keys() == {"calls", "plan"}
+    result = retrained(api, name)[0]
+    assert (result["compared_on"], result["rows"]) == ("new_rows", 100)
