@@ -8,37 +8,18 @@ from typing import Any
 
 import polars as pl
 
-from app.batch.schemas import MOST_GROUPS, Group
-from app.datasets.records import Dataset
+from app.batch.schemas import Group
 from models.arrays import Bools, Floats
 from models.cells.column import Cell, ColumnFacts, Label
-from models.cells.names import Names
 from models.cells.series import cells_in, convert, seconds_of
 from models.cells.values import json_value, level_key, listed
 from models.evaluation.classification import ClassSummary
 from models.evaluation.metrics import ratio
 from models.evaluation.summary import Summary
-from models.model import Model, Target
-from models.notices import Notice, Refusal
+from models.model import Target
+from models.notices import Notice
 
-# Each group has a confusion matrix.
-_MOST_CELLS = 2_000_000
 _FEW_ROWS = 30
-
-
-def grouping_column(name: str, model: Model[Any], dataset: Dataset) -> ColumnFacts:
-    stored = {facts.column.name: facts for facts in dataset.facts}
-    if (found := (names := Names(stored)).find(name)) is None:
-        message = f'"by" names "{name}", which dataset "{dataset.name}" lacks. {names.hint(name)}'
-        raise Refusal("no_such_column", message, name)
-    most = min(MOST_GROUPS, _MOST_CELLS // max(len(model.target.classes), 1) ** 2)
-    if stored[found].distinct > most:
-        message = (
-            f'"by" takes up to {most} groups, and "{found}" has {stored[found].distinct:,} different values. '
-            "Name another column, or add one that puts these values in bands."
-        )
-        raise Refusal("too_many_groups", message, found)
-    return stored[found]
 
 
 def members(frame: pl.DataFrame, by: ColumnFacts) -> Iterator[tuple[Cell, Label | None, Bools]]:

@@ -8,8 +8,8 @@ import msgspec
 from sqlalchemy.orm import Session
 
 from app.batch.evaluating import Evaluation, Evaluator
-from app.batch.groups import grouping_column, report_groups, small_groups
-from app.batch.matching import Matching, kept_columns
+from app.batch.groups import report_groups, small_groups
+from app.batch.matching import Matching, grouping_column, kept_columns
 from app.batch.reading import Troubles
 from app.batch.schemas import BatchResult, Evaluated, Scored, ScoreRequest
 from app.batch.scoring import Scorer

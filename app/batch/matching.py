@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from app.batch.schemas import MOST_GROUPS
 from app.datasets.records import Dataset
-from models.cells.column import Column
+from models.cells.column import Column, ColumnFacts
 from models.cells.names import Names, nearly_spelled
 from models.model import Model
 from models.notices import Notice, Refusal
+
+# Each group of an evaluation has a confusion matrix.
+_MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -55,3 +59,18 @@ def kept_columns(keep: list[str], dataset: Dataset) -> list[Column]:
             raise Refusal("no_such_column", message, name)
         kept[found] = stored[found]
     return list(kept.values())
+
+
+def grouping_column(name: str, model: Model[Any], dataset: Dataset) -> ColumnFacts:
+    stored = {facts.column.name: facts for facts in dataset.facts}
+    if (found := (names := Names(stored)).find(name)) is None:
+        message = f'"by" names "{name}", which dataset "{dataset.name}" lacks. {names.hint(name)}'
+        raise Refusal("no_such_column", message, name)
+    most = min(MOST_GROUPS, _MOST_CELLS // max(len(model.target.classes), 1) ** 2)
+    if stored[found].distinct > most:
+        message = (
+            f'"by" takes up to {most} groups, and "{found}" has {stored[found].distinct:,} different values. '
+            "Name another column, or add one that puts these values in bands."
+        )
+        raise Refusal("too_many_groups", message, found)
+    return stored[found]

@@ -4,8 +4,7 @@ from fastapi import APIRouter
 from starlette.concurrency import run_in_threadpool
 
 from app.access.scopes import CAN_TRAIN
-from app.batch.groups import grouping_column
-from app.batch.matching import kept_columns, match_columns
+from app.batch.matching import grouping_column, kept_columns, match_columns
 from app.batch.schemas import EvaluateJob, EvaluateRequest, ScoreJob, ScoreRequest
 from app.datasets.records import find_dataset
 from app.jobs.schemas import JobOut

@@ -211,12 +211,12 @@ def test_a_guarded_release_counts_each_versions_hits_at_its_own_threshold(api):
     name, frame = unique_name(), loans(600)
     request = {
         "name": name,
-        "features": ["debt"],
+        "features": ["home"],
         "params": {"metric": "accuracy"},
         "validation": {"folds": 2},
     }
     api.train(frame, "bad", "auto", threshold=0, **request)
-    later = loans(300, seed=2).assign(debt=lambda own: own.debt + 1e-5)
+    later = loans(300, seed=2)
     result = api.finish(api.submit(later, "bad", "auto", threshold=1, promote="if_better", **request))[
         "result"
     ]
