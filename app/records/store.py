@@ -184,8 +184,14 @@ class FittedRecords(Struct, frozen=True):
     @classmethod
     def of(cls, session: Session, version: Version) -> "FittedRecords":
         training = session.get(Training, (version.name, version.basis))
-        learned = sa.select(Version.number, Version.parent).filter_by(name=version.name, metrics_from=version.basis)
-        parents, at, skipped = {row.number: row.parent for row in session.execute(learned)}, version.number, []
+        learned = sa.select(Version.number, Version.parent).filter_by(
+            name=version.name, metrics_from=version.basis
+        )
+        parents, at, skipped = (
+            {row.number: row.parent for row in session.execute(learned)},
+            version.number,
+            [],
+        )
         while parent := parents.get(at):
             skipped.append(range(parent + 1, at))
             at = parent

@@ -31,7 +31,11 @@ MODELS = {
     "kernel": ("kind", "svm", {"params": {"kernel": "rbf"}}),
     "curves": ("amount", "additive", {"exclude": ["won", "kind"], "params": {"pairs": [["price", "shop"]]}}),
     "card": ("won", "additive", NO_TEXT | {"params": {"shape": "steps"}, "points": {}, "threshold": 0.3}),
-    "counts": ("kind", "glm", {"features": ["price", "shop"], "reference": {"shop": "Süd"}, "errors": "robust"}),
+    "counts": (
+        "kind",
+        "glm",
+        {"features": ["price", "shop"], "reference": {"shop": "Süd"}, "errors": "robust"},
+    ),
     "lasso": ("amount", "linear_regression", {"params": {"l1": 2}}),
     "runs": ("kind", "logistic_regression", {"characters": True}),
 }
@@ -79,7 +83,9 @@ def answers(service):
             for name in models
         },
         "learned": service.predict("words@staging", ROWS)[1]["probabilities"],
-        "patched": [one["probabilities"] for one in service.predict("runs", ROWS)] if "runs" in models else None,
+        "patched": [one["probabilities"] for one in service.predict("runs", ROWS)]
+        if "runs" in models
+        else None,
         "outcomes": service.get("/v1/models/logistic/monitor", since="2020-01-01")["metrics"],
     }
 

@@ -10,7 +10,16 @@ from app.releasing.job import run
 from app.settings import Settings
 from app.training.schemas import TrainRequest
 from app.training.submitting import job_request
-from tests.support.customers import churn_model, customers, ids_of, monitor, predict_kept, record, report, settle
+from tests.support.customers import (
+    churn_model,
+    customers,
+    ids_of,
+    monitor,
+    predict_kept,
+    record,
+    report,
+    settle,
+)
 from tests.support.lines import point, post, records
 from tests.support.service import body_of, problem_of, unique_name
 
