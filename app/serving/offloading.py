@@ -258,7 +258,7 @@ async def read_parts(receive: Receive) -> list[bytes]:
 _model_path = re.compile(r"/v1/models/([^/]+)(?:/([a-z]+))?").fullmatch
 # By a route's last word: the stored size from which its work on a version takes tens of milliseconds.
 _LARGE_VERSION: dict[str, dict[str | None, int]] = {
-    "GET": {None: MEGABYTE, "parameters": MEGABYTE // 4, "export": MEGABYTE // 4, "boundary": MEGABYTE // 4},
+    "GET": {None: MEGABYTE, **dict.fromkeys(("parameters", "export", "boundary", "report"), MEGABYTE // 4)},
     "POST": {
         "sample": MEGABYTE // 4,
         **dict.fromkeys(("influence", "learn", "forget", "outcomes"), MEGABYTE),

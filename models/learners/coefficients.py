@@ -77,9 +77,11 @@ def _compared_with(part: Part, weights: Floats) -> list[str]:
         return ["one unit less"] * part.width
     if part.vocabulary is not None:
         return ["a text without it"] * part.width
-    if not isinstance(part, CategoryTerms):
-        return ["the column's mean" if part.marks_gaps else "the average row"] * part.width
     rounding = 1e-4 * np.abs(weights).sum()
+    if not isinstance(part, CategoryTerms):
+        is_centred = part.typical.any() and abs(part.typical @ weights) <= rounding
+        base = "the average row" if is_centred else "no value: compare two of the column's coefficients"
+        return ["the column's mean" if part.marks_gaps else base] * part.width
     if part.drop_first or part.reference:
         base = f"{part.column}={part.levels[0]}" if part.levels else "a gap"
     elif abs(weights.sum()) <= rounding:

@@ -95,7 +95,8 @@ def test_one_row_equals_its_place_in_a_batch(name):
     for record, expected in zip(records, generally(served, body)["predictions"], strict=True):
         alone = json.dumps({"rows": [record | {"id": "r1"}]}).encode()
         at_once = answer_at_once(served, alone, 100)
-        assert (at_once is not None) == (name in LINEAR)
+        is_past_a_curve = [one["code"] for one in expected["warnings"]] == ["out_of_range"]
+        assert (at_once is not None) == (name in LINEAR and not is_past_a_curve)
         assert_alike(
             json.loads(at_once or respond(served, parse(served, alone, SETTINGS), SETTINGS))["predictions"],
             [expected],

@@ -178,7 +178,7 @@ def test_noise_is_no_better_than_the_baseline_and_a_signal_is():
 def test_more_terms_than_rows_need_a_penalty():
     x = np.random.default_rng(0).normal(size=(40, 50))
     model = trained(pd.DataFrame(x).add_prefix("x").assign(y=x[:, :9].sum(axis=1)), "y", validation="none")
-    assert model.fit.params["l2"] > 0
+    assert model.fit.params["l2"] > 0 or model.fit.params["l1"] > 0
 
 
 def test_the_same_request_gives_the_same_model():

@@ -133,7 +133,7 @@ def test_a_class_is_rare_where_held_out_rows_may_lack_it(validation, rare):
 @pytest.mark.parametrize("algorithm", ["auto", *LEARNERS])
 @pytest.mark.parametrize("rows", [2, 3, 5])
 def test_a_tiny_table_gives_a_model(algorithm, rows):
-    labels = [1, 4, 5, 2, 7] if algorithm == "linear_regression" else list("ababa")
+    labels = [1, 4, 5, 2, 7] if algorithm in ("linear_regression", "glm") else list("ababa")
     frame = pd.DataFrame({"x": list("uvuvu") if algorithm == "rate" else [1, 5, 2, 6, 1.5], "y": labels})[
         :rows
     ]
