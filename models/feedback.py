@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from models.arrays import Bools, Floats, Ints
 from models.cells.values import label_of, level_key, quoted
+from models.features.category_terms import CategoryTerms
 from models.features.examples import Examples, Targets
 from models.features.extents import revise_extents
-from models.features.levels import Levels, merge_spellings, sort_levels
+from models.features.levels import Levels, index_levels, merge_spellings, sort_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
 from models.learners.table import LEARNERS, who_can
@@ -23,9 +24,11 @@ from models.notices import Notice, Refusal, Unsupported
 from models.prediction.doubts import extents_of, moving_ends
 from models.prediction.reading import Reading, RowReader
 from models.roles import weight_faults
+from models.scores.linear import LinearScore
+from models.scores.shapes import Score
 from models.training.targets import MOST_CLASSES
 
-_WARNINGS_LISTED = 20
+_WARNINGS_LISTED, _MOST_FALL = 20, 2.0
 _NEARLY_FORGOTTEN = Notice(
     "not_exact", "The rows are taken out only nearly. Train again without them to remove every trace."
 )
@@ -68,6 +71,8 @@ def revise(
         message = f"The model holds {model.rows:,} rows, and at least one must remain. Delete it instead."
         raise Refusal("cannot_forget", message)
     msgspec.json.encode(updated.fit, enc_hook=_require_finite)
+    if forget:
+        _require_held(model, updated.fit.score, reading.rows.take(feedback.examples.targets.index))
     extents = revise_extents(
         extents_of(model), reading.rows.take(feedback.examples.targets.index), forget=forget
     )
@@ -76,9 +81,34 @@ def revise(
     )
     notices = [
         *_past_the_ends(model, feedback),
+        *([] if forget else _levels_not_taken_in(revised, feedback.examples.rows)),
         *([_NEARLY_FORGOTTEN] if forget and not updated.exact else []),
     ]
     return Revision(revised, updated.exact, [*notices, *_warnings(model, revised, reading, counted)])
+
+
+def _require_held(model: Model[Any], after: Score, rows: Rows) -> None:
+    """Under a log link, taking out all that a mean rests on lowers its log by about 1, and no more."""
+    before = model.fit.score
+    if (
+        getattr(before, "link", None) == "log"
+        and (before.scores(rows) - after.scores(rows) > _MOST_FALL).any()
+    ):
+        message = "The model cannot have learned these rows: it holds less evidence than they would take out."
+        raise Refusal("cannot_forget", message)
+
+
+def _levels_not_taken_in(model: Model[Any], rows: Rows) -> Iterator[Notice]:
+    score, folding = model.fit.score, {column.name: column.folding for column in model.features}
+    for part in score.encoder.parts if isinstance(score, LinearScore) and not model.target.classes else ():
+        if isinstance(part, CategoryTerms) and not part.calendar:
+            known = index_levels(part.levels, folding[part.column])
+            if (rows.levels[part.column].positions(known, unseen=-1, missing=0) < 0).any():
+                message = (
+                    f'This model takes in no new level of "{part.column}", so rows with one move the answers '
+                    "for the other levels. Train again with these rows."
+                )
+                yield Notice("unseen_level", message, part.column)
 
 
 def _past_the_ends(model: Model[Any], feedback: Feedback) -> Iterator[Notice]:
@@ -124,8 +154,9 @@ def _row_weights(model: Model[Any], rows: Rows) -> Floats:
 
 def _complete(model: Model[Any], rows: Rows) -> Bools:
     complete = np.ones(len(rows), bool)
-    for column in model.features if model.drop_missing else ():
-        complete &= ~rows.missing(column.name)
+    for column in model.features:
+        if model.drop_missing or column.is_exposure:
+            complete &= ~rows.missing(column.name)
     return complete
 
 
@@ -206,6 +237,8 @@ def _overflow() -> Refusal:
 
 def _why_left_out(model: Model[Any]) -> str:
     causes = ['incomplete rows ("missing": "drop")'] * model.drop_missing
+    if model.exposure:
+        causes.append(f'rows without their exposure, "{model.exposure}"')
     if model.weight:
         causes.append(f'rows whose weight, "{model.weight.name}", is missing or 0')
     return f"like its training, this model leaves out {' and '.join(causes)}"

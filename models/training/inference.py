@@ -12,6 +12,7 @@ from models.cells.column import Column, ColumnFacts
 from models.cells.values import CellError, cell_reader, listed, quoted
 from models.evaluation.candidates import Candidate
 from models.features.category_terms import CategoryTerms
+from models.features.effect_terms import EffectTerms
 from models.features.examples import Examples
 from models.features.levels import index_levels
 from models.learners.learner import Errors, Outline, require_memory
@@ -120,8 +121,18 @@ def inference_notices(
             yield Notice("unknown_reference", message, part.column)
         elif part.drop_first and not part.reference and "errors" in fit.diagnostics:
             yield from _rare_reference(request, part, outline.rows)
-    if fit.diagnostics.get("errors") in ("plain", "robust") and request.errors is None:
-        yield from _plain_errors(roles, sample, fit.diagnostics["errors"])
+    kind = fit.diagnostics.get("errors")
+    if kind in ("plain", "robust") and request.errors != "plain":
+        yield from _plain_errors(roles, sample, kind)
+    if request.errors and kind is None:
+        message = f'"errors" was not used: only {_WHO_INFERS} have standard errors, and only with "l2": 0.'
+        yield Notice("no_inference", message)
+    if roles.group and any(isinstance(part, EffectTerms) for part in parts):
+        message = (
+            f'The fit takes the rows as independent, though several may share a "{roles.group.name}". Its '
+            "bands are then too narrow, and its curves may follow noise. The held-out metrics allow for this."
+        )
+        yield Notice("plain_errors", message, roles.group.name)
 
 
 def _rare_reference(request: TrainingRequest, part: CategoryTerms, rows: int) -> Iterator[Notice]:

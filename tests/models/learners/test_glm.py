@@ -166,6 +166,9 @@ def test_plain_errors_that_are_likely_wrong_are_warned_of_with_their_remedy():
     assert remedies("cost", "linear_regression", validation={"group": "agent"}) == [
         {"errors": {"cluster": "agent"}}
     ]
+    assert remedies("cost", "linear_regression", validation={"group": "agent"}, errors="robust")
+    grouped = fit("cost", "additive", params={"pairs": 0}, validation={"group": "agent", "folds": 2})
+    assert "plain_errors" in {notice.code for notice in grouped.warnings}
     assert remedies("cost", "linear_regression", weight="years") == [{"errors": "robust"}]
     assert remedies("cost", "glm", params={"family": "poisson"}) == [{"errors": "robust"}]
     assert remedies("cost", "linear_regression", weight="years", errors="plain") == []
@@ -264,6 +267,16 @@ def test_learning_comes_near_a_refit_and_forgetting_undoes_it(algorithm, params)
     back = revise(unpack(pack(learned)), records(frame[700:]), forget=True)
     assert predictions(back.model, frame).score == approx(first, rel=1e-4)
     assert not back.exact
+
+    row = records(frame[:1])[0]
+    with pytest.raises(Refusal, match="cannot have learned"):
+        revise(learned, [row | {"claims": 10 * int(frame.claims.sum())}], forget=True)
+    odd = revise(learned, [row | {"zone": "new"}, row | {"years": None}], forget=False)
+    assert odd.model.rows == learned.rows + 1
+    assert {notice.code for notice in odd.warnings} == {
+        "rows_left_out",
+        *["unseen_level"] * (algorithm == "glm"),
+    }
 
 
 @pytest.mark.parametrize("target", ["claims", "cost"])
