@@ -84,7 +84,7 @@ def figures(service, job):
     answers = [
         a.get("probabilities", {}).get("yes", a["prediction"]) for a in service.predict(job["model"], rows)
     ]
-    return answers + [metrics[name] for name in ("log_loss", "roc_auc", "rmse") if name in metrics]
+    return answers + [metrics[name] for name in ("log_loss", "roc_auc", "rmse") if name in (metrics or ())]
 
 
 @pytest.mark.parametrize("algorithm", FITS)

@@ -74,8 +74,8 @@ def table(classes, rows=160, seed=0):
 def fit(name, frame, **request):
     algorithm, params, features = VARIANTS[name]
     frame = frame.assign(y=np.exp(frame.y / 4)) if algorithm == "glm" else frame
-    request = {"features": features, "validation": {"folds": 2}, **request}
-    return trained(frame, "y", algorithm, params=params, text=["note"], **request)
+    request = {"params": params, "features": features, "validation": {"folds": 2}, **request}
+    return trained(frame, "y", algorithm, text=["note"], **request)
 
 
 @cache
@@ -158,8 +158,7 @@ def test_what_is_shown_is_plain_json_and_its_params_can_be_sent_again(name, clas
         json.loads(json.dumps(msgspec.to_builtins(shown, enc_hook=plain_scalar), allow_nan=False))[0]
         == model.fit.params
     )
-    request = {"params": model.fit.params, "features": VARIANTS[name][2], "validation": "none"}
-    again = trained(table(classes), "y", model.algorithm, text=["note"], **request)
+    again = fit(name, table(classes), params=model.fit.params, validation="none")
     assert predictions(again, fresh_rows()).score == close(predictions(model, fresh_rows()).score, name)
 
 

@@ -80,6 +80,7 @@ def test_on_new_rows_the_stored_version_is_what_must_be_beaten(api):
 
 
 def test_a_retrain_equals_a_fit_on_the_appended_rows_and_the_records(api):
+    of_other_tests = set((api.data_dir / "unfinished").glob("*"))
     first, more, later = customers(60, 0, slope=-2), customers(100, 1), customers(200, 2)
     base = api.upload(first.assign(customer_id=first.index), name=(name := unique_name()))
     churn_model(api, base, name, note="the <b>first</b>")
@@ -110,7 +111,7 @@ def test_a_retrain_equals_a_fit_on_the_appended_rows_and_the_records(api):
 
     result, version = retrained(api, name, note="nothing new")
     assert (result["promoted"], version["rows"], version["note"]) == (False, 360, "nothing new")
-    assert list((api.data_dir / "unfinished").glob("*")) == []
+    assert set((api.data_dir / "unfinished").glob("*")) <= of_other_tests
     assert api.http.delete(f"/v1/datasets/{newest['id']}").status_code == 204
     assert problem_of(post(api, name, "retrain"), 409)["code"] == "dataset_deleted"
     assert retrained(api, name, dataset=name, promote=True)[1]["rows"] == 209

@@ -402,7 +402,8 @@ def test_a_deadline_ends_the_search_with_a_warning():
     ("kind", "request_", "cause"),
     [
         ("three", {"params": {"monotone": {"wave": "increasing"}}}, "3 classes each"),
-        ("two", {"params": {"family": "gamma"}}, "for a regression"),
+        ("two", {"params": {"family": "gamma"}}, "holds labels"),
+        ("two", {"params": {"family": "gamma"}, "task": "classification"}, "for a regression"),
         ("two", {"params": {"monotone": {"shop": "increasing"}}}, "a category column"),
         ("two", {"params": {"monotone": {"y": "increasing"}}}, "not a feature"),
         ("two", {"params": {"pairs": [["wave", "wave"]]}}, "with itself"),
