@@ -40,7 +40,7 @@ def test_parameters_are_in_the_columns_own_units(api):
     terms = api.get(f"/v1/models/{ref}/parameters")["terms"]
     assert {t["term"]: t["coefficient"] for t in terms} == pytest.approx({"(intercept)": 1.03, "x": 1.98})
     schema = api.get("/openapi.json")["components"]["schemas"]["TermOut"]
-    assert set(terms[1]) == set(schema["properties"])
+    assert set(terms[1]) | {"centred"} == set(schema["properties"])  # only `top` gives that one
 
 
 def test_models_are_listed_by_their_live_version_or_else_their_newest(api):
