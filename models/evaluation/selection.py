@@ -30,13 +30,14 @@ class CvScore:
     # What each row adds to the score's error, and the least error that any comparison is given.
     influences: Floats | None = field(default=None, compare=False, repr=False)
     least_error: float = 0.0
+    most_error: float = math.inf
 
     def error_beside(self, best: CvScore) -> float:
         """Of the difference on the same rows. A fit's own wild errors do not widen it past the best's."""
         if self.influences is None or best.influences is None:
             return best.std_error
         paired = float(np.linalg.norm(self.influences - best.influences))
-        return min(max(paired, best.least_error), best.std_error)
+        return min(max(paired, best.least_error), best.std_error, best.most_error)
 
     @property
     def loss(self) -> float:
@@ -68,7 +69,10 @@ class Scorer:
             # Rows without a mistake show no spread, yet one more row might have been one.
             least = 1 / len(self.scored.scores) if self.problem.target.classes else 0.0
             error = max(float(np.linalg.norm(influences)), least)
-        return CvScore(metric, score, error, influences, least) if np.isfinite(score + error) else None
+        # One wild row can make the error a tenth of the score. Where the simpler model is true, a richer one
+        # gains only some 1 / n by chance, so simplicity is not bought at more than that, or a hundredth.
+        most = math.inf if self.problem.target.classes else abs(score) * max(0.01, 10 / len(influences))
+        return CvScore(metric, score, error, influences, least, most) if np.isfinite(score + error) else None
 
     def _mean_figure(self, metric: Metric) -> tuple[float, Floats]:
         scores, targets = self.scored.scores, self.scored.targets
