@@ -58,6 +58,8 @@ def check_json(body: bytes, max_depth: int) -> None:
 def _hint(body: bytes) -> str:
     if body.startswith(b"\x1f\x8b"):
         return " Send it uncompressed."
+    if body.startswith(b"\xff\xff\xff\xff"):
+        return " Only /predict takes Arrow, with the Content-Type application/vnd.apache.arrow.stream."
     if body.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
         return " Save it as UTF-8, without a byte order mark."
     return " Send null for NaN and Infinity." if b"NaN" in body or b"Infinity" in body else ""

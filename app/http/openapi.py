@@ -87,7 +87,7 @@ def _restore_nulls(document: dict[str, Any], api: FastAPI) -> None:
     """FastAPI drops every null from its document, and the example of an export needs its own."""
     for route in iter_route_contexts(api.routes):
         if body := (getattr(route, "openapi_extra", None) or {}).get("requestBody"):
-            document["paths"][route.path]["post"]["requestBody"] = deepcopy(body)
+            document["paths"][route.path]["post"]["requestBody"]["content"] |= deepcopy(body["content"])
 
 
 def _describe_failures(document: dict[str, Any]) -> None:

@@ -2,28 +2,36 @@
 
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, fields
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import msgspec
 
 from app.http.limits import check_answer, check_unparsed
 from app.records.rows import are_ids
 from app.serving.decoding import UsualRequest, decode_json, validated
-from app.serving.replies import JSON, SMALL_BODY, Blocks, Reply, json_list, off_the_loop, reply
-from app.serving.schemas import PredictRequest
+from app.serving.replies import JSON, SMALL_BODY, Blocks, Headers, Reply, json_list, off_the_loop, reply
+from app.serving.schemas import PredictOptions, PredictRequest
 from app.serving.seen import Seen
 from app.serving.served import Served
 from app.settings import MEGABYTE, Settings
-from models.prediction.predictions import Options
+from models.prediction.answers import Answer
+from models.prediction.predictions import PLAIN, Options
 from models.prediction.predictor import MOST_WARNINGS
 from models.prediction.reading import Reading
 
 Request = UsualRequest[tuple[Any, ...]] | PredictRequest
+# Writes the predictions that were made with some options, each of at least so many bytes in JSON.
+Form = Callable[[Served, Options, int, Blocks], Reply]
 
 # Up to so many rows, one at a time is quicker than a batch.
 _FEW_ROWS = 24
+# Nor may their explanations hold the event loop for long.
+MOST_BYTES_AT_ONCE = 65_536
 # Warnings cost more than scores, so more rows than this stay on the event loop only if they have none.
 _MOST_ROWS_ON_THE_LOOP = 100
 # Plain numbers are parsed in about 2 ms at this size. A thread would hold the interpreter for as long.
@@ -35,48 +43,98 @@ _SHORTEST_PROBABILITY = len('"":0.0,')
 _SHORTEST_WARNING = 80
 
 _encode = msgspec.json.Encoder().encode
+_option_values, _NO_OPTIONS = attrgetter(*(field.name for field in fields(Options))), astuple(PLAIN)
 
 
-def answer_at_once(served: Served, body: bytes, max_rows: int, seen: Seen | None = None) -> bytes | None:
-    """The answer to a few usual rows for a linear model. None for anything else, a fault included."""
+class Asked(NamedTuple):
+    """A request, in whatever form it came, once its rows are read."""
+
+    reading: Reading
+    options: Options
+    ids: Sequence[str] | None
+
+
+def options_of(request: Request | PredictOptions) -> Options:
+    values = _option_values(request)
+    return PLAIN if values == _NO_OPTIONS else Options(*values)
+
+
+def answer_at_once(
+    served: Served,
+    body: bytes,
+    max_rows: int,
+    seen: Seen | None = None,
+    max_bytes: float = MOST_BYTES_AT_ONCE,
+) -> bytes | None:
+    """The answer to a few usual rows that a `RowScorer` takes. None for anything else, a fault included."""
     scorer, decoder = served.scorer, served.decoder
     if scorer is None or decoder is None or len(body) > SMALL_BODY:
         return None
-    request = decoder.decode(body.removeprefix(BOM_UTF8), bounded=True)
-    if request is None or request.explain or request.threshold is not None or request.coverage is not None:
+    if (request := decoder.decode(body.removeprefix(BOM_UTF8), bounded=True)) is None:
         return None
-    rows = request.rows
+    rows, options = request.rows, options_of(request)
     if len(rows) > _FEW_ROWS or len(rows) > max_rows or request.columns != decoder.names:
         return None
     if request.ids is not None and not are_ids(request.ids, len(rows)):
         return None
-    answers: list[Any] = list(map(scorer.answer, rows))
+    if options is not PLAIN and (
+        not scorer.takes(options) or len(rows) * _row_bytes(served, options) > max_bytes
+    ):
+        return None
+    answers: list[Any] = [scorer.answer(row, options) for row in rows]
     if not all(answers):
         return None
+    counted = answers
+    if options is not PLAIN:
+        # The monitor needs every probability, and must not hold on to explanations.
+        counted = [Answer(own.prediction, own.probabilities) for own in answers]
+        if not served.predictor.writer.narrow(answers, options):
+            return None
     if seen:
-        seen.ids, seen.decoded, seen.answers, seen.rows = request.ids, rows, answers, len(rows)
+        seen.ids, seen.decoded, seen.answers, seen.rows = request.ids, rows, counted, len(rows)
         seen.size = len(body) + served.row_bytes * len(rows)
     return b"%b%b}" % (served.opening, _encode(answers))
 
 
+def as_json(served: Served, _: Options, row_bytes: int, blocks: Blocks) -> Reply:
+    rows = json_list(served.predictor.answers_of(blocks), row_bytes + served.label_bytes)
+    return Reply([JSON], chain([served.opening], rows, [b"}"]))
+
+
 async def answer(served: Served, body: bytes, settings: Settings, seen: Seen | None = None) -> bytes:
+    return (await answer_as(as_json, served, body, settings, seen))[0]
+
+
+async def answer_as(
+    form: Form, served: Served, body: bytes, settings: Settings, seen: Seen | None
+) -> tuple[bytes, Headers]:
     request = parse(served, body, settings) if len(body) <= SMALL_BODY else _parse_numbers(served, body)
-    if request is None:
-        return await off_the_loop(lambda: respond(served, parse(served, body, settings), settings, seen))
-    count = len(request.rows)
-    has_reasons = isinstance(request, PredictRequest) and request.reasons
-    if request.explain or request.coverage or has_reasons or not served.is_quick(count):
-        return await off_the_loop(respond, served, request, settings, seen)
-    if count <= _MOST_ROWS_ON_THE_LOOP:
-        return respond(served, request, settings, seen)
-    if isinstance(request, UsualRequest) and served.predictor.reader.all_numbers:
-        reading = _read(served, request, settings)
-        numbers, doubts = reading.rows.numbers, served.predictor.doubts
-        # A gap fails both comparisons.
-        if reading.unknown or not ((numbers >= doubts.least) & (numbers <= doubts.most)).all():
-            return await off_the_loop(lambda: _reply(served, request, reading, settings, seen).whole())
-        return _reply(served, request, reading, settings, seen).whole()
-    return await off_the_loop(respond, served, request, settings, seen)
+    as_they_stand = isinstance(request, UsualRequest) and served.predictor.reader.all_numbers
+    if request and is_quick(served, len(request.rows), request, as_they_stand):
+        return await answer_read(served, _read(served, request, settings), settings, seen, form)
+
+    def work() -> tuple[bytes, Headers]:
+        asked = _read(served, request or parse(served, body, settings), settings)
+        return reply_to(served, asked, settings, seen, form).with_headers()
+
+    return await off_the_loop(work)
+
+
+def is_quick(served: Served, rows: int, request: Request | PredictOptions, as_they_stand: bool) -> bool:
+    """Whether to read them on the event loop. `as_they_stand` are numbers that need no reading one by one."""
+    if request.explain or request.coverage or request.reasons or not served.is_quick(rows):
+        return False
+    return rows <= _MOST_ROWS_ON_THE_LOOP or (as_they_stand and request.on_error == "request")
+
+
+async def answer_read(
+    served: Served, asked: Asked, settings: Settings, seen: Seen | None, form: Form
+) -> tuple[bytes, Headers]:
+    """For rows that `is_quick` lets on the event loop."""
+    asked = Asked(reading := served.predictor.screened(asked.reading), asked.options, asked.ids)
+    if len(reading.rows) <= _MOST_ROWS_ON_THE_LOOP or (reading.familiar and not reading.unknown):
+        return reply_to(served, asked, settings, seen, form).with_headers()
+    return await off_the_loop(lambda: reply_to(served, asked, settings, seen, form).with_headers())
 
 
 def parse(served: Served, body: bytes, settings: Settings) -> Request:
@@ -99,43 +157,48 @@ def _parse_numbers(served: Served, body: bytes) -> Request | None:
 
 
 def respond(served: Served, request: Request, settings: Settings, seen: Seen | None = None) -> bytes:
-    return _reply(served, request, _read(served, request, settings), settings, seen).whole()
+    return reply_to(served, _read(served, request, settings), settings, seen).whole()
 
 
 def stream_answer(
-    served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings, seen: Seen | None = None
+    served: Served,
+    body: bytes,
+    _: Mapping[bytes, bytes],
+    settings: Settings,
+    seen: Seen | None = None,
+    form: Form = as_json,
 ) -> Reply:
-    request = parse(served, body, settings)
-    return _reply(served, request, _read(served, request, settings), settings, seen)
+    return reply_to(served, _read(served, parse(served, body, settings), settings), settings, seen, form)
 
 
-def _read(served: Served, request: Request, settings: Settings) -> Reading:
+def _read(served: Served, request: Request, settings: Settings) -> Asked:
     served.check_rows(len(request.rows), settings)
+    reader = served.reader(recorded=request.ids is not None, lenient=request.on_error == "row")
     if isinstance(request, PredictRequest):
-        reader = served.reader(recorded=request.ids is not None, lenient=request.on_error == "row")
-        return reader.read(request.rows, request.columns)
-    assert served.decoder
-    return served.decoder.read(request, served.predictor.reader)
+        reading = reader.read(request.rows, request.columns)
+    else:
+        assert served.decoder
+        reading = served.decoder.read(request, reader)
+    return Asked(reading, options_of(request), request.ids)
 
 
-def _reply(
-    served: Served, request: Request, reading: Reading, settings: Settings, seen: Seen | None
+def reply_to(
+    served: Served, asked: Asked, settings: Settings, seen: Seen | None, form: Form = as_json
 ) -> Reply:
-    top, abstain_below, reasons = None, None, None
-    if isinstance(request, PredictRequest):
-        top, abstain_below, reasons = request.top, request.abstain_below, request.reasons
-    chances = min(served.probability_bytes, top * _SHORTEST_PROBABILITY) if top else served.probability_bytes
-    row_bytes = _SHORTEST_ROW + served.shortest_label + chances + _unknown_key_bytes(reading)
-    if request.explain:
-        row_bytes += served.name_bytes + _SHORTEST_CONTRIBUTION * len(served.model.features)
-    _check_warnings(served, reading, settings)
+    reading, options, ids = asked
+    row_bytes = _row_bytes(served, options) + _unknown_key_bytes(reading)
+    if not reading.familiar:
+        _check_warnings(served, reading, settings)
+    write = partial(form, served, options, row_bytes)
+    return reply(served, reading, options, settings, row_bytes, write, ids, seen)
 
-    def write(blocks: Blocks) -> Reply:
-        rows = json_list(served.predictor.answers_of(blocks), row_bytes + served.label_bytes)
-        return Reply([JSON], chain([served.opening], rows, [b"}"]))
 
-    options = Options(request.explain, request.threshold, request.coverage, top, abstain_below, reasons)
-    return reply(served, reading, options, settings, row_bytes, write, request.ids, seen)
+def _row_bytes(served: Served, options: Options) -> int:
+    size, top = served.probability_bytes, options.top
+    size = _SHORTEST_ROW + served.shortest_label + (min(size, top * _SHORTEST_PROBABILITY) if top else size)
+    if options.explain:
+        size += served.name_bytes + _SHORTEST_CONTRIBUTION * len(served.model.features)
+    return size
 
 
 def _check_warnings(served: Served, reading: Reading, settings: Settings) -> None:

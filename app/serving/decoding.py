@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import starmap
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -22,6 +22,7 @@ from models.features.part import LARGEST
 from models.prediction.answers import is_field_name
 from models.prediction.reading import Reading, RowReader
 from models.prediction.row_scorer import scoring_order
+from models.prediction.top_reasons import MOST_REASONS
 
 Record = TypeVar("Record")
 Body = TypeVar("Body", bound=BaseModel)
@@ -43,6 +44,10 @@ class UsualRequest(msgspec.Struct, Generic[Record], forbid_unknown_fields=True, 
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     coverage: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
     ids: list[str] | None = None
+    top: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    abstain_below: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    reasons: Annotated[int, msgspec.Meta(ge=1, le=MOST_REASONS)] | None = None
+    on_error: Literal["request", "row"] = "request"
 
 
 class UsualDecoder:
@@ -134,7 +139,7 @@ def decode_json(body: bytes, max_depth: int) -> Any:
         raise
 
 
-def validated(schema: type[Body], fields: Any) -> Body:
+def validated(schema: type[Body], fields: Any, place: str = "body") -> Body:
     """Refuses as FastAPI does for a body that it parses itself."""
     try:
         return schema.model_validate(fields)
@@ -142,9 +147,7 @@ def validated(schema: type[Body], fields: Any) -> Body:
         faults = (
             error.errors(include_url=False, include_input=False) if isinstance(fields, dict) else [_NO_OBJECT]
         )
-        raise RequestValidationError(
-            [{**fault, "loc": ("body", *fault["loc"])} for fault in faults]
-        ) from None
+        raise RequestValidationError([{**fault, "loc": (place, *fault["loc"])} for fault in faults]) from None
 
 
 _NO_OBJECT: Any = {"type": "model_attributes_type", "loc": (), "msg": ""}

@@ -15,13 +15,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import DATABASE_TROUBLE, Problem
 from app.process.runtime import Runtime
-from app.serving.answering import answer, answer_at_once, stream_answer
+from app.serving.answering import MOST_BYTES_AT_ONCE, answer_as, answer_at_once, as_json, stream_answer
+from app.serving.arrow.protocol import (
+    QUERY,
+    answer_arrow,
+    first_arrow_id,
+    is_arrow,
+    stream_arrow,
+    wants_arrow,
+)
 from app.serving.cache import ModelCache
 from app.serving.canary import first_id, goes_to_canary
 from app.serving.inference import infer, inference_json, stream_inference
 from app.serving.invocations import stream_instances, stream_invocation, without_nan
 from app.serving.offloading import SideProcesses, read_parts
-from app.serving.replies import JSON, SMALL_BODY, Headers, Reply, off_the_loop, warning_headers
+from app.serving.replies import JSON, SMALL_BODY, Headers, Reply, off_the_loop
 from app.serving.seen import Seen
 from app.serving.served import Served
 from app.serving.watching import Watcher
@@ -52,24 +60,19 @@ class _Protocol(NamedTuple):
     json: Callable[[bytes, Mapping[bytes, bytes], Settings], bytes] = lambda body, *_: body
 
 
-async def _predict(
-    served: Served, body: bytes, _: Mapping[bytes, bytes], settings: Settings, seen: Seen
-) -> tuple[bytes, Headers]:
-    return await answer(served, body, settings, seen), [JSON, *warning_headers(seen)]
-
-
 def _in_a_thread(stream: Stream) -> _Protocol:
     def whole(*request: *_Request) -> tuple[bytes, Headers]:
-        reply = stream(*request)
-        return reply.whole(), reply.headers
+        return stream(*request).with_headers()
 
     return _Protocol(
         lambda *request: off_the_loop(whole, *request), stream, lambda body, *_: without_nan(body)
     )
 
 
+_JSON = _Protocol(lambda served, body, _, *rest: answer_as(as_json, served, body, *rest), stream_answer)
+_ARROW = _Protocol(answer_arrow, stream_arrow)
 _PROTOCOLS = {
-    PREDICT: _Protocol(_predict, stream_answer),
+    PREDICT: _JSON,
     INFER: _Protocol(infer, stream_inference, inference_json),
     INFER_VERSION: _Protocol(infer, stream_inference, inference_json),
     INVOCATIONS: _in_a_thread(stream_invocation),
@@ -77,6 +80,16 @@ _PROTOCOLS = {
     INSTANCES: _in_a_thread(stream_instances),
 }
 _PATHS = [(route, re.compile(re.sub(r"\{\w+}", "([^/]+)", route)).fullmatch) for route in _PROTOCOLS]
+
+
+def _protocol_of(scope: Scope) -> tuple[_Protocol, dict[bytes, bytes]]:
+    """And the headers to give it."""
+    headers = dict(scope["headers"])
+    if scope["template"] == PREDICT and (
+        is_arrow(headers.get(b"content-type")) or wants_arrow(headers.get(b"accept"))
+    ):
+        return _ARROW, headers | {QUERY: scope["query_string"]}
+    return _PROTOCOLS[scope["template"]], headers
 
 
 class FastPath:
@@ -87,6 +100,7 @@ class FastPath:
         self._cache, self._sides = runtime.state(ModelCache), runtime.state(SideProcesses)
         self._loaded, self._max_rows = self._cache.by_ref.get, runtime.settings.max_predict_rows
         self._canaries, self._watcher = self._cache.canaries, runtime.state(Watcher)
+        self._max_bytes = min(MOST_BYTES_AT_ONCE, runtime.settings.max_answer_mb * MEGABYTE)
         self._tight = lru_cache(maxsize=256)(self._tightened)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -106,9 +120,9 @@ class FastPath:
         seen = await self._choose_side(scope, ref, served, parts) if ref in self._canaries else Seen(served)
         small: tuple[bytes, Headers] | None
         if (
-            route is PREDICT
+            _protocol_of(scope)[0] is _JSON
             and len(parts) == 1
-            and (reply := answer_at_once(seen.served, parts[0], self._max_rows, seen))
+            and (reply := answer_at_once(seen.served, parts[0], self._max_rows, seen, self._max_bytes))
         ):
             small = reply, [JSON]
         else:
@@ -130,25 +144,29 @@ class FastPath:
         """A canary that cannot be loaded leaves the request to the main version."""
         if (canary := self._canaries.get(ref)) is None:
             return Seen(main)
-        headers = dict(scope["headers"])
+        protocol, headers = _protocol_of(scope)
+        has_arrow = protocol is _ARROW and is_arrow(headers.get(b"content-type"))
 
         def find_id() -> str | None:
-            document = _PROTOCOLS[scope["template"]].json(b"".join(parts), headers, self._settings)
+            if has_arrow:
+                return first_arrow_id(b"".join(parts), headers, self._settings)
+            document = protocol.json(b"".join(parts), headers, self._settings)
             return first_id(document.removeprefix(BOM_UTF8))
 
         is_quick = len(parts) == 1 and len(parts[0]) <= SMALL_BODY and b"content-encoding" not in headers
-        if goes_to_canary(main.name, canary, find_id() if is_quick else await off_the_loop(find_id)):
+        record_id = find_id() if is_quick and not has_arrow else await off_the_loop(find_id)
+        if goes_to_canary(main.name, canary, record_id):
             with suppress(Problem, *DATABASE_TROUBLE):
                 return Seen(await self._cache.get(f"{main.name}@{canary.version}"), canary.trial)
         return Seen(main, -canary.trial)
 
     async def _if_small(self, seen: Seen, scope: Scope, parts: list[bytes]) -> tuple[bytes, Headers] | None:
-        served, whole = seen.served, _PROTOCOLS[scope["template"]].whole
+        served, (protocol, headers) = seen.served, _protocol_of(scope)
         if len(parts) > 1 or len(parts[0]) > served.small_body:
             return None
         tight = self._tight(served.small_body, served.small_cells)
         try:
-            return await whole(served, parts[0], dict(scope["headers"]), tight, seen)
+            return await protocol.whole(served, parts[0], headers, tight, seen)
         except Problem as problem:
             if problem.code in _TOO_LARGE:
                 return None
@@ -180,7 +198,7 @@ async def stream_prediction(
     served: Served, scope: Scope, body: bytes, send: Send, settings: Settings, watcher: Watcher
 ) -> None:
     """In a side process, which has nothing else to do meanwhile."""
-    stream, headers = _PROTOCOLS[scope["template"]].stream, dict(scope["headers"])
+    (_, stream, _), headers = _protocol_of(scope)
     reply = stream(served, body, headers, settings, seen := Seen(served, scope["trial"], traffic=Traffic()))
     if seen.ids is not None and not all(watcher.record_now([seen])):
         seen = Seen(served, seen.trial, unrecorded=True, traffic=Traffic())

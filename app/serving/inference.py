@@ -98,15 +98,17 @@ async def infer(
 ) -> tuple[bytes, Headers]:
     json_length = _json_length(headers)
     if b"content-encoding" in headers or (len(body) if json_length is None else json_length) > SMALL_BODY:
-        return await off_the_loop(lambda: _whole(stream_inference(served, body, headers, settings, seen)))
+        return await off_the_loop(
+            lambda: stream_inference(served, body, headers, settings, seen).with_headers()
+        )
     call = _parse(body, json_length, settings)
     inputs = call.request.inputs
     # Numbers are taken as they stand, but levels and dates are read one by one.
     as_they_stand = served.predictor.reader.all_numbers and all(tensor.datatype != BYTES for tensor in inputs)
     rows = max((tensor.shape[0] for tensor in inputs if tensor.shape), default=1)
     if len(body) <= (MEGABYTE if as_they_stand else SMALL_BODY) and served.is_quick(rows):
-        return _whole(_reply(served, call, settings, seen))
-    return await off_the_loop(lambda: _whole(_reply(served, call, settings, seen)))
+        return _reply(served, call, settings, seen).with_headers()
+    return await off_the_loop(lambda: _reply(served, call, settings, seen).with_headers())
 
 
 def stream_inference(
@@ -119,10 +121,6 @@ def stream_inference(
 
 def inference_json(body: bytes, headers: Mapping[bytes, bytes], settings: Settings) -> bytes:
     return inflate(body, headers.get(b"content-encoding"), settings)[: _json_length(headers)]
-
-
-def _whole(inferred: Reply) -> tuple[bytes, Headers]:
-    return inferred.whole(), inferred.headers
 
 
 def _json_length(headers: Mapping[bytes, bytes]) -> int | None:

@@ -43,6 +43,9 @@ class Reply:
     def whole(self) -> bytes:
         return b"".join(self.pieces)
 
+    def with_headers(self) -> tuple[bytes, Headers]:
+        return self.whole(), self.headers
+
 
 def reply(
     served: Served,

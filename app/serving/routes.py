@@ -12,6 +12,7 @@ from app.http.openapi import DOCS_ASSETS
 from app.process.runtime import SettingsDep
 from app.registry.refs import RefPath
 from app.serving.answering import answer
+from app.serving.arrow import protocol as arrow
 from app.serving.cache import ServedDep
 from app.serving.fast import ENDPOINT, INSTANCES, INVOCATIONS, PREDICT
 from app.serving.inference_routes import ModelReady, Ready
@@ -43,14 +44,21 @@ _models = APIRouter(tags=["Predicting"], dependencies=[CAN_PREDICT])
 
 
 # FastPath gives these same answers first. The routes are what puts them into OpenAPI.
-@_models.post(PREDICT, summary="Predict from raw rows", response_model=PredictResponse)
+@_models.post(
+    PREDICT,
+    summary="Predict from raw rows",
+    description="Keys match the model's columns by name, and each value is read as the training file's cells "
+    f"were.\n\n{arrow.ABOUT}",
+    response_model=PredictResponse,
+    responses={200: {"content": arrow.CONTENT}},
+    openapi_extra={"requestBody": {"content": arrow.CONTENT}},
+)
 async def predict(
     request: Request,
     served: ServedDep,
     settings: SettingsDep,
     body: Annotated[PredictRequest, Body(openapi_examples=_EXAMPLES)],
 ) -> Response:
-    """Keys match the model's columns by name, and each value is read as the training file's cells were."""
     return Response(await answer(served, await request.body(), settings), media_type="application/json")
 
 

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, Literal
 
 from plainfit_client.answers import Label, Prediction, Version
+from plainfit_client.arrow import MEDIA_TYPE, ArrowRows
 from plainfit_client.datasets import UPLOAD_SECONDS, Data, Dataset, stored
 from plainfit_client.errors import PlainfitError, Refused
 from plainfit_client.jobs import Job
@@ -16,6 +17,8 @@ from plainfit_client.transport import Transport, encode, path_of
 # A day or a time, or either in ISO 8601.
 Moment = date | str | None
 _OUTCOMES_AT_ONCE = 10_000
+# How a service that cannot read an Arrow stream refuses it. An older one takes it for JSON.
+_NO_ARROW = ("invalid_arrow", "invalid_json", "request_too_deep")
 
 
 class Model:
@@ -69,21 +72,23 @@ class Model:
         """
         options = _given(explain=explain, threshold=threshold, coverage=coverage)
         options |= _given(top=top, abstain_below=abstain_below, on_error=on_error, reasons=reasons)
-        table, ref = Rows.of(rows), self.ref
+        table, ref = ArrowRows.of(rows) or Rows.of(rows), self.ref
         names = None if ids is None else [ids] if isinstance(ids, str) else list(map(_id, ids))
         # The service sees only one batch at a time.
-        if names is not None and not len(names) == len(set(names)) == len(table.rows):
-            raise ValueError(f"Each of the {len(table.rows):,} rows needs an id of its own.")
+        if names is not None and not len(names) == len(set(names)) == len(table):
+            raise ValueError(f"Each of the {len(table):,} rows needs an id of its own.")
         predictions: list[Prediction] = []
-        while (done := len(predictions)) < len(table.rows):
-            batch = table.body(done, done + max(1, batch_rows))
-            batch |= _given(ids=names and names[done : done + len(batch["rows"])])
+        while (done := len(predictions)) < len(table):
+            stop = min(len(table), done + max(1, batch_rows))
             try:
-                answer = self._transport.ask(path_of("models", ref, "predict"), batch | options)
+                answer = self._ask(ref, table, done, stop, names and names[done:stop], options)
             except Refused as refusal:
-                if refusal.status != 413 or len(batch["rows"]) == 1:
+                if isinstance(table, ArrowRows) and refusal.code in _NO_ARROW:
+                    table = Rows.of(rows)
+                elif refusal.status != 413 or stop - done == 1:
                     raise _counted_from(done, refusal) from None
-                batch_rows = len(batch["rows"]) // 2
+                else:
+                    batch_rows = (stop - done) // 2
             else:
                 ref = f"{self.name}@{answer['version']}"
                 for row, one in enumerate(answer["predictions"], 1):
@@ -91,6 +96,24 @@ class Model:
                         one["error"] = one["error"].replace(f"Row {row}", f"Row {done + row}", 1)
                     predictions.append(Prediction.of(one, answer["version"]))
         return predictions
+
+    def _ask(
+        self,
+        ref: str,
+        table: ArrowRows | Rows,
+        start: int,
+        stop: int,
+        ids: list[str] | None,
+        options: dict[str, Any],
+    ) -> Any:
+        path = path_of("models", ref, "predict")
+        if isinstance(table, Rows):
+            return self._transport.ask(path, table.body(start, stop) | _given(ids=ids) | options)
+        params, content = options | _given(ids=ids and table.id_column), table.stream(start, stop, ids)
+        headers = {"Content-Type": MEDIA_TYPE}
+        return self._transport.send(
+            "POST", path, safe=True, params=params, content=content, headers=headers
+        ).json()
 
     def outcomes(
         self, actuals: Mapping[Any, Label] | Iterable[tuple[object, Label]], *, learn: bool = False

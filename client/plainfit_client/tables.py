@@ -50,6 +50,9 @@ class Rows:
             )
         return cls([{str(name): plain(cell) for name, cell in row.items()} for row in records])
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
     def body(self, start: int = 0, stop: int | None = None) -> dict[str, Any]:
         return {"rows": self.rows[start:stop]} | ({"columns": self.columns} if self.columns else {})
 

@@ -43,6 +43,10 @@ class EffectTerms(Part, frozen=True, tag="effect"):
     def is_sparse(self) -> bool:
         return True
 
+    @property
+    def splits_evenly(self) -> bool:
+        return True
+
     def terms(self) -> list[Term]:
         named = [
             [(f"{axis.name}={label}" if label else f"{axis.name} is missing", label) for label in axis.labels]

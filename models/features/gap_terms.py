@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from models.arrays import Bools, Floats
 from models.cells.column import Column
 from models.features.algebra import Algebra, Vector
-from models.features.part import Part, RowLayout, RowScore, Term, by_output
+from models.features.part import Part, RowLayout, RowScore, RowSplit, Term, by_output
 from models.features.rows import Rows, number_names
 from models.features.survey import Survey
 
@@ -37,6 +37,10 @@ class GapTerms(Part, frozen=True, tag="gaps"):
     def row_score(self, weights: Floats, layout: RowLayout) -> RowScore:
         effects = [*zip((layout.places[name] for name in self.columns), by_output(weights), strict=True)]
         return lambda cells: sum(effect for place, effect in effects if cells[place] is None)
+
+    def row_split(self, weights: Floats, layout: RowLayout) -> RowSplit:
+        places = [layout.places[name] for name in self.columns]
+        return lambda cells: np.array([cells[place] is None for place in places])[:, None] * weights
 
     def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:
         return algebra.transform(algebra.join([algebra.gap(columns[name]) for name in self.columns]), weights)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, reduce
 from itertools import combinations_with_replacement
 from math import comb
@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from models.arrays import Bools, Floats, require_shape
 from models.cells.column import Column
 from models.features.algebra import Algebra, Vector
-from models.features.part import LARGEST, Part, RowLayout, RowNotice, RowScore, Term, by_output
+from models.features.part import LARGEST, Part, RowLayout, RowNotice, RowScore, RowSplit, Term, by_output
 from models.features.rows import Rows
 from models.notices import Notice
 
@@ -108,22 +108,40 @@ class NumberTerms(Part, frozen=True, tag="numbers"):
     def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:
         if not (self.is_identity and self.takes == "numbers" and (np.abs(self.fill) <= LARGEST).all()):
             return None
-        places = [layout.places[name] for name in self.columns]
-        span = slice(places[0], places[-1] + 1)
-        pick = itemgetter(span) if places == list(range(span.start, span.stop)) else itemgetter(*places)
-        few = weights.shape[1] == 1 and len(weights) <= _FEW_NUMBERS
-        means, flat, own = self.typical.tolist(), weights.ravel().tolist() if few else [], by_output(weights)
-        pack = doubles(len(weights)).pack
+        pick, terms, own = self._picker(layout), self.row_values(layout, self.fill), by_output(weights)
+        if weights.shape[1] > 1 or len(weights) > _FEW_NUMBERS:
+            return lambda cells: (terms(cells) - self.typical).dot(own)
+        means, flat = self.typical.tolist(), own.tolist()
 
         def score(cells: Sequence[Any]) -> Any:
             try:
-                if few:
-                    return sum(map(mul, map(sub, pick(cells), means), flat))
-                return (np.frombuffer(pack(*pick(cells))) - self.typical).dot(own)
-            except (TypeError, struct.error):  # A null, found at no cost to the rows that have none.
-                return (fill_gaps(np.array(pick(cells), float), self.fill) - self.typical).dot(own)
+                return sum(map(mul, map(sub, pick(cells), means), flat))
+            except TypeError:  # A null.
+                return (terms(cells) - self.typical).dot(own)
 
         return score
+
+    def row_split(self, weights: Floats, layout: RowLayout) -> RowSplit:
+        terms = self.row_values(layout, self.fill)
+        return lambda cells: (terms(cells) - self.typical)[:, None] * weights
+
+    def row_values(self, layout: RowLayout, fill: Floats | None = None) -> Callable[[Sequence[Any]], Floats]:
+        """From one row's JSON cells to those of these columns. A null is `fill`, or else NaN."""
+        pick, pack = self._picker(layout), doubles(len(self.columns)).pack
+
+        def values(cells: Sequence[Any]) -> Floats:
+            try:
+                return np.frombuffer(pack(*pick(cells)))
+            except struct.error:  # A null, found at no cost to the rows that have none.
+                gapped = np.array(pick(cells), float)
+                return gapped if fill is None else fill_gaps(gapped, fill)
+
+        return values
+
+    def _picker(self, layout: RowLayout) -> Callable[[Sequence[Any]], Any]:
+        places = [layout.places[name] for name in self.columns]
+        span = slice(places[0], places[-1] + 1)
+        return itemgetter(span) if places == list(range(span.start, span.stop)) else itemgetter(*places)
 
     def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:
         centred = algebra.combine(self.terms_in(algebra, columns), "-", algebra.constant(self.typical))

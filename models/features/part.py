@@ -25,6 +25,9 @@ Scores = Floats | float
 
 # From one row's JSON cells to a part's share of its scores, or None where a cell needs the full path.
 RowScore = Callable[[Sequence[Any]], Scores | None]
+# For a row that has a `RowScore`: that share as columns × outputs; or a text's words, and words × outputs.
+RowSplit = Callable[[Sequence[Any]], Floats]
+RowWords = Callable[[Sequence[Any]], tuple[Sequence[str], Floats]]
 
 
 class Term(Struct, frozen=True):
@@ -123,6 +126,19 @@ class Part(Struct, frozen=True, dict=True, tag_field="kind"):
 
     def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:
         """`project` for one row, whose numbers are null or floats up to `LARGEST`."""
+        return None
+
+    @property
+    def splits_evenly(self) -> bool:
+        """Whether every term is of all its columns, so that explaining one row needs no `row_split`."""
+        return len(self.columns) == 1
+
+    def row_split(self, weights: Floats, layout: RowLayout) -> RowSplit | None:
+        """`contributions` for one row."""
+        return None
+
+    def row_words(self, weights: Floats, layout: RowLayout) -> RowWords | None:
+        """For a text: `by_word` for one row."""
         return None
 
     def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:

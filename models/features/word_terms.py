@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from models.arrays import Bools, Floats, Ints, Sparse, require_shape
 from models.cells.column import Column
-from models.features.part import LARGEST, Part, RowLayout, RowScore, Term, by_output
+from models.features.part import LARGEST, Part, RowLayout, RowScore, RowWords, Term, by_output
 from models.features.rows import Rows
 from models.features.survey import Survey
 from models.features.words import gather_runs, is_run, runs_of, split_words
@@ -119,7 +119,6 @@ class WordTerms(Part, frozen=True, tag="words", omit_defaults=True):
         if idf is not None and not ((idf > 1 / LARGEST) & (idf < LARGEST)).all():
             return None
         place, read, own = layout.places[self.column], layout.readers[self.column], by_output(weights)
-        folding, has_pairs = layout.columns[self.column].folding, layout.ngrams > 1
         characters = self.characters
         # For a plain sum, Python's own floats are quicker than NumPy.
         weight_of: Any = np.ascontiguousarray(own).data.__getitem__ if idf is None and own.ndim == 1 else None
@@ -127,30 +126,61 @@ class WordTerms(Part, frozen=True, tag="words", omit_defaults=True):
         def score(cells: Sequence[Any]) -> Any:
             if cells[place] is None:
                 return 0.0
-            if not isinstance(text := read(cells[place]), str):
-                return None
-            words = split_words(text, folding)
-            if has_pairs:
-                words += [f"{first} {second}" for first, second in pairwise(words)]
+            words = self._words_of(read(cells[place]), layout)
             if not (known := [term for term in map(find, words) if term is not None]):
                 return None
             if characters:
                 known += [term for term in map(find, chain(*map(runs_of, words))) if term is not None]
             if weight_of:
                 return sum(map(weight_of, set(known) if presence else known))
-            counts = Counter(known)
-            terms = np.fromiter(counts, np.intp, len(counts))
-            values = np.ones(len(terms)) if presence else np.fromiter(counts.values(), float, len(terms))
-            if idf is not None:
-                values *= idf[terms]
-                if characters:
-                    kinds = self._is_run[terms].astype(np.intp)
-                    values /= np.sqrt(np.bincount(kinds, values * values))[kinds]
-                else:
-                    values /= sqrt(values.dot(values))
+            terms, values = self._encode_row(Counter(known))
             return values.dot(own.take(terms, 0))
 
         return score
+
+    def row_words(self, weights: Floats, layout: RowLayout) -> RowWords:
+        place, read, index = layout.places[self.column], layout.readers[self.column], self.index
+
+        def by_word(cells: Sequence[Any]) -> tuple[Sequence[str], Floats]:
+            words = self._words_of(read(cells[place]), layout)
+            # Each time that a term occurs, with the word in which it does.
+            found = [(index[word], word) for word in words if word in index]
+            if self.characters:
+                found += [(index[run], word) for word in words for run in runs_of(word) if run in index]
+            counts = Counter(term for term, _ in found)
+            terms, values = self._encode_row(counts)
+            shares = values[:, None] * weights.take(terms, 0)
+            if not self.characters:
+                return [self.words[term] for term in counts], shares
+            shares /= np.fromiter(counts.values(), float)[:, None]
+            rows, holders = {term: row for row, term in enumerate(counts)}, dict[str, int]()
+            places = [holders.setdefault(word, len(holders)) for _, word in found]
+            totals = np.zeros((len(holders), weights.shape[1]))
+            np.add.at(totals, places, shares[[rows[term] for term, _ in found]])
+            return list(holders), totals
+
+        return by_word
+
+    def _words_of(self, text: object, layout: RowLayout) -> list[str]:
+        words = split_words(text, layout.columns[self.column].folding) if isinstance(text, str) else []
+        if layout.ngrams > 1:
+            words += [f"{first} {second}" for first, second in pairwise(words)]
+        return words
+
+    def _encode_row(self, counts: Counter[int]) -> tuple[Ints, Floats]:
+        """From how often each term occurs in one text to those terms, and their values."""
+        terms = np.fromiter(counts, np.intp, len(counts))
+        if self.weighting == "presence":
+            return terms, np.ones(len(terms))
+        values = np.fromiter(counts.values(), float, len(terms))
+        if self.idf is not None:
+            values *= self.idf[terms]
+            if self.characters:
+                kinds = self._is_run[terms].astype(np.intp)
+                values /= np.sqrt(np.bincount(kinds, values * values))[kinds]
+            else:
+                values /= sqrt(values.dot(values))
+        return terms, values
 
     def unknown_texts(self, rows: Rows) -> Bools:
         text = rows.words[self.column]

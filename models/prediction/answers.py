@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -20,11 +21,11 @@ from models.cells.values import level_key
 from models.model import Model
 from models.notices import Notice
 from models.prediction.decisions import has_margins
-from models.prediction.predictions import Predictions
+from models.prediction.predictions import Options, Predictions
 from models.prediction.top_reasons import NO_REASON, TopReasons
-from models.scores.explanation import Explanation, WordShares
+from models.scores.explanation import Explanation
 
-_UNSURE = Notice("unsure", 'No label is as likely as "abstain_below" asks, so there is no prediction.')
+UNSURE = Notice("unsure", 'No label is as likely as "abstain_below" asks, so there is no prediction.')
 
 
 class WordContribution(Struct, gc=False):
@@ -62,7 +63,7 @@ def list_reasons(explanation: Explanation, score: Floats) -> list[Reasons]:
         for row, of_row in enumerate(contributions):
             for entry in of_row:
                 if entry.feature in explanation.by_word:
-                    entry.words = _ranked_words(explanation.by_word[entry.feature], row)
+                    entry.words = ranked_words(explanation.by_word[entry.feature].of_row(row))
                 if explanation.factors:
                     entry.factor = float(explanation.factors[entry.feature][row])
     return list(
@@ -70,8 +71,8 @@ def list_reasons(explanation: Explanation, score: Floats) -> list[Reasons]:
     )
 
 
-def _ranked_words(shares: WordShares, row: int) -> list[WordContribution]:
-    ranked = sorted(shares.of_row(row), key=lambda entry: (-abs(entry[1]), entry[0]))
+def ranked_words(shares: Iterable[tuple[str, float]]) -> list[WordContribution]:
+    ranked = sorted(shares, key=lambda entry: (-abs(entry[1]), entry[0]))
     return [WordContribution(word, share) for word, share in ranked]
 
 
@@ -149,7 +150,7 @@ class AnswerWriter:
                 _listed(predictions.intervals),
                 repeat(None)
                 if sets is None or probabilities is None
-                else self._likeliest_first(sets, probabilities),
+                else self.likeliest_first(sets, probabilities),
                 repeat(None) if why is None else list_reasons(why, predictions.score),
                 warnings,
                 repeat(None),
@@ -159,7 +160,7 @@ class AnswerWriter:
         )
         for row in () if predictions.unsure is None else np.flatnonzero(predictions.unsure).tolist():
             answers[row].prediction = None
-            answers[row].warnings = [*(answers[row].warnings or ()), _UNSURE]
+            answers[row].warnings = [*(answers[row].warnings or ()), UNSURE]
         return answers
 
     def _keyed(self, probabilities: Floats, likeliest: Ints | None) -> Iterable[object]:
@@ -176,7 +177,21 @@ class AnswerWriter:
         is_dict = isinstance(keyed[0], dict)
         return np.array([list(own.values()) for own in keyed] if is_dict else list(map(astuple, keyed)))
 
-    def _likeliest_first(self, plausible: Bools, probabilities: Floats) -> list[list[Label]]:
+    def narrow(self, answers: Sequence[Answer], options: Options) -> bool:
+        """Applies `top` to answers that list every class. False if `abstain_below` withholds one."""
+        if options.top is None and options.abstain_below is None:
+            return True
+        for answer in answers:
+            keyed: Any = answer.probabilities
+            shares = keyed.values() if isinstance(keyed, dict) else astuple(keyed)
+            if options.abstain_below is not None and max(shares) < options.abstain_below:
+                return False
+            if options.top is not None:
+                ranked = sorted(zip(self.keys, shares, strict=True), key=itemgetter(1), reverse=True)
+                answer.probabilities = dict(ranked[: options.top])
+        return True
+
+    def likeliest_first(self, plausible: Bools, probabilities: Floats) -> list[list[Label]]:
         order = np.argsort(-probabilities, axis=1, kind="stable").tolist()
         sizes = plausible.sum(axis=1).tolist()
         return [[self.labels[at] for at in places[:size]] for places, size in zip(order, sizes, strict=True)]

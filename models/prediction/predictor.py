@@ -51,15 +51,32 @@ class Predictor:
     def answers(self, reading: Reading, options: Options) -> Iterator[list[Answer]]:
         return self.answers_of(self.predictions(reading, options))
 
-    def answers_of(self, blocks: Iterable[tuple[Reading, Predictions]]) -> Iterator[list[Answer]]:
-        """Block by block. Past `MOST_WARNINGS`, a row's warnings are counted and no longer listed."""
+    def screened(self, reading: Reading) -> Reading:
+        """Marked as `familiar` if a quick look shows that, which spares a batch of numbers all later ones."""
+        numbers, doubts = reading.rows.numbers, self.doubts
+        if not self.reader.all_numbers or not len(numbers):
+            return reading
+        # A gap fails both comparisons.
+        is_within = ((numbers.min(axis=0) >= doubts.least) & (numbers.max(axis=0) <= doubts.most)).all()
+        if not is_within or any(self.model.fit.score.doubts(reading.rows)):
+            return reading
+        return replace(reading, familiar=True)
+
+    def warned(
+        self, blocks: Iterable[tuple[Reading, Predictions]]
+    ) -> Iterator[tuple[Reading, Predictions, dict[int, list[Notice]]]]:
+        """With the warnings by row. Past `MOST_WARNINGS`, a row's are counted and no longer listed."""
         listed = 0
         for block, predictions in blocks:
-            by_row = self._warnings(block)
+            by_row = {} if block.familiar and not block.unknown else self._warnings(block)
             for row in sorted(by_row):
                 listed += len(by_row[row])
                 if listed > MOST_WARNINGS:
                     by_row[row] = [_omitted(len(by_row[row]))]
+            yield block, predictions, by_row
+
+    def answers_of(self, blocks: Iterable[tuple[Reading, Predictions]]) -> Iterator[list[Answer]]:
+        for block, predictions, by_row in self.warned(blocks):
             warnings: Iterable[Sequence[Notice]] = repeat(())
             if by_row:
                 warnings = [by_row.get(row, ()) for row in range(len(block.rows))]

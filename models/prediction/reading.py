@@ -42,6 +42,8 @@ class Reading:
     cells: Mapping[str, Cells] = field(default_factory=dict)
     # From a lenient reader: for each row, why it cannot be answered.
     errors: Sequence[str | None] | None = None
+    # Known to have no gap, and no cell that the model doubts. See `Predictor.screened`.
+    familiar: bool = False
 
     @cached_property
     def warnings(self) -> dict[int, list[Notice]]:
@@ -74,7 +76,7 @@ class Reading:
         rows = self.rows.take(np.arange(start, min(stop, len(self.rows))))
         cells = {name: sent[start:stop] for name, sent in self.cells.items()}
         errors = self.errors and self.errors[start:stop]
-        return Reading(rows, self.columns, self.unknown[start:stop], cells, errors)
+        return Reading(rows, self.columns, self.unknown[start:stop], cells, errors, self.familiar)
 
 
 class RowReader:
@@ -96,7 +98,8 @@ class RowReader:
         self.markers = frozenset().union(*(marked_numbers(c) for c in columns if c.type == "number"))
         self.fractions = largest_fractions(columns, extents or {})
         self.all_numbers = all(column.type == "number" and not column.is_exposure for column in columns)
-        self.known = frozenset((*(column.name for column in columns), *ignored))
+        self._read = frozenset(column.name for column in columns)
+        self.known = self._read.union(ignored)
 
     @classmethod
     def of(cls, model: Model[Any]) -> RowReader:
@@ -118,6 +121,14 @@ class RowReader:
     def knows(self, key: str) -> bool:
         return key in self.known or self._names.find(key) is not None
 
+    def reads(self, key: str) -> bool:
+        """Whether the cells under this key may be looked at."""
+        return any(name in self._read or name in self._kept for name in (key, self._names.find(key)))
+
+    def takes_matrix(self, names: Iterable[str]) -> bool:
+        """Whether the number columns alone stand for rows with these keys."""
+        return self.all_numbers and not self._kept and set() < self._read <= set(names) <= self.known
+
     def _respelled(self, given: Mapping[str, Given]) -> Mapping[str, Given]:
         """A key in another case, spacing or Unicode form stands for its column, unless that is given too."""
         if given.keys() <= self.known:
@@ -133,14 +144,14 @@ class RowReader:
 
     def by_column(self, cells: Mapping[str, Cells], count: int, faults: _Faults = None) -> Reading:
         """From `count` cells under each name."""
-        cells = self._respelled(cells)
+        cells, faults = self._respelled(cells), {} if self._lenient and faults is None else faults
         unknown = KeyCheck(self.columns, self.known).notices(cells, row=1) if count else []
         return self._reading(cells, count, [unknown] * count if unknown else (), faults)
 
     def matrix(self, names: Sequence[str], values: Floats) -> Reading:
         """From rows × names, with NaN for a missing cell."""
         as_they_stand = self.all_numbers and not self.markers and tuple(names) == self.number_names
-        if as_they_stand and not self.fractions and not self._kept and not np.isinf(values).any():
+        if as_they_stand and not (self.fractions or self._kept or self._lenient or np.isinf(values).any()):
             return Reading(Rows(values, self.number_names, {}, {}), self.columns)
         require_distinct(names)
         return self.by_column(dict(zip(names, values.T, strict=True)), len(values))
@@ -247,7 +258,7 @@ def _note(faults: _Faults, row: int, message: str) -> None:
 
 def _readable(column: Column, cells: Cells, faults: dict[int, str]) -> list[Any]:
     """With a gap for each cell that cannot be read."""
-    read, kept = reader_of(column), list(cells)
+    read, kept = reader_of(column), cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
     for place, cell in enumerate(kept):
         try:
             read(cell)

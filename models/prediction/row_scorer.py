@@ -1,4 +1,4 @@
-"""A linear score of one row, without the batch machinery, whose set-up costs more than the sum."""
+"""The score of one row, without the batch machinery, whose set-up costs more than the sum."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from models.arrays import Floats
 from models.cells.column import Column
 from models.cells.numbers import plain_number
 from models.features.number_terms import doubles
-from models.features.part import LARGEST, RowLayout
+from models.features.part import LARGEST, RowLayout, RowScore, RowSplit
 from models.links import inverse_link
 from models.model import Model
 from models.prediction.answers import Answer, AnswerWriter
@@ -21,8 +22,13 @@ from models.prediction.cells import reader_of
 from models.prediction.decisions import has_margins, log_odds_factor, positive_of, slopes_of
 from models.prediction.doubts import Doubts
 from models.prediction.points import card_of, points_line
+from models.prediction.predictions import PLAIN, Options
 from models.prediction.reading import RowReader, missing_value
+from models.prediction.row_explainer import Addend, RowExplainer
+from models.scores.densities import DiagonalGaussians
+from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
+from models.scores.odds import outputs_of
 
 # Up to so many numbers, plain Python compares them sooner than NumPy.
 _FEW_LIMITS = 64
@@ -39,22 +45,28 @@ class RowScorer:
     __slots__ = (
         *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms", "_link"),
         *("_least", "_most", "_parts", "_gap_parts", "_places", "_positive", "_rare_gaps", "_slopes"),
-        *("_threshold", "_points_line", "_card", "_card_base"),
+        *("_threshold", "_points_line", "_card", "_card_base", "_explainer"),
     )
 
     @classmethod
     def of(
         cls, model: Model[Any], reader: RowReader, writer: AnswerWriter, doubts: Doubts | None = None
     ) -> RowScorer | None:
-        """None unless the score is linear, and each of its parts can score one row."""
+        """None unless the score is linear but for diagonal Gaussians, and each part can score one row."""
         score = model.fit.score
-        if not isinstance(score, LinearScore) or any(column.type == "date" for column in model.features):
+        if not isinstance(score, LinearScore | GaussianScore):
+            return None
+        if isinstance(score, GaussianScore) and (score.zeros or score.ellipsoids):
+            return None
+        linear, bells = _linear_and_bells(score)
+        if any(column.type == "date" for column in model.features) or not _is_tame(model, linear, bells):
             return None
         # The warning about fractions depends on how a cell is spelled.
-        if reader.fractions or not _is_tame(model, score):
+        if reader.fractions or not all(own.numbers.is_identity and own.numbers.columns for own in bells):
             return None
         # A cell that no part reads would pass unchecked.
-        read = {name for part in score.encoder.parts if not part.marks_gaps for name in part.columns}
+        parts = (*linear.encoder.parts, *(own.numbers for own in bells))
+        read = {name for part in parts if not part.marks_gaps for name in part.columns}
         if read != {column.name for column in model.features}:
             return None
         scorer = cls(model, score, reader, writer, doubts)
@@ -63,7 +75,7 @@ class RowScorer:
     def __init__(
         self,
         model: Model[Any],
-        score: LinearScore,
+        score: LinearScore | GaussianScore,
         reader: RowReader,
         writer: AnswerWriter,
         doubts: Doubts | None = None,
@@ -72,21 +84,25 @@ class RowScorer:
         places = {column.name: place for place, column in enumerate(scoring_order(model.features))}
         self._places = {name: places[name] for name, column in columns.items() if not column.is_exposure}
         layout = RowLayout(columns, places, {n: reader_of(c) for n, c in columns.items()}, reader.ngrams)
-        self._parts: list[Any] = []
+        linear, _ = _linear_and_bells(score)
+        splits = _bell_splits(score, layout) if isinstance(score, GaussianScore) else []
+        self._parts: list[Any] = [_summed(own.split, linear.outputs) for own in splits if own.split]
         self._gap_parts: list[Any] = []
-        for part, span in score.encoder.spans:
+        for part, span in linear.encoder.spans:
             own = self._gap_parts if part.marks_gaps else self._parts
-            own.append(part.row_score(score.weights[span], layout))
+            own.append(part.row_score(linear.weights[span], layout))
+        is_whole = all(self._parts + self._gap_parts)
+        self._explainer = _explainer(model, linear, splits, layout) if is_whole else None
         self._count, self._markers = len(reader.number_names), reader.markers or None
         few = self._count <= _FEW_LIMITS
         self._least: Any = doubts.least.tolist() if few else doubts.least
         self._most: Any = doubts.most.tolist() if few else doubts.most
         self._rare_gaps, self._link = doubts.rare_gaps, score.link
         self._slopes = None if (slopes := slopes_of(model)) is None else slopes.tolist()
-        self._bias: Any = score.bias.item() if score.outputs == 1 else score.bias
+        self._bias: Any = linear.bias.item() if linear.outputs == 1 else linear.bias
         self._labels, self._by_label, self._margins = writer.labels, writer.by_label, writer.margins
         self._factor, self._positive = log_odds_factor(model), positive_of(model.target)
-        self._norms = np.where(score.norms > 0, score.norms, np.inf).tolist() if writer.margins else []
+        self._norms = np.where(linear.norms > 0, linear.norms, np.inf).tolist() if writer.margins else []
         self._threshold, card = model.target.threshold, card_of(model)
         self._points_line = points_line(model) if model.target.points and not card else None
         self._card: list[Any] | None = None
@@ -94,8 +110,19 @@ class RowScorer:
             self._card = [part.row_score(card.weights[span], layout) for part, span in card.encoder.spans]
             self._card_base = card.bias.item()
 
-    def answer(self, cells: Sequence[Any]) -> Answer | None:
-        """From JSON scalars in `scoring_order`, whose numbers are null or floats up to `LARGEST`."""
+    def takes(self, options: Options) -> bool:
+        """The rest is for `predict`, to answer or to refuse."""
+        if options.coverage is not None or (options.threshold is not None and len(self._labels) != 2):
+            return False
+        if (options.explain or options.reasons) and not self._explainer:
+            return False
+        return self._factor is not None or options.threshold is options.top is options.abstain_below is None
+
+    def answer(self, cells: Sequence[Any], options: Options = PLAIN) -> Answer | None:
+        """From JSON scalars in `scoring_order`, whose numbers are null or floats up to `LARGEST`.
+
+        It has every probability and a prediction: `top` and `abstain_below` are left to the caller.
+        """
         numbers = cells[: self._count]
         if self._markers and not self._markers.isdisjoint(numbers):
             return None
@@ -105,14 +132,25 @@ class RowScorer:
             is_far, complete = self._is_far(np.array(numbers, float).tolist()), False
         if is_far:
             return None
-        scores = 0.0
-        for part in self._parts:
-            if (share := part(cells)) is None:
-                return None
-            scores += share
-        answer = self._of_scores(scores) if complete else self._with_gaps(cells, scores)
-        if self._card is not None and answer:
+        shares = [part(cells) for part in (self._parts if complete else self._parts + self._gap_parts)]
+        try:
+            scores = sum(shares, 0.0) + self._bias
+        except TypeError:  # A part gave None.
+            return None
+        answer: Answer | None
+        if len(self._labels) > 2:
+            answer = self._of_many(scores.tolist())
+        elif not (answer := self._of_one(scores := float(scores), options.threshold)):
+            return None
+        if not complete:
+            gaps = [name for name, place in self._places.items() if cells[place] is None]
+            rare = (notice for name, notice in self._rare_gaps.items() if name in gaps)
+            answer.warnings = [*map(missing_value, gaps), *rare]
+        if self._card is not None:
             answer.points = plain_number(float(sum((part(cells) for part in self._card), self._card_base)))
+        if options.explain or options.reasons:
+            assert self._explainer
+            return answer if self._explainer.add_to(answer, cells, shares, scores, options) else None
         return answer
 
     def _is_far(self, numbers: Sequence[Any]) -> bool:
@@ -122,17 +160,7 @@ class RowScorer:
         # A search of the bytes is several times quicker than `any`.
         return 1 in (values < self._least).tobytes() or 1 in (values > self._most).tobytes()
 
-    def _with_gaps(self, cells: Sequence[Any], scores: Any) -> Answer | None:
-        gaps = [name for name, place in self._places.items() if cells[place] is None]
-        if answer := self._of_scores(sum((part(cells) for part in self._gap_parts), scores)):
-            rare = (notice for name, notice in self._rare_gaps.items() if name in gaps)
-            answer.warnings = [*map(missing_value, gaps), *rare]
-        return answer
-
-    def _of_scores(self, scores: Any) -> Answer | None:
-        if len(self._labels) > 2:
-            return self._of_many((scores + self._bias).tolist())
-        score = float(scores) + self._bias
+    def _of_one(self, score: float, threshold: float | None) -> Answer | None:
         if not self._labels:
             if self._link != "identity":
                 with np.errstate(over="ignore"):
@@ -144,8 +172,9 @@ class RowScorer:
             odds = exp(-abs(score * self._factor))
             likely, unlikely = 1 / (1 + odds), odds / (1 + odds)
             probabilities = self._by_label(unlikely, likely) if chosen else self._by_label(likely, unlikely)
-            if self._threshold is not None:
-                reached = (likely if score > 0 else unlikely) >= self._threshold
+            threshold = self._threshold if threshold is None else threshold
+            if threshold is not None:
+                reached = (likely if score > 0 else unlikely) >= threshold
                 chosen = self._positive if reached else 1 - self._positive
         answer = Answer(self._labels[chosen], probabilities, None, None, None, None, None, ())
         if self._margins:
@@ -171,8 +200,47 @@ class RowScorer:
         return answer
 
 
-def _is_tame(model: Model[Any], score: LinearScore) -> bool:
-    arrays = (score.weights, score.bias, score.encoder.typical, score.encoder.scale)
+def _linear_and_bells(score: LinearScore | GaussianScore) -> tuple[LinearScore, Sequence[DiagonalGaussians]]:
+    """The linear part has the outputs of the whole score."""
+    if isinstance(score, LinearScore):
+        return score, ()
+    weights, bias = (outputs_of(own, score.positive) for own in (score.linear.weights, score.linear.bias))
+    return LinearScore(score.linear.encoder, weights, bias), score.bells
+
+
+def _bell_splits(score: GaussianScore, layout: RowLayout) -> list[Addend]:
+    outputs = outputs_of(np.eye(score.linear.outputs), score.positive)
+    return [Addend(own.numbers.columns, own.row_split(layout, outputs)) for own in score.bells]
+
+
+def _summed(split: RowSplit, outputs: int) -> RowScore:
+    if outputs == 1:
+        return lambda cells: sum(split(cells).ravel().tolist())
+    return lambda cells: split(cells).sum(axis=0)
+
+
+def _explainer(
+    model: Model[Any], linear: LinearScore, bells: list[Addend], layout: RowLayout
+) -> RowExplainer | None:
+    """Its addends are in the order of the scorer's shares: the Gaussians first, and the gaps last."""
+    addends = list(bells)
+    for part, span in sorted(linear.encoder.spans, key=lambda own: own[0].marks_gaps):
+        weights = linear.weights[span]
+        addends.append(
+            own := Addend(part.columns, part.row_split(weights, layout), part.row_words(weights, layout))
+        )
+        if not (own.split or part.splits_evenly):
+            return None
+        # Beside Gaussians, a batch lists no word that weighs the same in both classes.
+        if part.vocabulary is not None and (bells or not own.words):
+            return None
+    names = dict.fromkeys(name for own in (*linear.encoder.parts, *bells) for name in own.columns)
+    return RowExplainer(model, list(names), addends, linear.bias)
+
+
+def _is_tame(model: Model[Any], score: LinearScore, bells: Sequence[DiagonalGaussians]) -> bool:
+    arrays: list[Floats] = [score.weights, score.bias, score.encoder.typical, score.encoder.scale]
+    arrays += [array for own in bells for array in (own.means, own.precisions)]
     sizes = (max(array.max(initial=0), -array.min(initial=0)) for array in arrays)
     if max(model.assessment.calibration or 1, *sizes) > LARGEST:
         return False

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -10,6 +12,7 @@ from msgspec import Struct
 from models.arrays import Floats, Ints, require_shape
 from models.features.encoder import Encoder
 from models.features.number_terms import NumberTerms, expand
+from models.features.part import RowLayout, RowSplit
 from models.features.rows import Rows
 from models.scores.explanation import Explanation
 
@@ -54,6 +57,23 @@ class DiagonalGaussians(Struct, frozen=True, dict=True):
 
     def explain(self, rows: Rows, classes: Ints, into: Explanation) -> None:
         into.add_terms(self.numbers, self._by_term(terms_with_gaps(self.numbers, rows), classes))
+
+    def row_split(self, layout: RowLayout, outputs: Floats) -> RowSplit:
+        """For one row of plain numbers. `outputs` is classes × outputs, and combines the log densities."""
+        read, heights = self.numbers.row_values(layout), self.heights
+        means, curvatures = self.means, -0.5 * self.precisions
+
+        def split(cells: Sequence[Any]) -> Floats:
+            terms: Floats = read(cells) - means
+            terms *= terms
+            terms *= curvatures
+            terms += heights
+            # Only a gap makes NaN. A search of the bytes is several times quicker than `any`.
+            if 1 in (gaps := np.isnan(terms)).tobytes():
+                terms[gaps] = 0
+            return np.asarray(terms.T.dot(outputs))
+
+        return split
 
     def _by_term(self, values: Floats, classes: Ints | int) -> Floats:
         terms: Floats = values - self.means[classes]

@@ -21,6 +21,11 @@ from tests.models.prediction.specimens import LEVELS, LINEAR, SPECIMENS, WORDS, 
 
 SETTINGS = Settings()
 ODD = [None, "", "NA", " 3 ", "teal", " RED", True, 1, -200, 2**70, 1e49, 1e60, -1e308, "zzz", [1], {}]
+OPTIONS = [
+    *({"explain": True}, {"reasons": 2}, {"explain": True, "reasons": 100}, {"on_error": "row"}),
+    *({"threshold": 0.3}, {"threshold": 0}, {"top": 1}, {"top": 9, "abstain_below": 0.2}),
+]
+ODD_OPTIONS = [{"abstain_below": 0.8}, {"coverage": 0.9}, {"top": 0}, {"reasons": 1.0}, {"explain": "yes"}]
 USUAL = {
     "number": st.floats(-1e4, 1e4) | st.integers(-9, 9),
     "category": st.sampled_from([*LEVELS, "c1", "c77"]),
@@ -42,6 +47,10 @@ def outcome(work):
     except Exception as error:
         assert as_problem(error).status < 500, repr(error)  # noqa: PT017
         return as_problem(error).details().model_dump()
+
+
+def body_of(rows, **options):
+    return json.dumps({"rows": rows, **options}).encode()
 
 
 def generally(served, body):
@@ -68,10 +77,11 @@ def requests(draw, columns):
         draw(st.sampled_from(rows))[draw(keys)] = draw(st.sampled_from(ODD))
     if rows and not draw(st.integers(0, 5)):
         draw(st.sampled_from(rows)).pop(draw(keys), None)
+    options = draw(st.just({}) | st.sampled_from(OPTIONS + ODD_OPTIONS))
     if not rows or draw(st.booleans()):
-        return {"rows": rows}
+        return {"rows": rows, **options}
     names = draw(st.just(list(rows[0])) | st.permutations(list(rows[0])))
-    return {"columns": names, "rows": [[row[name] for name in names if name in row] for row in rows]}
+    return {"columns": names, "rows": [[row[name] for name in names if name in row] for row in rows], **options}
 
 
 @pytest.mark.parametrize("name", SPECIMENS)
@@ -101,6 +111,35 @@ def test_one_row_equals_its_place_in_a_batch(name):
             json.loads(at_once or respond(served, parse(served, alone, SETTINGS), SETTINGS))["predictions"],
             [expected],
         )
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_each_option_is_answered_at_once_unless_it_is_refused(name):
+    served = served_of(name)
+    records = [own for own in complete_records(served.model, 8) if answer_at_once(served, body_of([own]), 9)]
+    records += [{}, *(records[0] | {key: None} for key in records[0])]
+    for options in OPTIONS:
+        body = body_of(records, **options)
+        expected, at_once = generally(served, body), answer_at_once(served, body, 100)
+        if "status" in expected or (name == "gaussian and words" and options.keys() & {"explain", "reasons"}):
+            assert at_once is None
+        else:
+            assert_alike(json.loads(at_once), expected)
+
+
+def test_an_explanation_that_overflows_or_is_long_is_left_to_the_general_path():
+    served = served_of("words, log link")
+    model = served.model
+    (record,) = complete_records(model, 1)
+    assert answer_at_once(served, body_of([record], explain=True), 9, max_bytes=100) is None
+    # The base is e to the 800, though the prediction is finite.
+    weights = model.fit.score.weights.copy()
+    weights[0] = -800 / (record["x"] - model.fit.score.encoder.typical[0])
+    score = replace(model.fit.score, weights=weights, bias=model.fit.score.bias + 800)
+    served = Served("m", 1, replace(model, fit=replace(model.fit, score=score)))
+    assert answer_at_once(served, body_of([record]), 9)
+    for body in (body_of([record], explain=True), body_of([record], reasons=3)):
+        assert (answer_at_once(served, body, 9), generally(served, body)["code"]) == (None, "overflow")
 
 
 @pytest.mark.parametrize("name", LINEAR)

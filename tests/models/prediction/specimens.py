@@ -68,6 +68,12 @@ LINEAR = {
     "additive": lambda: fitted("additive", "verdict", MIXED, {"pairs": PAIRS}),
     "additive steps": lambda: fitted("additive", "grade", MIXED, {"pairs": PAIRS, "shape": "steps"}),
     "additive, log link": lambda: fitted("additive", "price", NUMBERS, {"family": "gamma"}),
+    "gaussian": lambda: fitted("naive_bayes", "grade", ["x", "colour", "gappy"]),
+    "gaussian, two classes": lambda: fitted("naive_bayes", "verdict", ["colour", *NUMBERS]),
+    "gaussian and words": lambda: fitted("naive_bayes", "verdict", ["x", "note"]),
+    "not centred": lambda: replace(specimen("gaussian"), answer_rules=1),
+    "shared covariance": lambda: fitted("gda", "grade", ["x", "gappy"], {"covariance": "shared"}),
+    "words, log link": lambda: fitted("glm", "price", ["x", "note", "colour"], {"family": "gamma", "l2": 1}),
     "margin": lambda: fitted("svm", "verdict", NUMBERS),
     "calibrated margin": lambda: calibrated(specimen("margin"), 1.7),
     "calibrated margins": lambda: calibrated(fitted("svm", "grade", ["x", "colour"]), 0.6),
@@ -75,7 +81,7 @@ LINEAR = {
 OTHERS = {
     "polynomial": lambda: fitted("linear_regression", "amount", ["x", "gappy"], polynomial=2),
     "dates": lambda: fitted("linear_regression", "amount", ["day", "x"], RIDGE),
-    "gaussian": lambda: fitted("naive_bayes", "grade", ["x", "colour", "gappy"]),
+    "full Gaussians": lambda: fitted("gda", "grade", ["x", "gappy"], {"covariance": "per_class"}),
     "table": lambda: fitted("rate", "verdict", ["colour"]),
     "kernel": lambda: fitted("svm", "verdict", ["x", "gappy"], {"kernel": "rbf"}),
 }
