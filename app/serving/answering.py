@@ -4,8 +4,8 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, fields
-from functools import partial
-from itertools import chain, islice
+from functools import lru_cache, partial
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -44,6 +44,7 @@ _SHORTEST_WARNING = 80
 
 _encode = msgspec.json.Encoder().encode
 _option_values, _NO_OPTIONS = attrgetter(*(field.name for field in fields(Options))), astuple(PLAIN)
+_known_options = lru_cache(maxsize=256)(Options)
 
 
 class Asked(NamedTuple):
@@ -56,7 +57,7 @@ class Asked(NamedTuple):
 
 def options_of(request: Request | PredictOptions) -> Options:
     values = _option_values(request)
-    return PLAIN if values == _NO_OPTIONS else Options(*values)
+    return PLAIN if values == _NO_OPTIONS else _known_options(*values)
 
 
 def answer_at_once(
@@ -77,15 +78,15 @@ def answer_at_once(
         return None
     if request.ids is not None and not are_ids(request.ids, len(rows)):
         return None
-    if options is not PLAIN and (
-        not scorer.takes(options) or len(rows) * _row_bytes(served, options) > max_bytes
-    ):
+    if options is not PLAIN and not scorer.takes(options):
         return None
-    answers: list[Any] = [scorer.answer(row, options) for row in rows]
+    if options.explain and len(rows) * _row_bytes(served, options) > max_bytes:
+        return None
+    answers: list[Any] = list(map(scorer.answer, rows, repeat(options)))
     if not all(answers):
         return None
     counted = answers
-    if options is not PLAIN:
+    if options.explain or options.reasons or options.top or options.abstain_below:
         # The monitor needs every probability, and must not hold on to explanations.
         counted = [Answer(own.prediction, own.probabilities) for own in answers]
         if not served.predictor.writer.narrow(answers, options):

@@ -40,7 +40,7 @@ class GapTerms(Part, frozen=True, tag="gaps"):
 
     def row_split(self, weights: Floats, layout: RowLayout) -> RowSplit:
         places = [layout.places[name] for name in self.columns]
-        return lambda cells: np.array([cells[place] is None for place in places])[:, None] * weights
+        return lambda cells: by_output(np.array([[cells[place] is None] for place in places]) * weights)
 
     def formula(self, algebra: Algebra[Vector], columns: Mapping[str, Column], weights: Floats) -> Vector:
         return algebra.transform(algebra.join([algebra.gap(columns[name]) for name in self.columns]), weights)

@@ -108,22 +108,25 @@ class NumberTerms(Part, frozen=True, tag="numbers"):
     def row_score(self, weights: Floats, layout: RowLayout) -> RowScore | None:
         if not (self.is_identity and self.takes == "numbers" and (np.abs(self.fill) <= LARGEST).all()):
             return None
-        pick, terms, own = self._picker(layout), self.row_values(layout, self.fill), by_output(weights)
-        if weights.shape[1] > 1 or len(weights) > _FEW_NUMBERS:
-            return lambda cells: (terms(cells) - self.typical).dot(own)
-        means, flat = self.typical.tolist(), own.tolist()
-
-        def score(cells: Sequence[Any]) -> Any:
-            try:
-                return sum(map(mul, map(sub, pick(cells), means), flat))
-            except TypeError:  # A null.
-                return (terms(cells) - self.typical).dot(own)
-
-        return score
+        if _are_few(weights):
+            split: Any = self.row_split(weights, layout)
+            return lambda cells: sum(split(cells))
+        terms, own = self.row_values(layout, self.fill), by_output(weights)
+        return lambda cells: (terms(cells) - self.typical).dot(own)
 
     def row_split(self, weights: Floats, layout: RowLayout) -> RowSplit:
-        terms = self.row_values(layout, self.fill)
-        return lambda cells: (terms(cells) - self.typical)[:, None] * weights
+        pick, terms = self._picker(layout), self.row_values(layout, self.fill)
+        if not _are_few(weights):
+            return lambda cells: by_output((terms(cells) - self.typical)[:, None] * weights)
+        means, flat = self.typical.tolist(), weights.ravel().tolist()
+
+        def split(cells: Sequence[Any]) -> list[float]:
+            try:
+                return list(map(mul, map(sub, pick(cells), means), flat))
+            except TypeError:  # A null.
+                return list(map(mul, map(sub, terms(cells).tolist(), means), flat))
+
+        return split
 
     def row_values(self, layout: RowLayout, fill: Floats | None = None) -> Callable[[Sequence[Any]], Floats]:
         """From one row's JSON cells to those of these columns. A null is `fill`, or else NaN."""
@@ -165,6 +168,10 @@ class NumberTerms(Part, frozen=True, tag="numbers"):
 
     def refitted(self, means: Floats, spreads: Floats, *, drop_first: bool) -> Self:
         return replace(self, typical=means, spread=np.where(spreads > 0, spreads, 1.0))
+
+
+def _are_few(weights: Floats) -> bool:
+    return weights.shape[1] == 1 and len(weights) <= _FEW_NUMBERS
 
 
 def _spell(factors: tuple[str, ...]) -> str:

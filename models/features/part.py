@@ -25,8 +25,8 @@ Scores = Floats | float
 
 # From one row's JSON cells to a part's share of its scores, or None where a cell needs the full path.
 RowScore = Callable[[Sequence[Any]], Scores | None]
-# For a row that has a `RowScore`: that share as columns × outputs; or a text's words, and words × outputs.
-RowSplit = Callable[[Sequence[Any]], Floats]
+# For a row that has a `RowScore`: each column's part of it; or a text's words, and each one's part.
+RowSplit = Callable[[Sequence[Any]], Iterable[Scores]]
 RowWords = Callable[[Sequence[Any]], tuple[Sequence[str], Floats]]
 
 

@@ -151,13 +151,13 @@ class WordTerms(Part, frozen=True, tag="words", omit_defaults=True):
             terms, values = self._encode_row(counts)
             shares = values[:, None] * weights.take(terms, 0)
             if not self.characters:
-                return [self.words[term] for term in counts], shares
+                return [self.words[term] for term in counts], by_output(shares)
             shares /= np.fromiter(counts.values(), float)[:, None]
             rows, holders = {term: row for row, term in enumerate(counts)}, dict[str, int]()
             places = [holders.setdefault(word, len(holders)) for _, word in found]
             totals = np.zeros((len(holders), weights.shape[1]))
             np.add.at(totals, places, shares[[rows[term] for term, _ in found]])
-            return list(holders), totals
+            return list(holders), by_output(totals)
 
         return by_word
 

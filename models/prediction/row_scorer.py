@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from itertools import chain
 from math import exp, inf
 from operator import gt, lt
 from typing import Any
@@ -14,7 +15,7 @@ from models.arrays import Floats
 from models.cells.column import Column
 from models.cells.numbers import plain_number
 from models.features.number_terms import doubles
-from models.features.part import LARGEST, RowLayout, RowScore, RowSplit
+from models.features.part import LARGEST, RowLayout, RowScore
 from models.links import inverse_link
 from models.model import Model
 from models.prediction.answers import Answer, AnswerWriter
@@ -45,7 +46,7 @@ class RowScorer:
     __slots__ = (
         *("_bias", "_by_label", "_count", "_factor", "_labels", "_margins", "_markers", "_norms", "_link"),
         *("_least", "_most", "_parts", "_gap_parts", "_places", "_positive", "_rare_gaps", "_slopes"),
-        *("_threshold", "_points_line", "_card", "_card_base", "_explainer"),
+        *("_threshold", "_points_line", "_card", "_card_base", "_explainer", "_width"),
     )
 
     @classmethod
@@ -94,6 +95,7 @@ class RowScorer:
         is_whole = all(self._parts + self._gap_parts)
         self._explainer = _explainer(model, linear, splits, layout) if is_whole else None
         self._count, self._markers = len(reader.number_names), reader.markers or None
+        self._width = len(columns)
         few = self._count <= _FEW_LIMITS
         self._least: Any = doubts.least.tolist() if few else doubts.least
         self._most: Any = doubts.most.tolist() if few else doubts.most
@@ -127,7 +129,7 @@ class RowScorer:
         if self._markers and not self._markers.isdisjoint(numbers):
             return None
         try:
-            is_far, complete = self._is_far(numbers), None not in cells[self._count :]
+            is_far, complete = self._is_far(numbers), None not in cells[self._count : self._width]
         except (TypeError, struct.error):  # A null, found at no cost to the rows that have none.
             is_far, complete = self._is_far(np.array(numbers, float).tolist()), False
         if is_far:
@@ -213,29 +215,33 @@ def _bell_splits(score: GaussianScore, layout: RowLayout) -> list[Addend]:
     return [Addend(own.numbers.columns, own.row_split(layout, outputs)) for own in score.bells]
 
 
-def _summed(split: RowSplit, outputs: int) -> RowScore:
+def _summed(split: Any, outputs: int) -> RowScore:
     if outputs == 1:
-        return lambda cells: sum(split(cells).ravel().tolist())
+        return lambda cells: sum(split(cells).tolist())
     return lambda cells: split(cells).sum(axis=0)
 
 
 def _explainer(
     model: Model[Any], linear: LinearScore, bells: list[Addend], layout: RowLayout
 ) -> RowExplainer | None:
-    """Its addends are in the order of the scorer's shares: the Gaussians first, and the gaps last."""
-    addends = list(bells)
-    for part, span in sorted(linear.encoder.spans, key=lambda own: own[0].marks_gaps):
+    """Its addends are in the order of the scorer's shares, where the Gaussians come first."""
+    addends, gaps = list(bells), []
+    for part, span in linear.encoder.spans:
         weights = linear.weights[span]
-        addends.append(
-            own := Addend(part.columns, part.row_split(weights, layout), part.row_words(weights, layout))
-        )
-        if not (own.split or part.splits_evenly):
-            return None
+        own = Addend(part.columns, part.row_split(weights, layout), part.row_words(weights, layout))
         # Beside Gaussians, a batch lists no word that weighs the same in both classes.
         if part.vocabulary is not None and (bells or not own.words):
             return None
-    names = dict.fromkeys(name for own in (*linear.encoder.parts, *bells) for name in own.columns)
-    return RowExplainer(model, list(names), addends, linear.bias)
+        if part.marks_gaps and own.split:
+            gaps.append((own.columns, own.split))
+        elif not part.marks_gaps and (own.split or part.splits_evenly):
+            addends.append(own)
+        else:
+            return None
+    names = dict.fromkeys(
+        chain(*(part.columns for part in linear.encoder.parts), *(b.columns for b in bells))
+    )
+    return RowExplainer(model, list(names), addends, gaps, linear.bias)
 
 
 def _is_tame(model: Model[Any], score: LinearScore, bells: Sequence[DiagonalGaussians]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from msgspec import Struct
 from models.arrays import Floats, Ints, require_shape
 from models.features.encoder import Encoder
 from models.features.number_terms import NumberTerms, expand
-from models.features.part import RowLayout, RowSplit
+from models.features.part import RowLayout, by_output
 from models.features.rows import Rows
 from models.scores.explanation import Explanation
 
@@ -58,10 +58,11 @@ class DiagonalGaussians(Struct, frozen=True, dict=True):
     def explain(self, rows: Rows, classes: Ints, into: Explanation) -> None:
         into.add_terms(self.numbers, self._by_term(terms_with_gaps(self.numbers, rows), classes))
 
-    def row_split(self, layout: RowLayout, outputs: Floats) -> RowSplit:
+    def row_split(self, layout: RowLayout, outputs: Floats) -> Callable[[Sequence[Any]], Floats]:
         """For one row of plain numbers. `outputs` is classes × outputs, and combines the log densities."""
         read, heights = self.numbers.row_values(layout), self.heights
         means, curvatures = self.means, -0.5 * self.precisions
+        outputs = by_output(outputs)
 
         def split(cells: Sequence[Any]) -> Floats:
             terms: Floats = read(cells) - means

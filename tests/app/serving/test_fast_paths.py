@@ -81,7 +81,11 @@ def requests(draw, columns):
     if not rows or draw(st.booleans()):
         return {"rows": rows, **options}
     names = draw(st.just(list(rows[0])) | st.permutations(list(rows[0])))
-    return {"columns": names, "rows": [[row[name] for name in names if name in row] for row in rows], **options}
+    return {
+        "columns": names,
+        "rows": [[row[name] for name in names if name in row] for row in rows],
+        **options,
+    }
 
 
 @pytest.mark.parametrize("name", SPECIMENS)
