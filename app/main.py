@@ -72,6 +72,8 @@ ROUTERS = [
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
 # A request needs the interpreter's lock many times, and waits this long each time that a thread is busy.
 _SWITCH_SECONDS = 0.0005
+# More than the rows of a usual batch, which would otherwise be walked while they are parsed.
+_YOUNG_OBJECTS = 4000
 
 
 def create_app(runtime: Runtime) -> ASGIApp:
@@ -158,6 +160,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         signal.raise_signal(signal.SIGTERM)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Collections would otherwise walk every imported module, in the middle of a request.
+    gc.set_threshold(_YOUNG_OBJECTS)
     yield
     runtime.state(Watcher).flush()
 

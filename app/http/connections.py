@@ -41,7 +41,16 @@ class GatheringProtocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._long_head = (None, 0)
-        HttpToolsProtocol.on_body(self, body)
+        cycle: Any = self.cycle
+        if self.parser.should_upgrade() or cycle.response_complete:
+            return
+        if cycle.body:
+            cycle.body = bytearray(cycle.body) if isinstance(cycle.body, bytes) else cycle.body
+            HttpToolsProtocol.on_body(self, body)
+        else:
+            # uvicorn would copy a lone piece twice, and stop reading until it is taken.
+            cycle.body = body
+            cycle.message_event.set()
 
     def eof_received(self) -> None:
         """A client may close its half and still read. The loop closes ours next, without asking."""

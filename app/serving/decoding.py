@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import starmap
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -16,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 
 from app.http.bodies import check_json
 from app.http.limits import check_depth
+from models.arrays import Floats
 from models.cells.numbers import LARGEST_EXACT
-from models.features.number_terms import doubles
 from models.features.part import LARGEST
 from models.prediction.answers import is_field_name
 from models.prediction.reading import Reading, RowReader
@@ -112,11 +110,16 @@ class UsualDecoder:
             return reader.by_column(dict(zip(names, zip(*rows, strict=True), strict=False)), len(rows))
         if len(rows[0]) > len(names):
             rows = [row[: len(names)] for row in rows]
-        try:
-            values = np.frombuffer(b"".join(starmap(doubles(len(names)).pack, rows)))
-        except struct.error:  # A null, which NumPy's slower way turns into NaN.
-            values = np.array(rows, float)
-        return reader.matrix(names, values.reshape(len(rows), len(names)))
+        return reader.matrix(names, _as_matrix(rows, len(names)))
+
+
+def _as_matrix(rows: list[tuple[float | None, ...]], width: int) -> Floats:
+    """By way of MessagePack, twice as fast as any other: it writes each float as a tag and eight bytes."""
+    packed, step = msgspec.msgpack.encode(rows), len(msgspec.msgpack.encode((0.0,) * width))
+    if (head := len(packed) - step * len(rows)) < 0 or not width:  # A null is shorter by more than the head.
+        return np.array(rows, float).reshape(len(rows), width)
+    values = np.ndarray((len(rows), width), ">f8", packed, head + step - 9 * width + 1, (step, 9))
+    return values.astype(float, "F")
 
 
 def _decoder(row: Any) -> Callable[[bytes], Any]:

@@ -76,7 +76,11 @@ class Seen(Struct, gc=False):
 
     def add(self, start: int, reading: Reading, predictions: Predictions) -> None:
         """The next block, whose first row is at `start` in the request."""
-        block = Block(reading.rows, _gathered([predictions]))
+        own = predictions
+        block = Block(
+            reading.rows,
+            Predictions(own.score, own.finite, own.classes, own.probabilities, unsure=own.unsure),
+        )
         if self.ids is not None:
             cells = self.served.keeper.keep(reading.rows, reading.cells)
             block = block._replace(ids=self.ids[start : start + len(cells)], cells=cells)

@@ -95,7 +95,7 @@ def _classes(model: Model[Any], rows: Rows, scores: Floats, options: Options) ->
         _check_threshold(model)
     classes = decide(scores, probabilities, model.target, options.threshold)
     output = classes if scores.shape[1] > 1 else np.zeros(len(rows), np.intp)
-    score = scores[np.arange(len(rows)), output]
+    score = scores[np.arange(len(rows)), output] if scores.shape[1] > 1 else scores[:, 0]
     distance = None
     if has_margins(model) and isinstance(shape, LinearScore):
         # With no weights there is no boundary to measure from.

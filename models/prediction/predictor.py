@@ -60,7 +60,7 @@ class Predictor:
         is_within = ((numbers.min(axis=0) >= doubts.least) & (numbers.max(axis=0) <= doubts.most)).all()
         if not is_within or any(self.model.fit.score.doubts(reading.rows)):
             return reading
-        return replace(reading, familiar=True)
+        return Reading(reading.rows, reading.columns, reading.unknown, reading.cells, reading.errors, True)
 
     def warned(
         self, blocks: Iterable[tuple[Reading, Predictions]]

@@ -72,7 +72,7 @@ class LinearScore(Struct, frozen=True, dict=True, tag="linear", tag_field="shape
         return norms
 
     def scores(self, rows: Rows) -> Floats:
-        scores = np.tile(self.bias, (len(rows), 1))
+        scores = self.bias[None].repeat(len(rows), 0)
         for part, span in self.encoder.spans:
             scores += part.project(rows, self.weights[span])
         return scores

@@ -233,3 +233,34 @@ def test_a_dataset_is_mended_by_its_remedy_continued_and_listed(client):
     scored = client.train(name, LINE, "y").score(both, keep=["id"], as_typed=True)
     assert [row["id"] for row in scored.records()] == ["+1.50", "2"]
     assert [job.kind for job in client.jobs(name, "succeeded")] == ["score", "train"]
+
+
+def content_types(client):
+    sent = []
+    client._transport.http.event_hooks["request"].append(
+        lambda own: sent.append(own.headers.get("content-type"))
+    )
+    return sent
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_travels_as_arrow_and_is_answered_as_its_records(client, line, make):
+    rows = [{"x": str(x), "plainfit_id": True, "day": datetime.datetime(2024, 1, 1)} for x in range(600)]
+    rows[550]["x"], rows[551]["x"] = "forty", None
+    options = {"on_error": "row", "reasons": 1, "ids": range(600)}
+    expected, sent = line.predict(rows, **options), content_types(client)
+    assert line.predict(make(rows), **options | {"ids": range(600, 1200)}) == expected
+    assert sent == ["application/vnd.apache.arrow.stream"] * 3
+    assert line.record(1199)["row"] == {"x": 599}
+    with pytest.raises(Refused, match='Row 551, column "x"'):
+        line.predict(make(rows))
+
+
+def test_a_frame_goes_as_json_where_arrow_will_not_do(client, line):
+    sent, expected = content_types(client), approx([2, 4] * 20)
+    assert [own.prediction for own in line.predict(pd.DataFrame({"x": [1, "2"] * 20}))] == expected
+    assert sent == [None]
+    # So an older service sees the stream.
+    client._transport.http.event_hooks["request"].append(lambda own: own.headers.pop("content-type", None))
+    assert [own.prediction for own in line.predict(pd.DataFrame({"x": [1, 2] * 20}))] == expected
+    assert sent == [None, "application/vnd.apache.arrow.stream", None]

@@ -1,6 +1,7 @@
 """Predictions as an Arrow stream, in the columns of batch scoring, with a batch for each block of rows."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from app.serving.arrow.layout import END
 from app.serving.arrow.protocol import ARROW
 from app.serving.inference import output_types
 from app.serving.replies import Blocks, Reply
@@ -20,37 +22,48 @@ from models.prediction.predictions import Options, Predictions
 from models.prediction.reading import Reading
 from models.prediction.top_reasons import NO_REASON
 
-_END = b"\xff\xff\xff\xff\0\0\0\0"
 _HEADER = (b"content-type", ARROW.encode())
 _TEXT = pa.string()
-_LABEL_TYPES = {BYTES: _TEXT, "INT64": pa.int64(), "FP64": pa.float64(), "BOOL": pa.bool_()}
+_TYPES = {np.dtype(float): pa.float64(), np.dtype(np.int64): pa.int64()}
 _encode = msgspec.json.Encoder().encode
 _labels: WeakKeyDictionary[Served, Any] = WeakKeyDictionary()
+# What pyarrow imports at its first use is imported now, off the event loop.
+pa.array([""]).take(pa.array(np.zeros(1, int)))
 
 
 def as_arrow(served: Served, options: Options, _: int, blocks: Blocks) -> Reply:
     def pieces() -> Iterator[bytes]:
-        schema = None
-        for block, predictions, warnings in served.predictor.warned(blocks):
-            columns = dict(_columns(served, options, block, predictions, warnings))
-            about = {"model": served.name, "version": str(served.version)}
-            batch = pa.RecordBatch.from_arrays([*columns.values()], [*columns], metadata=about)
-            if schema is None:
-                yield (schema := batch.schema.serialize().to_pybytes())
-            yield batch.serialize().to_pybytes()
-        yield _END
+        for place, scored in enumerate(served.predictor.warned(blocks)):
+            columns = dict(_columns(served, options, *scored))
+            if not place:
+                kinds = tuple(own.type.id for own in columns.values())
+                schema, head = _schema(served.name, served.version, tuple(columns), kinds)
+                yield head
+            yield pa.RecordBatch.from_arrays([*columns.values()], schema=schema).serialize().to_pybytes()
+        yield END
 
     return Reply([_HEADER], pieces())
+
+
+@lru_cache(maxsize=64)
+def _schema(model: str, version: int, names: tuple[str, ...], kinds: tuple[int, ...]) -> tuple[Any, bytes]:
+    by_id = {kind.id: kind for kind in (_TEXT, pa.bool_(), *_TYPES.values())}
+    fields = zip(names, map(by_id.__getitem__, kinds), strict=True)
+    schema = pa.schema(list(fields), {"model": model, "version": str(version)})
+    return schema, schema.serialize().to_pybytes()
 
 
 def _columns(
     served: Served, options: Options, block: Reading, said: Predictions, warnings: dict[int, list[Notice]]
 ) -> Iterator[tuple[str, Any]]:
     count, writer = len(block.rows), served.predictor.writer
-    failed = np.array([bool(error) for error in block.errors]) if any(block.errors or ()) else None
+    failed = np.array([*map(bool, block.errors)]) if block.errors and any(block.errors) else None
 
     def numbers(values: np.ndarray[Any, Any], nulls: Bools | None = None) -> Any:
         mask = failed if nulls is None else nulls if failed is None else nulls | failed
+        if mask is None and values.dtype in _TYPES:  # Without the questions that `pa.array` asks.
+            buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+            return pa.Array.from_buffers(_TYPES[values.dtype], count, buffers)
         return pa.array(values, mask=mask)
 
     def as_json(values: Iterable[object]) -> Any:
@@ -58,8 +71,10 @@ def _columns(
 
     if said.classes is None:
         yield "prediction", numbers(said.score)
+    elif isinstance(labels := _labels_of(served), np.ndarray):
+        yield "prediction", numbers(labels[said.classes], said.unsure)
     else:
-        yield "prediction", _labels_of(served).take(numbers(said.classes, said.unsure))
+        yield "prediction", labels.take(numbers(said.classes, said.unsure))
     if said.probabilities is not None:
         for place, level in enumerate(served.model.target.classes):
             unlisted = None if said.likeliest is None else ~(said.likeliest == place).any(axis=1)
@@ -93,6 +108,9 @@ def _labels_of(served: Served) -> Any:
     """Labels of mixed kinds become text."""
     if (found := _labels.get(served)) is None:
         kind, labels = output_types(served.model)["prediction"], served.model.target.labels
-        spell: Any = {BYTES: label_key, "FP64": float}.get(kind)
-        found = _labels[served] = pa.array(list(map(spell, labels)) if spell else labels, _LABEL_TYPES[kind])
+        if kind == BYTES:
+            found = pa.array(list(map(label_key, labels)), _TEXT)
+        else:
+            found = np.array(labels, float if kind == "FP64" else None)
+        _labels[served] = found
     return found

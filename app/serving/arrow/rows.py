@@ -17,15 +17,16 @@ from pyarrow import types
 
 from app.errors import Problem
 from app.http.bodies import inflate
-from app.http.limits import too_large
+from app.http.limits import check_cells, too_large
 from app.serving.answering import Asked, is_quick, options_of
-from app.serving.arrow.measuring import measure
+from app.serving.arrow.layout import MARK, doubles_in_place, measure, read_schema
 from app.serving.arrow.protocol import QUERY
 from app.serving.decoding import validated
 from app.serving.replies import SMALL_BODY
 from app.serving.schemas import PredictOptions
 from app.serving.served import Served
 from app.settings import MEGABYTE, Settings
+from models.arrays import Floats
 from models.cells.values import quoted
 from models.notices import Refusal
 from models.prediction.cells import Cells
@@ -42,12 +43,23 @@ class ArrowRequest:
     def __init__(self, body: bytes, headers: Mapping[bytes, bytes], settings: Settings) -> None:
         self._fields, self._id_column = _query(headers[QUERY])
         self._settings, body = settings, inflate(body, headers.get(b"content-encoding"), settings)
+        self._batches: list[Any] = []
         with _refusing_damage(body):
-            self._size = measure(body, settings)
-            stream = pa.ipc.open_stream(body, options=_READING)
-            self._batches = [batch for batch in stream if batch.validate() or batch.num_rows]
-            self._names, self._all_numbers = _columns(stream.schema, body)
-        self._count = sum(batch.num_rows for batch in self._batches)
+            end = _schema_end(body)
+            self._names, self._all_numbers, all_doubles = (_known_columns if end <= SMALL_BODY else _columns)(
+                body[:end]
+            )
+            self._matrix = doubles_in_place(body, end, len(self._names)) if all_doubles else None
+            if self._matrix is None:
+                self._size = measure(body, settings)
+                stream = pa.ipc.open_stream(pa.BufferReader(body), options=_READING)
+                self._batches = [batch for batch in stream if batch.num_rows]
+                for batch in self._batches:
+                    batch.validate()
+                self._count = sum(batch.num_rows for batch in self._batches)
+            else:
+                self._size, self._count = len(body), len(self._matrix)
+                check_cells(self._matrix.size, settings)
 
     @staticmethod
     def is_light(body: bytes) -> bool:
@@ -65,7 +77,7 @@ class ArrowRequest:
         """A faulty request is left to be refused later."""
         with suppress(Exception):
             if _query(headers[QUERY])[1] is not None:
-                return (cls(body, headers, settings)._ids() or [None])[0]
+                return next(iter(cls(body, headers, settings)._ids() or ()), None)
         return None
 
     def read(self, served: Served) -> Asked:
@@ -76,19 +88,22 @@ class ArrowRequest:
         return Asked(self._reading(reader), options_of(self._fields), ids)
 
     def _reading(self, reader: RowReader) -> Reading:
-        if self._all_numbers and self._batches and reader.takes_matrix(self._names):
-            wanted = reader.number_names
-            batches = (own if wanted == self._names else own.select(wanted) for own in self._batches)
-            # By column, as they are stored.
-            parts = [own.to_tensor(null_to_nan=True, row_major=False).to_numpy() for own in batches]
-            values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            return reader.matrix(wanted, values.astype(float, copy=False))
+        if self._all_numbers and self._count and reader.takes_matrix(self._names):
+            return reader.matrix(reader.number_names, self._numbers(reader.number_names))
         cells = {
             name: self._cells(place) if reader.reads(name) else ()
             for place, name in enumerate(self._names)
             if name != self._id_column or reader.knows(name)
         }
         return reader.by_column(cells, self._count)
+
+    def _numbers(self, names: tuple[str, ...]) -> Floats:
+        """Stored by column, as they came."""
+        if self._matrix is not None:
+            return self._matrix if names == self._names else self._matrix[:, [*map(self._names.index, names)]]
+        batches = (own if names == self._names else own.select(names) for own in self._batches)
+        parts = [own.to_tensor(null_to_nan=True, row_major=False).to_numpy() for own in batches]
+        return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts), float)
 
     def _ids(self) -> list[str] | None:
         if self._id_column is None:
@@ -105,6 +120,8 @@ class ArrowRequest:
         return list(map(str, ids))
 
     def _cells(self, place: int) -> Cells:
+        if self._matrix is not None:
+            return self._matrix[:, place]
         chunks, name = [batch.column(place) for batch in self._batches], self._names[place]
         with _refusing_damage(column=name):
             if chunks and all(_is_number(own.type) and _keeps_digits(own) for own in chunks):
@@ -134,10 +151,10 @@ class ArrowRequest:
         array.validate(full=True)
         if types.is_timestamp(kind) and kind.unit == "ns":
             array = array.cast(pa.timestamp("us", kind.tz), safe=False)
-        values = array.to_pylist()
+        cells: list[Any] = array.to_pylist()
         if is_moment or types.is_decimal(kind):
-            return [own if own is None else own.isoformat() if is_moment else float(own) for own in values]
-        return values
+            return [own if own is None else own.isoformat() if is_moment else float(own) for own in cells]
+        return cells
 
     def _grow(self, size: int) -> None:
         """Text that is sent once counts for each row that holds it."""
@@ -157,24 +174,19 @@ def _keeps_digits(array: Any) -> bool:
 
 def _schema_end(body: bytes) -> int:
     """Streams from before Arrow 0.15 lack the four bytes that mark a message."""
-    marked = 4 * body.startswith(b"\xff\xff\xff\xff")
+    marked = 4 * body.startswith(MARK)
     return marked + 4 + int.from_bytes(body[marked : marked + 4], "little")
 
 
-def _columns(schema: Any, body: bytes) -> tuple[tuple[str, ...], bool]:
-    """Their names, and whether all hold numbers. A caller sends the same ones again and again."""
-    if (end := _schema_end(body)) > SMALL_BODY:
-        return _describe(schema)
-    return _known_columns(body[:end])
+def _columns(head: bytes) -> tuple[tuple[str, ...], bool, bool]:
+    """Their names, whether all hold numbers, and whether all hold doubles as NumPy does."""
+    schema, is_little_endian = read_schema(head)
+    all_doubles = is_little_endian and len(schema) > 0 and all(map(types.is_float64, schema.types))
+    return tuple(schema.names), all(map(_is_number, schema.types)), all_doubles
 
 
-def _describe(schema: Any) -> tuple[tuple[str, ...], bool]:
-    return tuple(schema.names), all(map(_is_number, schema.types))
-
-
-@lru_cache(maxsize=64)
-def _known_columns(head: bytes) -> tuple[tuple[str, ...], bool]:
-    return _describe(pa.ipc.open_stream(head).schema)
+# A caller sends the same ones again and again.
+_known_columns = lru_cache(maxsize=64)(_columns)
 
 
 @lru_cache(maxsize=64)
@@ -194,7 +206,15 @@ def _refusing_damage(body: bytes = b"", column: str | None = None) -> Iterator[N
         yield
     except Refusal:
         raise
-    except (pa.ArrowException, OSError, ValueError, LookupError, OverflowError, struct.error) as error:
+    except (
+        pa.ArrowException,
+        OSError,
+        EOFError,
+        ValueError,
+        LookupError,
+        OverflowError,
+        struct.error,
+    ) as error:
         cause = str(error).partition("\n")[0][:200].rstrip(".")
         if column is not None:
             message = f"Column {quoted(column)} of the Arrow stream cannot be read: {cause}."

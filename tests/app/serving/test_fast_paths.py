@@ -2,29 +2,28 @@
 
 import asyncio
 import json
-from functools import cache
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from pytest import approx
 
-from app.errors import as_problem
 from app.serving.answering import answer, answer_at_once, parse, respond
-from app.serving.decoding import UsualRequest, decode_json, validated
-from app.serving.schemas import PredictRequest
+from app.serving.decoding import UsualRequest
 from app.serving.served import Served
-from app.settings import Settings
 from models.packing import pack
+from tests.app.serving.general_path import (
+    OPTIONS,
+    SETTINGS,
+    assert_alike,
+    body_of,
+    generally,
+    outcome,
+    served_of,
+)
 from tests.models.prediction.specimens import LEVELS, LINEAR, SPECIMENS, WORDS, complete_records, specimen
 
-SETTINGS = Settings()
 ODD = [None, "", "NA", " 3 ", "teal", " RED", True, 1, -200, 2**70, 1e49, 1e60, -1e308, "zzz", [1], {}]
-OPTIONS = [
-    *({"explain": True}, {"reasons": 2}, {"explain": True, "reasons": 100}, {"on_error": "row"}),
-    *({"threshold": 0.3}, {"threshold": 0}, {"top": 1}, {"top": 9, "abstain_below": 0.2}),
-]
 ODD_OPTIONS = [{"abstain_below": 0.8}, {"coverage": 0.9}, {"top": 0}, {"reasons": 1.0}, {"explain": "yes"}]
 USUAL = {
     "number": st.floats(-1e4, 1e4) | st.integers(-9, 9),
@@ -32,41 +31,6 @@ USUAL = {
     "text": st.lists(st.sampled_from([*WORDS, "FREE!", "unheard"]), min_size=1, max_size=9).map(" ".join),
     "date": st.dates().map(str),
 }
-
-
-@cache
-def served_of(name):
-    model = specimen(name)
-    features = tuple(replace(c, missing=("-200",)) if c.name == "gappy" else c for c in model.features)
-    return Served("m", 1, pack(replace(model, features=features, unused=("id",))))
-
-
-def outcome(work):
-    try:
-        return json.loads(work())
-    except Exception as error:
-        assert as_problem(error).status < 500, repr(error)  # noqa: PT017
-        return as_problem(error).details().model_dump()
-
-
-def body_of(rows, **options):
-    return json.dumps({"rows": rows, **options}).encode()
-
-
-def generally(served, body):
-    return outcome(lambda: respond(served, validated(PredictRequest, decode_json(body, 32)), SETTINGS))
-
-
-def assert_alike(found, expected):
-    if isinstance(expected, dict):
-        assert list(found) == list(expected)
-        found, expected = list(found.values()), list(expected.values())
-    if isinstance(expected, list):
-        for one, other in zip(found, expected, strict=True):
-            assert_alike(one, other)
-    else:
-        assert type(found) is type(expected)
-        assert found == (approx(expected, rel=1e-9, abs=1e-11) if isinstance(expected, float) else expected)
 
 
 @st.composite

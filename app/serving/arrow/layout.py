@@ -1,4 +1,4 @@
-"""What a stream will take once it is read, from its messages' own metadata.
+"""What a stream will take once it is read, and where its numbers lie, from its messages' own metadata.
 
 pyarrow has no limits of its own: it allocates whatever a compressed buffer claims to hold. It does verify
 each message's flatbuffer before handing it over. The slots here are those of Message.fbs and Schema.fbs.
@@ -6,18 +6,21 @@ each message's flatbuffer before handing it over. The slots here are those of Me
 
 from __future__ import annotations
 
-from functools import lru_cache
 from struct import unpack_from
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from app.http.limits import check_cells, check_rows, too_large
 from app.settings import MEGABYTE, Settings
+from models.arrays import Floats
 
+MARK = b"\xff\xff\xff\xff"
+END = MARK + bytes(4)
 # What a message takes when it holds nothing, and a field of a schema without its strings.
 _MESSAGE_BYTES, _FIELD_BYTES = 2048, 8
-_TIMESTAMP = 10
+_RECORD_BATCH, _TIMESTAMP = 3, 10
 _OLD_COMPRESSION = b"ARROW:experimental_compression"
 
 
@@ -60,6 +63,31 @@ class _Table:
         return [_Table(self._data, at + 4 * place) for place in range(count)]
 
 
+def doubles_in_place(body: bytes, start: int, width: int) -> Floats | None:
+    """rows × columns, where all that follows a schema of doubles is one plain batch without a null."""
+    data = start + 8 + int.from_bytes(body[start + 4 : start + 8], "little")
+    if not body.startswith(MARK, start) or not start + 8 < data <= len(body):
+        return None
+    message = _Table(metadata := body[start + 8 : data])
+    size = message.number(3, "<Q")
+    if message.number(1, "B") != _RECORD_BATCH or body[data + size : data + size + 9] != END:
+        return None
+    batch = message.table(2)
+    rows, buffers = batch.number(0, "<Q"), batch.pairs(2)
+    if (
+        batch.has(3)
+        or _OLD_COMPRESSION in metadata
+        or batch.pairs(1) != (rows, 0) * width
+        or len(buffers) != 4 * width
+    ):
+        return None
+    # Each column has a buffer of nulls and one of values, and each buffer a start and a length.
+    starts, lengths, step = buffers[2::4], buffers[3::4], size // width
+    if not 0 < 8 * rows <= min((step, *lengths)) or step % 8 or starts != tuple(range(0, size, step)):
+        return None
+    return np.ndarray((rows, width), "<f8", body, data, (8, step))
+
+
 def measure(body: bytes, settings: Settings) -> int:
     """The bytes that the stream stands for. It is refused as soon as it passes a limit."""
     source, most = pa.BufferReader(body), settings.max_request_mb * MEGABYTE
@@ -68,9 +96,7 @@ def measure(body: bytes, settings: Settings) -> int:
     for message in pa.ipc.MessageReader.open_stream(source):
         metadata, kind = message.metadata.to_pybytes(), message.type
         size += _MESSAGE_BYTES
-        if kind == "schema":
-            (_check_known_schema if len(metadata) < 16_384 else _check_schema)(metadata)
-        elif kind == "dictionary":
+        if kind == "dictionary":
             header = _Table(metadata).table(2)
             key, own = header.number(0, "<q"), _unpacked(header.table(1), metadata, message)
             dictionaries[key] = own + (dictionaries.get(key, 0) if header.number(2, "?") else 0)
@@ -100,9 +126,12 @@ def _unpacked(batch: _Table, metadata: bytes, message: Any) -> int:
     return sum(max(length, unpack_from("<q", body, start)[0]) for start, length in spans if length)
 
 
-def _check_schema(metadata: bytes) -> None:
-    """A flatbuffer may point at one field or name many times, and each becomes a copy."""
-    schema = _Table(metadata).table(2)
+def read_schema(head: bytes) -> tuple[Any, bool]:
+    """And whether it is little-endian. A flatbuffer may point at one field many times, each to be copied."""
+    message = pa.ipc.read_message(pa.py_buffer(head))
+    if message.type != "schema":
+        raise ValueError("it does not begin with a schema")
+    schema = _Table(metadata := message.metadata.to_pybytes()).table(2)
     room, fields = 4 * len(metadata) - _text_bytes(schema, 2), schema.tables(1)
     while fields and room >= 0:
         field = fields.pop()
@@ -111,10 +140,8 @@ def _check_schema(metadata: bytes) -> None:
         fields += field.tables(5)
     if room < 0:
         raise ValueError("its schema repeats itself")
+    return pa.ipc.read_schema(message), not schema.number(0, "<h")
 
 
 def _text_bytes(owner: _Table, slot: int) -> int:
     return sum(_FIELD_BYTES + entry.vector(0)[1] + entry.vector(1)[1] for entry in owner.tables(slot))
-
-
-_check_known_schema = lru_cache(maxsize=64)(_check_schema)
