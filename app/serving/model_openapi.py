@@ -6,6 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from app.errors import PROBLEM_JSON, ProblemDetails
 from app.http.openapi import word_defaults
+from app.serving.arrow import protocol as arrow
 from app.serving.schemas import PredictOptions, PredictResponse
 from app.serving.served import Served
 from models.cells.column import Column
@@ -22,16 +23,18 @@ _JSON_TYPES = {"text": "string", "date": "string", "number": "number", "boolean"
 
 def describe_model(served: Served, ref: str, url_prefix: str) -> Schema:
     model = served.model
-    operation = {
+    operation: Schema = {
         "operationId": "predict",
         "summary": f"Predict {model.target.column.name}",
+        "description": arrow.ABOUT,
         "requestBody": {
             "required": True,
             "content": {
                 "application/json": {
                     "schema": _link("PredictRequest"),
                     "example": {"rows": [example_row(model)]},
-                }
+                },
+                **arrow.CONTENT,
             },
         },
         "responses": {
@@ -40,6 +43,7 @@ def describe_model(served: Served, ref: str, url_prefix: str) -> Schema:
         },
         "security": [{"key": []}],
     }
+    operation["responses"]["200"]["content"] |= arrow.CONTENT
     document = {
         "openapi": "3.1.0",
         "info": {
