@@ -98,7 +98,11 @@ class FastPath:
     def __init__(self, runtime: Runtime, router: ASGIApp) -> None:
         self.router, self._settings = router, runtime.settings
         self._cache, self._sides = runtime.state(ModelCache), runtime.state(SideProcesses)
-        self._loaded, self._max_rows = self._cache.by_ref.get, runtime.settings.max_predict_rows
+        self._loaded = self._cache.by_ref.get
+        self._max_rows, self._max_cells = (
+            runtime.settings.max_predict_rows,
+            runtime.settings.max_predict_cells,
+        )
         self._canaries, self._watcher = self._cache.canaries, runtime.state(Watcher)
         self._max_bytes = min(MOST_BYTES_AT_ONCE, runtime.settings.max_answer_mb * MEGABYTE)
         self._tight = lru_cache(maxsize=256)(self._tightened)
@@ -118,11 +122,12 @@ class FastPath:
         if len(parts) > 1 and sum(map(len, parts)) <= served.small_body:
             parts = [b"".join(parts)]
         seen = await self._choose_side(scope, ref, served, parts) if ref in self._canaries else Seen(served)
+        most_rows = min(self._max_rows, self._max_cells // (seen.served.width or 1))
         small: tuple[bytes, Headers] | None
         if (
             _protocol_of(scope)[0] is _JSON
             and len(parts) == 1
-            and (reply := answer_at_once(seen.served, parts[0], self._max_rows, seen, self._max_bytes))
+            and (reply := answer_at_once(seen.served, parts[0], most_rows, seen, self._max_bytes))
         ):
             small = reply, [JSON]
         else:

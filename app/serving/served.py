@@ -39,7 +39,7 @@ _SMALL_CELLS, _SMALL_WORK, _SMALL_NAMES = 100_000, 100_000_000, 4 * MEGABYTE
 
 class Served:
     __slots__ = (
-        *("_row_work", "_width", "decoder", "model", "name", "nbytes", "opening", "predictor"),
+        *("_row_work", "width", "decoder", "model", "name", "nbytes", "opening", "predictor"),
         *("refs", "scorer", "used", "version", "small_body", "small_cells", "__weakref__"),
         *("label_bytes", "name_bytes", "probability_bytes", "shortest_label"),
         *("_basis", "_cuts", "row_bytes", "__dict__"),
@@ -64,9 +64,9 @@ class Served:
         # The cache's own notes: the references that lead here, and whether one was asked for lately.
         self.refs: set[str] = set()
         self.used = True
-        self._width = len(self.model.features) + len(self.model.target.classes)
+        self.width = len(self.model.features) + len(self.model.target.classes)
         # What a row takes while it waits to be counted. A text stands for the work of splitting it too.
-        self.row_bytes = _ANSWER_BYTES + 32 * self._width + _TEXT_BYTES * self._has_text()
+        self.row_bytes = _ANSWER_BYTES + 32 * self.width + _TEXT_BYTES * self._has_text()
         self._row_work = self._work_of_a_row()
         # What the model's own words add to the answer for one row.
         labels = [len(label_key(label)) for label in self.model.target.labels]
@@ -75,7 +75,7 @@ class Served:
         has_probabilities = labels and log_odds_factor(self.model) is not None
         self.probability_bytes = self.label_bytes + len('"":0.0,') * len(labels) if has_probabilities else 0
         self.small_body = _SMALL_BODY_OF_TEXT if self._has_text() else _SMALL_BODY
-        self.small_cells = self._small_rows() * max(self._width, 1)
+        self.small_cells = self._small_rows() * max(self.width, 1)
         if self.is_quick(1) and not self.scorer:
             # Whatever a score imports or prepares at its first use is done now, off the event loop.
             predict(self.model, self.predictor.reader.read([{}]).rows)
@@ -110,7 +110,7 @@ class Served:
         return self.predictor.reader.variant(self.keeper.needs if recorded else (), lenient=lenient)
 
     def check_rows(self, count: int, settings: Settings) -> None:
-        check_rows(count, settings, self._width)
+        check_rows(count, settings, self.width)
 
     def is_quick(self, rows: int) -> bool:
         """Whether scoring so many rows would hold the event loop for less than a thread's turn."""
@@ -125,14 +125,14 @@ class Served:
         if self._has_text():
             work = _measure(score)[1] // 8 if isinstance(score, KernelScore) else 1
         names = self.name_bytes + self.label_bytes + 1
-        return max(1, min(_SMALL_CELLS // max(self._width, 1), _SMALL_WORK // work, _SMALL_NAMES // names))
+        return max(1, min(_SMALL_CELLS // max(self.width, 1), _SMALL_WORK // work, _SMALL_NAMES // names))
 
     def _work_of_a_row(self) -> int:
         if self._has_text():
             return _QUICK_WORK  # The first batch of text imports SciPy.
         score = self.model.fit.score
         multiplications = score.weights.size if isinstance(score, LinearScore) else _measure(score)[1] // 8
-        return multiplications + _CELL_WORK * (self._width + 1)
+        return multiplications + _CELL_WORK * (self.width + 1)
 
 
 def _for_predicting(model: Model[Any]) -> Model[Any]:

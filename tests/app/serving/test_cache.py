@@ -14,6 +14,7 @@ from app.registry.refs import LIVE, Ref
 from app.serving import answering
 from app.serving import cache as cache_module
 from app.serving.cache import ModelCache
+from app.serving.replies import Reply
 from app.serving.served import Served
 from app.settings import MEGABYTE
 from models.packing import pack
@@ -146,9 +147,9 @@ def test_a_version_takes_no_more_memory_than_is_counted(name):
     ids=["small", "explained", "many rows", "large body", "text"],
 )
 def test_slow_work_leaves_the_event_loop(monkeypatch, name, body, on_the_loop):
-    monkeypatch.setattr(answering, "respond", lambda *_: threading.current_thread())
+    monkeypatch.setattr(answering, "reply_to", lambda *_: Reply([], [b"%d" % threading.get_ident()]))
     thread = asyncio.run(answering.answer(Served("m", 1, pack(specimen(name))), body, answering.Settings()))
-    assert (thread is threading.current_thread()) == on_the_loop
+    assert (int(thread) == threading.get_ident()) == on_the_loop
 
 
 def line(api, slope):

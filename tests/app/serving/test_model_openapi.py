@@ -1,8 +1,11 @@
 import re
 
 import pandas as pd
+import polars as pl
 import schemathesis
 
+from app.http.examples import UNLABELLED
+from app.serving.arrow.protocol import ARROW
 from tests.support.processes import ROOT
 from tests.support.service import problem_of
 
@@ -48,8 +51,10 @@ def test_the_references_own_examples_succeed(api, penguins):
         if path.endswith(("predict", "/infer", "/invocations")):
             url = path.format(ref=penguins, name=penguins, version=1)
             for media_type, media in methods["post"]["requestBody"]["content"].items():
+                if media_type == ARROW:  # Bytes can have no example.
+                    media = {"example": pl.DataFrame([UNLABELLED]).write_ipc_stream(None).getvalue()}
                 for example in [e["value"] for e in media.get("examples", {}).values()] or [media["example"]]:
-                    body = {"content": example} if isinstance(example, str) else {"json": example}
+                    body = {"content": example} if isinstance(example, str | bytes) else {"json": example}
                     assert api.http.post(url, **body, headers={"Content-Type": media_type}).status_code == 200
                     tried += 1
-    assert tried == 10
+    assert tried == 11
