@@ -98,11 +98,8 @@ class FastPath:
     def __init__(self, runtime: Runtime, router: ASGIApp) -> None:
         self.router, self._settings = router, runtime.settings
         self._cache, self._sides = runtime.state(ModelCache), runtime.state(SideProcesses)
-        self._loaded = self._cache.by_ref.get
-        self._max_rows, self._max_cells = (
-            runtime.settings.max_predict_rows,
-            runtime.settings.max_predict_cells,
-        )
+        self._loaded, self._max_rows = self._cache.by_ref.get, self._settings.max_predict_rows
+        self._max_cells = self._settings.max_predict_cells
         self._canaries, self._watcher = self._cache.canaries, runtime.state(Watcher)
         self._max_bytes = min(MOST_BYTES_AT_ONCE, runtime.settings.max_answer_mb * MEGABYTE)
         self._tight = lru_cache(maxsize=256)(self._tightened)

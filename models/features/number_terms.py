@@ -115,7 +115,7 @@ class NumberTerms(Part, frozen=True, tag="numbers"):
         return lambda cells: (terms(cells) - self.typical).dot(own)
 
     def row_split(self, weights: Floats, layout: RowLayout) -> RowSplit:
-        pick, terms = self._picker(layout), self.row_values(layout, self.fill)
+        pick, terms = self.row_picker(layout), self.row_values(layout, self.fill)
         if not _are_few(weights):
             return lambda cells: by_output((terms(cells) - self.typical)[:, None] * weights)
         means, flat = self.typical.tolist(), weights.ravel().tolist()
@@ -130,7 +130,7 @@ class NumberTerms(Part, frozen=True, tag="numbers"):
 
     def row_values(self, layout: RowLayout, fill: Floats | None = None) -> Callable[[Sequence[Any]], Floats]:
         """From one row's JSON cells to those of these columns. A null is `fill`, or else NaN."""
-        pick, pack = self._picker(layout), doubles(len(self.columns)).pack
+        pick, pack = self.row_picker(layout), doubles(len(self.columns)).pack
 
         def values(cells: Sequence[Any]) -> Floats:
             try:
@@ -141,7 +141,7 @@ class NumberTerms(Part, frozen=True, tag="numbers"):
 
         return values
 
-    def _picker(self, layout: RowLayout) -> Callable[[Sequence[Any]], Any]:
+    def row_picker(self, layout: RowLayout) -> Callable[[Sequence[Any]], Any]:
         places = [layout.places[name] for name in self.columns]
         span = slice(places[0], places[-1] + 1)
         return itemgetter(span) if places == list(range(span.start, span.stop)) else itemgetter(*places)

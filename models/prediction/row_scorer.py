@@ -15,7 +15,7 @@ from models.arrays import Floats
 from models.cells.column import Column
 from models.cells.numbers import plain_number
 from models.features.number_terms import doubles
-from models.features.part import LARGEST, RowLayout, RowScore
+from models.features.part import LARGEST, RowLayout
 from models.links import inverse_link
 from models.model import Model
 from models.prediction.answers import Answer, AnswerWriter
@@ -85,9 +85,10 @@ class RowScorer:
         places = {column.name: place for place, column in enumerate(scoring_order(model.features))}
         self._places = {name: places[name] for name, column in columns.items() if not column.is_exposure}
         layout = RowLayout(columns, places, {n: reader_of(c) for n, c in columns.items()}, reader.ngrams)
-        linear, _ = _linear_and_bells(score)
-        splits = _bell_splits(score, layout) if isinstance(score, GaussianScore) else []
-        self._parts: list[Any] = [_summed(own.split, linear.outputs) for own in splits if own.split]
+        linear, bells = _linear_and_bells(score)
+        positive = score.positive if isinstance(score, GaussianScore) else None
+        splits = [Addend(own.numbers.columns, own.row_split(layout, positive)) for own in bells]
+        self._parts: list[Any] = [own.row_score(layout, positive) for own in bells]
         self._gap_parts: list[Any] = []
         for part, span in linear.encoder.spans:
             own = self._gap_parts if part.marks_gaps else self._parts
@@ -208,17 +209,6 @@ def _linear_and_bells(score: LinearScore | GaussianScore) -> tuple[LinearScore, 
         return score, ()
     weights, bias = (outputs_of(own, score.positive) for own in (score.linear.weights, score.linear.bias))
     return LinearScore(score.linear.encoder, weights, bias), score.bells
-
-
-def _bell_splits(score: GaussianScore, layout: RowLayout) -> list[Addend]:
-    outputs = outputs_of(np.eye(score.linear.outputs), score.positive)
-    return [Addend(own.numbers.columns, own.row_split(layout, outputs)) for own in score.bells]
-
-
-def _summed(split: Any, outputs: int) -> RowScore:
-    if outputs == 1:
-        return lambda cells: sum(split(cells).tolist())
-    return lambda cells: split(cells).sum(axis=0)
 
 
 def _explainer(

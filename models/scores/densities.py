@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from math import hypot
+from operator import mul, sub
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,15 @@ from msgspec import Struct
 from models.arrays import Floats, Ints, require_shape
 from models.features.encoder import Encoder
 from models.features.number_terms import NumberTerms, expand
-from models.features.part import RowLayout, by_output
+from models.features.part import RowLayout, RowScore
 from models.features.rows import Rows
 from models.scores.explanation import Explanation
+from models.scores.odds import outputs_of
 
 # Rows are encoded so many cells at a time, as a category of many levels makes them wide.
 _MOST_CELLS = 1_000_000
+# Up to so many of one row, plain Python is done before NumPy has begun.
+_FEW_TERMS = 128
 
 
 def terms_with_gaps(numbers: NumberTerms, rows: Rows) -> Floats:
@@ -58,21 +63,33 @@ class DiagonalGaussians(Struct, frozen=True, dict=True):
     def explain(self, rows: Rows, classes: Ints, into: Explanation) -> None:
         into.add_terms(self.numbers, self._by_term(terms_with_gaps(self.numbers, rows), classes))
 
-    def row_split(self, layout: RowLayout, outputs: Floats) -> Callable[[Sequence[Any]], Floats]:
-        """For one row of plain numbers. `outputs` is classes × outputs, and combines the log densities."""
-        read, heights = self.numbers.row_values(layout), self.heights
-        means, curvatures = self.means, -0.5 * self.precisions
-        outputs = by_output(outputs)
+    def row_score(self, layout: RowLayout, positive: int | None) -> RowScore:
+        """The log densities of one row of plain numbers, as `outputs_of` combines them."""
+        split, pick = self.row_split(layout, positive), self.numbers.row_picker(layout)
+        if positive is None or self.means.size > _FEW_TERMS:
+            return lambda cells: split(cells).sum(axis=0)
+        order = [positive, 1 - positive]
+        means, scales = self.means[order].tolist(), np.sqrt(self.precisions[order] / 2).tolist()
+        lead = float(outputs_of(self.heights.sum(axis=1), positive)[0])
+
+        def score(cells: Sequence[Any]) -> Any:
+            values = pick(cells)
+            try:
+                own = hypot(*map(mul, map(sub, values, means[0]), scales[0]))
+                other = hypot(*map(mul, map(sub, values, means[1]), scales[1]))
+            except TypeError:  # A null.
+                return split(cells).sum()
+            return lead + (other - own) * (other + own)
+
+        return score
+
+    def row_split(self, layout: RowLayout, positive: int | None) -> Callable[[Sequence[Any]], Floats]:
+        read, curvatures = self.numbers.row_values(layout), -0.5 * self.precisions
 
         def split(cells: Sequence[Any]) -> Floats:
-            terms: Floats = read(cells) - means
-            terms *= terms
-            terms *= curvatures
-            terms += heights
-            # Only a gap makes NaN. A search of the bytes is several times quicker than `any`.
-            if 1 in (gaps := np.isnan(terms)).tobytes():
-                terms[gaps] = 0
-            return np.asarray(terms.T.dot(outputs))
+            terms: Floats = (read(cells) - self.means) ** 2 * curvatures + self.heights
+            terms[np.isnan(terms)] = 0  # Only a gap makes NaN.
+            return terms.T if positive is None else terms[positive] - terms[1 - positive]
 
         return split
 

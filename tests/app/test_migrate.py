@@ -61,7 +61,7 @@ def test_an_http_process_loads_nothing_heavy(runtime):
     )
     settings = environment({"data_dir": runtime.settings.data_dir})
     loaded = set(subprocess.check_output([sys.executable, "-c", program], env=settings, text=True).split())
-    heavy = {"alembic", "distributed", "numba", "onnx", "polars", "psycopg", "sqlglot"}
+    heavy = {"alembic", "distributed", "numba", "onnx", "polars", "psycopg", "pyarrow", "sqlglot"}
     assert "app.main" in loaded
     assert not loaded & (heavy | {"scipy.linalg", "scipy.sparse", "scipy.special", "scipy.stats"})
 

@@ -5,8 +5,6 @@ import gzip
 import io
 import json
 import random
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -294,8 +292,3 @@ def test_a_large_stream_goes_aside_and_its_answer_is_streamed(api, plane):
     price[-1] = 1e308
     refused = post(api, plane, stream_of({"price": price, "quantity": price}), explain=True)
     assert service.problem_of(refused, 422)["errors"][0]["row"] == 60_000
-
-
-def test_an_http_process_does_not_import_pyarrow_unasked():
-    check = "import sys, app.server; sys.exit('pyarrow' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from pytest import approx
 
 from app.serving.answering import answer, answer_at_once, parse, respond
 from app.serving.decoding import UsualRequest
+from app.serving.seen import Seen, one_block
 from app.serving.served import Served
 from models.packing import pack
 from tests.app.serving.general_path import (
@@ -95,6 +97,17 @@ def test_each_option_is_answered_at_once_unless_it_is_refused(name):
             assert_alike(json.loads(at_once), expected)
 
 
+@pytest.mark.parametrize("options", [{"top": 1, "explain": True}, {"threshold": 0.9, "reasons": 1}])
+def test_the_monitor_sees_rows_with_options_as_by_the_general_path(options):
+    served = served_of("numbers")
+    body, quick, slow = body_of(complete_records(served.model, 9), **options), Seen(served), Seen(served)
+    assert answer_at_once(served, body, 9, quick)
+    respond(served, parse(served, body, SETTINGS), SETTINGS, slow)
+    found, expected = (one_block([seen]).said for seen in (quick, slow))
+    assert found.classes.tolist() == expected.classes.tolist()
+    assert found.probabilities == approx(expected.probabilities)
+
+
 def test_an_explanation_that_overflows_or_is_long_is_left_to_the_general_path():
     served = served_of("words, log link")
     model = served.model
@@ -121,12 +134,14 @@ def test_a_row_with_gaps_is_answered_at_once(name):
         assert_alike(json.loads(answer_at_once(served, body, 100)), generally(served, body))
 
 
-def test_a_row_of_many_numbers_is_answered_at_once(monkeypatch):
+@pytest.mark.parametrize("name", ["numbers", "gaussian, two classes"])
+def test_a_row_of_many_numbers_is_answered_at_once(monkeypatch, name):
+    monkeypatch.setattr("models.scores.densities._FEW_TERMS", 2)
     monkeypatch.setattr("models.features.number_terms._FEW_NUMBERS", 2)
     monkeypatch.setattr("models.prediction.row_scorer._FEW_LIMITS", 2)
-    served = Served("m", 1, pack(specimen("numbers")))
+    served = Served("m", 1, pack(specimen(name)))
     (record,) = complete_records(served.model, 1)
-    body = json.dumps({"rows": [record, record | {"x": None}]}).encode()
+    body = body_of([record, record | {"x": None}], explain=True)
     assert_alike(json.loads(answer_at_once(served, body, 100)), generally(served, body))
 
 
