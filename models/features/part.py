@@ -26,7 +26,8 @@ Scores = Floats | float
 # From one row's JSON cells to a part's share of its scores, or None where a cell needs the full path.
 RowScore = Callable[[Sequence[Any]], Scores | None]
 # For a row that has a `RowScore`: each column's part of it; or a text's words, and each one's part.
-RowSplit = Callable[[Sequence[Any]], Iterable[Scores]]
+# As with `by_output`, a single output has no axis, and only then may it be a list.
+RowSplit = Callable[[Sequence[Any]], Floats | list[float]]
 RowWords = Callable[[Sequence[Any]], tuple[Sequence[str], Floats]]
 
 

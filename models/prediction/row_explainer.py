@@ -100,7 +100,7 @@ class RowExplainer:
         """Each column's contribution, on the score's own scale."""
         figures = _combined(shares[: self._count], contrast)
         for split in self._splits:
-            figures += _combined(split(cells), contrast)
+            figures += own if isinstance(own := split(cells), list) else _combined(own, contrast)
         figures.append(0.0)
         pushes = list(map(figures.__getitem__, self._whole))
         for at, source, fraction in self._rest:
