@@ -16,14 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.errors import DATABASE_TROUBLE, Problem
 from app.process.runtime import Runtime
 from app.serving.answering import MOST_BYTES_AT_ONCE, answer_as, answer_at_once, as_json, stream_answer
-from app.serving.arrow.protocol import (
-    QUERY,
-    answer_arrow,
-    first_arrow_id,
-    is_arrow,
-    stream_arrow,
-    wants_arrow,
-)
+from app.serving.arrow.media import QUERY, is_arrow, wants_arrow
+from app.serving.arrow.protocol import answer_arrow, first_arrow_id, stream_arrow
 from app.serving.cache import ModelCache
 from app.serving.canary import first_id, goes_to_canary
 from app.serving.inference import infer, inference_json, stream_inference

@@ -6,7 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from app.errors import PROBLEM_JSON, ProblemDetails
 from app.http.openapi import word_defaults
-from app.serving.arrow import protocol as arrow
+from app.serving.arrow import media as arrow
 from app.serving.schemas import PredictOptions, PredictResponse
 from app.serving.served import Served
 from models.cells.column import Column

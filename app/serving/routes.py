@@ -12,7 +12,7 @@ from app.http.openapi import DOCS_ASSETS
 from app.process.runtime import SettingsDep
 from app.registry.refs import RefPath
 from app.serving.answering import answer
-from app.serving.arrow import protocol as arrow
+from app.serving.arrow import media as arrow
 from app.serving.cache import ServedDep
 from app.serving.fast import ENDPOINT, INSTANCES, INVOCATIONS, PREDICT
 from app.serving.inference_routes import ModelReady, Ready

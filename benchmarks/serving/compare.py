@@ -22,7 +22,7 @@ from app.db.database import Database
 from app.registry import lookup
 from app.registry.publishing import draft, publish
 from app.registry.refs import LIVE, parse_ref
-from app.serving.arrow.protocol import ARROW
+from app.serving.arrow.media import ARROW
 from app.settings import Settings
 from benchmarks import data
 from benchmarks.environments import python_of, run_module

@@ -1,1 +1,1 @@
-"""/predict's rows or answers as an Arrow IPC stream. Only `protocol` is imported before the first one."""
+"""/predict's rows or answers as an Arrow IPC stream. pyarrow is not imported before the first one."""

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from app.serving.arrow.layout import END
-from app.serving.arrow.protocol import ARROW
+from app.serving.arrow.media import ARROW
 from app.serving.inference import output_types
 from app.serving.replies import Blocks, Reply
 from app.serving.served import Served

@@ -20,7 +20,7 @@ from app.http.bodies import inflate
 from app.http.limits import check_cells, too_large
 from app.serving.answering import Asked, is_quick, options_of
 from app.serving.arrow.layout import MARK, doubles_in_place, measure, read_schema
-from app.serving.arrow.protocol import QUERY
+from app.serving.arrow.media import QUERY
 from app.serving.decoding import validated
 from app.serving.replies import SMALL_BODY
 from app.serving.schemas import PredictOptions

@@ -15,7 +15,8 @@ import pytest
 from pytest import approx
 
 from app.errors import as_problem
-from app.serving.arrow.protocol import ARROW, QUERY, stream_arrow, wants_arrow
+from app.serving.arrow.media import ARROW, QUERY, wants_arrow
+from app.serving.arrow.protocol import stream_arrow
 from app.serving.seen import Seen
 from app.settings import Settings
 from tests.app.serving.general_path import (

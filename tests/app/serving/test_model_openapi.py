@@ -5,7 +5,7 @@ import polars as pl
 import schemathesis
 
 from app.http.examples import UNLABELLED
-from app.serving.arrow.protocol import ARROW
+from app.serving.arrow.media import ARROW
 from tests.support.processes import ROOT
 from tests.support.service import problem_of
 
