@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import growth, isolation, learning, monitoring, whole_job
+from benchmarks import growth, isolation, learning, monitoring, one_pass, whole_job
 from benchmarks.accuracy import compare as accuracy
 from benchmarks.fitting import compare as fitting
 from benchmarks.serving import compare as serving
@@ -20,11 +20,15 @@ PARTS = {
     "job": whole_job.run,
     "learning": learning.run,
     "monitoring": monitoring.run,
+    "one-pass": one_pass.run,
     "growth": growth.run,
+    "huge": growth.run_huge,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
+parser.add_argument(
+    "parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all but huge"
+)
 parser.add_argument("--only", default="", help="only the rows whose name holds this")
 parser.add_argument("--sms", type=Path, help="the SMS Spam Collection; by default, made-up messages")
 parser.add_argument("--data", type=Path, help="a folder of the public files named in docs/performance.md")
@@ -35,6 +39,6 @@ if unknown := set(options.parts) - set(PARTS):
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
 memory = psutil.virtual_memory().total / 2**30
 print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {memory:.0f} GiB")
-for part in options.parts or PARTS:
+for part in options.parts or [*PARTS][:-1]:
     print(f"\n## {part}\n")
     PARTS[part](options)

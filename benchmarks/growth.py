@@ -4,17 +4,20 @@ import tempfile
 import time
 from argparse import Namespace
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import psutil
+from pyarrow.parquet import ParquetWriter
 
 from benchmarks import data
 from benchmarks.report import at_most, figure, print_header, print_row
 from tests.support.service import Service
 
 CAP_MB = 2048
+HUGE = 100_000_000
 # The fit, and the smaller of its two sizes. Those that hold every row start from fewer.
 FITS: dict[str, tuple[str, dict[str, Any], int]] = {
     "Rate": ("rate", {"features": ["c0", "c1"]}, 2_000_000),
@@ -35,7 +38,8 @@ def run(options: Namespace) -> None:
         try:
             sizes = {rows * factor for *_, rows in fits.values() for factor in (1, 10)}
             datasets = {
-                rows: _upload(api, Path(scratch, "table.csv"), rows) for rows in sorted({2000, *sizes})
+                rows: upload_parquet(api, Path(scratch, "table.parquet"), rows)
+                for rows in sorted({2000, *sizes})
             }
             print_header(
                 "Job", "Rows", "Seconds", "Peak MB", "At 10× the rows, s", "Peak MB", "Growth", "Target"
@@ -51,11 +55,30 @@ def run(options: Namespace) -> None:
             api.stop()
 
 
-def _upload(api: Service, path: Path, rows: int) -> Any:
-    with path.open("wb") as file:
-        for start in range(0, rows, 500_000):
-            part = pl.DataFrame(data.table(min(500_000, rows - start), 8, 2, seed=start))
-            part.write_csv(file, include_header=not start)
+def run_huge(options: Namespace) -> None:
+    """It needs about 40 GB of disk."""
+    with tempfile.TemporaryDirectory() as scratch:
+        api = Service(Path(scratch), job_memory_mb=CAP_MB, max_upload_mb=16_384).start()
+        try:
+            dataset = upload_parquet(api, Path(scratch, "table.parquet"), HUGE)
+            Path(scratch, "table.parquet").unlink()
+            print_header(f"On {HUGE:,} rows", "Seconds", "Peak MB")
+            for name in ("Rate", "Least squares", "Logistic"):
+                if options.only in name:
+                    print_row(name, *map(figure, _job(api, dataset, *FITS[name][:2])))
+        finally:
+            api.stop()
+
+
+def upload_parquet(api: Service, path: Path, rows: int, numbers: int = 8) -> Any:
+    starts = range(0, rows, 500_000)
+    parts = (
+        pl.DataFrame(data.table(min(500_000, rows - at), numbers, 2, seed=at)).to_arrow() for at in starts
+    )
+    first = next(parts)
+    with ParquetWriter(path, first.schema, use_dictionary=["c0", "c1", "label"]) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part)
     with path.open("rb") as file:
         return api.http.post("/v1/datasets", content=file, timeout=None).raise_for_status().json()
 

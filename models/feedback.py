@@ -18,6 +18,7 @@ from models.features.extents import revise_extents
 from models.features.levels import Levels, index_levels, merge_spellings, sort_levels
 from models.features.rows import Rows
 from models.learners.learner import Feedback
+from models.learners.log_link import variance_power
 from models.learners.table import LEARNERS, who_can
 from models.model import Model, Target
 from models.notices import Notice, Refusal, Unsupported
@@ -88,10 +89,13 @@ def revise(
 
 
 def _require_held(model: Model[Any], after: Score, rows: Rows) -> None:
-    """Under a log link, taking out all that a mean rests on lowers its log by about 1, and no more."""
+    """Taking out all the counts that a mean rests on lowers its log by about 1, and no more.
+
+    The other families' curvature depends on the target, and turns negative where too much is taken out.
+    """
     before = model.fit.score
     if (
-        getattr(before, "link", None) == "log"
+        variance_power(model.fit.params) == 1
         and (before.scores(rows) - after.scores(rows) > _MOST_FALL).any()
     ):
         message = "The model cannot have learned these rows: it holds less evidence than they would take out."

@@ -52,7 +52,7 @@ def _job_request(runtime: Runtime, name: str, body: RetrainRequest) -> dict[str,
             detail = f"{name}@{live.number} was imported, so it has no request to repeat. Train it here once."
             raise Problem(409, "no_request", detail)
         fields, newest = live.request, newest_descendant(session, live.dataset)
-    if (dataset := body.dataset or (newest and newest.id)) is None:
+    if (dataset := body.dataset or (newest.id if newest else None)) is None:
         detail = (
             f"The dataset of {name}@{live.number} is deleted, and none is left that came from it. "
             'Upload one, and name it as "dataset".'

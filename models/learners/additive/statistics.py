@@ -208,7 +208,7 @@ def _class_weights(state: AdditiveState, feedback: Feedback) -> Floats:
         if classes
         else targets.weight.sum(keepdims=True)
     )
-    weights = np.asarray(sent, float) * (-1.0 if feedback.forget else 1.0)
+    weights: Floats = np.asarray(sent, float) * (-1.0 if feedback.forget else 1.0)
     weights[feedback.moved if classes else 0] += state.class_weights if classes else state.class_weights[0]
     if classes and weights.min() < -NOTHING * state.mass[0]:
         raise _never_learned("a class has fewer rows than are to be forgotten")

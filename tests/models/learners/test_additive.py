@@ -214,7 +214,7 @@ def test_a_gap_has_its_own_effect_or_else_is_no_evidence():
 
 def test_a_dates_hour_and_weekday_act_together():
     when = pd.Series(pd.date_range("2024-01-01", periods=3000, freq="h"))
-    busy = when.dt.hour.between(8, 17) & (when.dt.weekday < 5)
+    busy = when.dt.hour.between(8, 17) & (when.dt.day_of_week < 5)
     frame = pd.DataFrame({"when": when, "y": 10 * busy + np.random.default_rng(0).normal(size=3000)})
     model = fit(frame)
     assert ["weekday", "hour"] in [effect.get("calendar") for effect in LEARNER.describe(model)["effects"]]
