@@ -69,18 +69,18 @@ class Allowance:
 
 class _Kept:
     def __init__(self, load: Callable[[], Any], allowance: Allowance, overflow: Overflow | None) -> None:
-        self._load, self._allowance, self._overflow = load, allowance, overflow
-        self._recall: Callable[[], Any] | None = None
+        self._load, self._allowance, self._overflow, self._is_kept = load, allowance, overflow, False
 
     def __call__(self) -> Any:
-        if self._recall:
-            return self._recall()
-        chunk = self._load()
+        was_kept, chunk = self._is_kept, self._load()
+        if was_kept:
+            return chunk
+        # The loader is let go, and with it any earlier cache that served only this one.
         if self._allowance.take(chunk.nbytes):
-            self._recall = lambda: chunk
+            self._load, self._is_kept = lambda: chunk, True
             weakref.finalize(self, self._allowance.give_back, chunk.nbytes)
-        elif self._overflow:
-            self._recall = self._overflow(chunk)
+        elif self._overflow and (recall := self._overflow(chunk)):
+            self._load, self._is_kept = recall, True
         return chunk
 
 

@@ -211,6 +211,8 @@ def _read_each(cells: pl.Series, column: Column, source: Column | None = None) -
         except CellError as error:
             values.append(None)
             problems[at] = str(error)
+    if cells.dtype == pl.String == dtype and values == distinct.to_list():
+        return Converted(cells, [])
     codes = cells.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
     unread = codes.is_in(list(problems)).arg_true().to_list() if problems else []
     first = next(iter(problems.values()), None)

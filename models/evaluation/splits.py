@@ -59,7 +59,8 @@ class TuningFolds:
         """Each row's fold, or `count` where none holds it out."""
         if self.latest is not None:
             return np.where(ranks >= self.latest, 0, self.count)
-        return ranks % max(self.count, 1)
+        # NumPy divides whole numbers several times faster than it takes their remainder.
+        return ranks - ranks // max(self.count, 1) * max(self.count, 1)
 
 
 class Split(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -80,8 +81,11 @@ def _without(span: Span | None, gone: Span | None) -> Span | None:
 
 def measure_extents(rows: Rows) -> dict[str, Extent]:
     """Of the numbers, dates and categories."""
-    numbers = rows.numbers
-    lows, highs = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
+    count, width = rows.numbers.shape
+    # NumPy reduces a few long rows many times faster than many short ones.
+    abreast = math.gcd(count, 64)
+    long = rows.numbers.reshape(count // abreast, abreast, width)
+    lows, highs = long.min(axis=0, initial=np.inf).min(axis=0), long.max(axis=0, initial=-np.inf).max(axis=0)
     extents = {name: Extent(int(np.count_nonzero(rows.missing(name)))) for name in rows.levels}
     for name, low, high in zip(rows.number_names, lows.tolist(), highs.tolist(), strict=True):
         # The least is NaN if any cell is, so only a column with gaps is read again.

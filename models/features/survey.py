@@ -95,6 +95,7 @@ class Survey:
     numbers: ColumnMoments
     tallies: Mapping[str, Tally]
     calendars: Mapping[tuple[str, CalendarUnit], Tally]
+    target_sum: float = 0.0
 
     @classmethod
     def of(cls, columns: Sequence[Column], examples: Examples) -> Survey:
@@ -107,7 +108,10 @@ class Survey:
             if column.type == "date"
             for unit in CALENDAR
         }
-        return cls(len(rows), float(weight.sum()), ColumnMoments.of(rows.numbers, weight), tallies, calendars)
+        moments = ColumnMoments.of(rows.numbers, weight)
+        with np.errstate(over="ignore", invalid="ignore"):
+            target_sum = float(weight @ examples.targets.target)
+        return cls(len(rows), float(weight.sum()), moments, tallies, calendars, target_sum)
 
     def merge(self, other: Survey) -> Survey:
         return Survey(
@@ -116,6 +120,7 @@ class Survey:
             self.numbers.merge(other.numbers),
             _merge_each(self.tallies, other.tallies),
             _merge_each(self.calendars, other.calendars),
+            self.target_sum + other.target_sum,
         )
 
 

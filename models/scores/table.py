@@ -24,12 +24,17 @@ Group = tuple[str, ...]
 
 def find_groups(rows: Rows, columns: Sequence[str]) -> tuple[list[Group], Ints]:
     """The combinations of spellings that the rows hold, and each row's place among them."""
-    places = first = np.zeros(len(rows), np.int64)
-    for levels in (rows.levels[column] for column in columns):
-        pairs = places * (len(levels.names) + 1) + levels.codes + 1
-        _, first, places = np.unique(pairs, return_index=True, return_inverse=True)
-    if not columns:
+    places, combinations = np.zeros(len(rows), np.int64), 1
+    if not columns or not len(rows):
         return [()] if len(rows) else [], places
+    for levels in (rows.levels[column] for column in columns):
+        places = places * (len(levels.names) + 1) + (levels.codes + 1)
+        if (combinations := combinations * (len(levels.names) + 1)) > len(rows):
+            distinct, places = np.unique(places, return_inverse=True)
+            combinations = len(distinct)
+    a_row_of = np.full(combinations, -1)
+    a_row_of[places] = np.arange(len(rows))
+    first, places = a_row_of[a_row_of >= 0], (np.cumsum(a_row_of >= 0) - 1)[places]
     spelled = [
         [levels.names[code] if code >= 0 else "" for code in levels.codes[first].tolist()]
         for levels in (rows.levels[column] for column in columns)

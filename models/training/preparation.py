@@ -41,8 +41,8 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     request, layout = plan.request, plan.layout
     reads = frames.map(partial(read_frame, layout))
     size = 8 * plan.outline.rows * (len(layout.features) + 8)
-    # A larger table is read twice instead, which leaves the room to the caches that serve many passes.
-    if size <= plan.outline.memory // 16:
+    # A larger table is read twice, which costs less than setting it aside for one more pass.
+    if size <= plan.outline.memory // 5:
         reads = reads.cache()
     census = reads.map_reduce(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
@@ -59,6 +59,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
     rank, pool = rank_rows(census, layout, request.seed)
     examples = reads.map(partial(_ranked, target.index, rank)).cache()
+    del reads  # Each chunk's room now passes to `examples` as they are made.
     share = _sample_rows(plan, census.total) / census.total
     problem = LearningProblem(
         examples=examples,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,6 @@ from models.arrays import Bools, Floats, Ints, require_shape
 from models.cells.column import Column
 from models.features.category_terms import CategoryTerms
 from models.features.encoder import Encoder
-from models.features.examples import Examples
 from models.features.growth import places_in
 from models.features.levels import CALENDAR
 from models.features.part import Part
@@ -103,12 +101,7 @@ def origin_for(training: Training, encoder: Encoder, *, intercept: bool) -> Floa
     """Near the target and the numbers, so that little cancels. Counts stay counts."""
     if not intercept:
         return np.zeros(FIRST_TERM + encoder.width)
-    level = training.examples.map_reduce(_target_sum, operator.add) / training.survey.weight
-    return np.append([level, 0], centre_of(encoder))
-
-
-def _target_sum(chunk: Examples) -> float:
-    return float(chunk.targets.weight @ chunk.targets.target)
+    return np.append([training.survey.target_sum / training.survey.weight, 0], centre_of(encoder))
 
 
 def _date_gaps(encoder: Encoder) -> tuple[Ints, Floats]:
