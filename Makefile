@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install
 INSTALL := $(PIP_INSTALL) --quiet --constraint requirements.lock --editable
+# Most installed modules are never imported. The rest are compiled once, on first use.
+export PIP_COMPILE := false
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 

@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
 
 def _correct(api: Service, folder: Path) -> tuple[float, float]:
     """The median time, and the mean growth of the database, over fewer calls than pruning begins at."""
-    fields = {"params": {"l2": 0.01}, "preprocess": {"ngrams": 2}, "validation": "none"}
+    fields = {"params": {"l2": 0.01}, "ngrams": 2, "validation": "none"}
     api.train(api.upload(folder / "train.csv"), "category", "logistic_regression", name="desk", **fields)
     api.predict("desk", [{"text": "hello"}])
     rows, before = pl.read_csv(folder / "test.csv").sample(CORRECTIONS, seed=0).to_dicts(), _bytes_in_use(api)

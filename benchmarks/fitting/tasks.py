@@ -40,6 +40,11 @@ def penalised_log_loss(x: Array, y: Array, answer: Array) -> float:
     return log_loss(x, y, answer) + float(answer[1:] @ answer[1:]) / 2
 
 
+def poisson_loss(x: Array, y: Array, answer: Array) -> float:
+    scores = _scores(x, answer)
+    return float((np.exp(scores) - y * scores).sum())
+
+
 def hinge(x: Array, y: Array, answer: Array) -> float:
     standardised = answer[1:] * x.std(axis=0)
     return float(np.maximum(0, 1 - (2 * y - 1) * _scores(x, answer)).sum() + standardised @ standardised / 2)
@@ -92,7 +97,9 @@ TASKS = {
     "RBF SVM, C = 1": Task("svm", 15_000, 20, 3, {"kernel": "rbf"}, True, tolerance=2e-3),
     "RBF SVM, C = 30": Task("svm", 15_000, 20, 1.5, {"kernel": "rbf", "C": 30}, True, tolerance=2e-3),
     "Absolute loss": Task("linear_regression", 50_000, 20, 2, {"loss": "absolute"}, objective=deviations),
-    "Poisson": Task("glm", 1_000_000, 50, 2, {"family": "poisson", "l2": 0}, law=data.counts),
+    "Poisson": Task(
+        "glm", 1_000_000, 50, 2, {"family": "poisson", "l2": 0}, False, poisson_loss, law=data.counts
+    ),
     "Lasso path, tall": Task("linear_regression", 50_000, 100, 1, _LASSO, True, None, 1e-3, data.few_terms),
     "Lasso path, wide": Task("linear_regression", 200, 600, 1, _LASSO, True, None, 1e-3, data.few_terms),
 }
