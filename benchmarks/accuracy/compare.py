@@ -66,7 +66,9 @@ def _tables(api: Service, scratch: Path, folder: Path | None) -> None:
         found = json.loads(run_module(python, "benchmarks.accuracy.peers", name, folder, scratch))
         seen, unseen = (pl.read_parquet(scratch / f"{side}.parquet") for side in ("seen", "unseen"))
         task = "classification" if seen["target"].dtype == pl.String else "regression"
-        ref = api.train(seen.write_csv(), "target", "auto", task=task, validation="none")
+        ref = api.train(
+            api.upload(seen.write_csv(), header=True), "target", "auto", task=task, validation="none"
+        )
         boosting, ebm, seconds = (
             found["boosting"],
             found.get("ebm"),

@@ -28,6 +28,7 @@ LAYOUTS = [
     ),
     ("text,spam / Hi,ham / Win,spam", {"text": ["Hi", "Win"], "spam": ["ham", "spam"]}, ["header_guessed"]),
     ("2019,2020 / 5,1 / 7,9", {"2019": [5, 7], "2020": [1, 9]}, ["header_guessed"]),
+    ("0,1,y / 7,a,no / 9,b,no", {"0": [7, 9], "1": ["a", "b"], "y": ["no", "no"]}, ["header_guessed"]),
     (",,y / 1,2,a", {"column_1": [1], "column_2": [2], "y": ["a"]}, ["column_renamed"] * 2),
     ("w,w_2,w / 1,2,3", {"w": [1], "w_2": [2], "w_3": [3]}, ["column_renamed"]),
     ('"x","y" / "1",1,2 / "2",3,4', {"row_id": [1, 2], **XY}, ["row_numbers"]),
