@@ -13,7 +13,7 @@ from models.features.joining import join_examples
 from models.learners.learner import Training
 from models.solvers.objective import row_hash
 
-MOST_ROWS, _FEWEST_ROWS, _MOST_ENTRIES = 120_000, 1000, 12_000_000
+MOST_ROWS, _FEWEST_ROWS, _MOST_ENTRIES = 120_000, 1000, 9_000_000
 # Whole weights count rows while they average no more than this.
 _HEAVIEST_COUNT = 100
 
