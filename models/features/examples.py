@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,13 @@ class Targets:
 
     @classmethod
     def joined(cls, parts: Sequence[Targets]) -> Targets:
-        held = (name for name, _ in parts[0]._arrays())
-        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in held})
+        by_field = zip(*(part._arrays for part in parts), strict=True)
+        arrays: list[Any] = [None if own[0] is None else np.concatenate(own) for own in by_field]
+        return cls(*arrays)
 
-    def _arrays(self) -> list[tuple[str, Any]]:
-        return [(field.name, own) for field in fields(self) if (own := getattr(self, field.name)) is not None]
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return self.target, self.weight, self.index, self.fold, self.exposure, self.cluster
 
     @property
     def classes(self) -> Ints:
@@ -43,10 +45,11 @@ class Targets:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for _, array in self._arrays())
+        return sum(array.nbytes for array in self._arrays if array is not None)
 
     def take(self, positions: Ints | slice) -> Targets:
-        return Targets(**{name: array[positions] for name, array in self._arrays()})
+        taken: list[Any] = [None if array is None else array[positions] for array in self._arrays]
+        return Targets(*taken)
 
 
 @dataclass(frozen=True, slots=True)

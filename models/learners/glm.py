@@ -146,7 +146,9 @@ def fit(training: Training, params: GlmParams) -> Fit[GlmState]:
 def _extremes(chunk: Examples) -> Floats:
     """-least, most, and whether any has a fraction: of two chunks, the larger of each holds for both."""
     target = chunk.targets.target
-    return np.array([-target.min(initial=np.inf), target.max(initial=-np.inf), (target % 1).any()])
+    return np.array(
+        [-target.min(initial=np.inf), target.max(initial=-np.inf), (target != np.floor(target)).any()]
+    )
 
 
 def _per_unit(power: float, chunk: Encoded) -> Encoded:
@@ -171,14 +173,14 @@ def _inference(
     found.warnings += dropped_notices([terms[place] for place in np.flatnonzero(~objective.free)])
     dropped, rank = tuple(np.flatnonzero(~objective.free[1:]).tolist()), int(objective.free.sum())
     left = problem.training.survey.weight - rank
-    pearson = objective.chunks.map_reduce(
-        partial(_pearson, objective.loss, objective.origin, theta), operator.add
-    )
+    pearson, null_deviance = objective.chunks.map_reduce(
+        partial(_pearson_and_null, objective.loss, objective.origin, theta, null[0, 0]), operator.add
+    ).tolist()
     dispersion = pearson / left if left > 0 else None
     found.diagnostics |= {
         "rank": rank,
         "deviance": at.value if at else objective.evaluate(theta)[0],
-        "null_deviance": objective.evaluate(null)[0],
+        "null_deviance": null_deviance,
         "dispersion": dispersion,
     }
     if not has_hessian(objective):
@@ -204,9 +206,12 @@ def _inference(
     return GlmState(dropped, covariance.errors(covariance.roots)[:, 0] * math.sqrt(scale))
 
 
-def _pearson(loss: Any, origin: Floats, theta: Floats, chunk: Encoded) -> float:
+def _pearson_and_null(loss: Any, origin: Floats, theta: Floats, constant: float, chunk: Encoded) -> Floats:
+    """Pearson's χ², and the deviance of a constant score."""
     mean, targets = np.exp(scores_of(chunk.design, origin, theta)[0]), chunk.targets
-    return float(targets.weight @ ((targets.target - mean) ** 2 / np.maximum(mean**loss.power, 1e-300)))
+    pearson = targets.weight @ ((targets.target - mean) ** 2 / np.maximum(mean**loss.power, 1e-300))
+    null = loss.evaluate(np.full((1, len(mean)), constant), targets.target, targets.weight)[0]
+    return np.array([pearson, null])
 
 
 def _around(problem: GlmProblem, theta: Floats) -> Quadratic:
