@@ -11,38 +11,44 @@ export async function reread(dataset, options, signal) {
   location.hash = address("datasets", (await call("POST", url, undefined, signal)).id);
 }
 
+const SPELLED = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space" };
+
+/** The fields alone, filled from the options `given`. `values()` gives those that are set, for a query. */
+export function readingFields(given = {}) {
+  const start = (name) => String((name === "delimiter" && SPELLED[given[name]]) || (given[name] ?? ""));
+  function choice(name, ...options) {
+    const isListed = !start(name) || options.some((option) => [option].flat()[0] === start(name));
+    return select([["", "Work it out"], ...options, ...(isListed ? [] : [start(name)])], start(name), { name });
+  }
+  const text = (name, placeholder, more) => h("input", { name, placeholder, value: start(name), ...more });
+  const element = h(
+    "div",
+    { class: "fields" },
+    field("First row", choice("header", ["true", "Names the columns"], ["false", "Is data"])),
+    field("Column names", text("columns", "label, message")),
+    field("Separator", choice("delimiter", ...Object.values(SPELLED))),
+    field("Decimal mark", choice("decimal", ["point", "1.5"], ["comma", "1,5"])),
+    field("01/02/2024 is", choice("day_first", ["true", "1 February"], ["false", "January 2"])),
+    field("Also means empty", text("missing", "-999, unknown")),
+    field("Quote mark", choice("quote", '"', "'", "none")),
+    field("Types", text("types", "zip:category")),
+    field("Lines above the table", text("skip_rows", null, { type: "number", min: 0 })),
+    field("Sheet", text("sheet")),
+    field("Encoding", text("encoding")),
+  );
+  const controls = [...element.querySelectorAll("[name]")];
+  const values = () => Object.fromEntries(controls.filter(({ value }) => value).map(({ name, value }) => [name, value]));
+  return { element, values };
+}
+
 /** `source` is a dataset, or a file that was refused. */
 export function readingOptions(source, signal) {
-  const readAs = source.read_as;
-  const choice = (name, ...options) => select([["", "Work it out"], ...options], "", { name });
-  const text = (name, placeholder) => h("input", { name, placeholder });
+  const { element, values } = readingFields();
   const progress = h("div", { class: "stack" });
   async function readAgain() {
-    const options = [...new FormData(element)].filter(([, value]) => value);
-    if (readAs) return reread(source, options, signal);
-    const again = await sendFile(source, options, progress, signal);
+    if (source.read_as) return reread(source, values(), signal);
+    const again = await sendFile(source, values(), progress, signal);
     if (again) location.hash = address("datasets", again.id);
   }
-  const element = form(
-    readAgain,
-    h(
-      "div",
-      { class: "fields" },
-      field("First row", choice("header", ["true", "Names the columns"], ["false", "Is data"])),
-      field("Column names", text("columns", "label, message")),
-      field("Separator", choice("delimiter", "comma", "semicolon", "tab", "bar", "space")),
-      field("Decimal mark", choice("decimal", ["point", "1.5"], ["comma", "1,5"])),
-      field("01/02/2024 is", choice("day_first", ["true", "1 February"], ["false", "January 2"])),
-      field("Also means empty", text("missing", "-999, unknown")),
-      field("Quote mark", choice("quote", '"', "'", "none")),
-      field("Types", text("types", "zip:category")),
-      field("Lines above the table", h("input", { name: "skip_rows", type: "number", min: 0 })),
-      readAs?.format === "xlsx"
-        ? field("Sheet", text("sheet", readAs.sheet))
-        : field("Encoding", text("encoding", readAs?.encoding)),
-    ),
-    submit(readAs ? "Read it again, as a new dataset" : "Read it again"),
-    progress,
-  );
-  return element;
+  return form(readAgain, element, submit(source.read_as ? "Read it again, as a new dataset" : "Read it again"), progress);
 }
