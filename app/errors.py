@@ -213,6 +213,7 @@ def _field_fault(error: Mapping[str, Any]) -> Fault:
     complaint = {
         "missing": " is required",
         "extra_forbidden": " is unknown: check its spelling against /docs",
+        "string_pattern_mismatch": " holds a character that it may not, or too many or too few",
         "model_attributes_type": " must be a JSON object",
     }.get(error["type"], f": {error['msg'].removeprefix('Value error, ').rstrip('.')}")
     return Fault(column=field or None, message=f"{subject}{complaint}.")

@@ -49,9 +49,11 @@ from app.serving.watching import Watcher
 from app.settings import Settings
 from app.training.catalog import router as catalog
 from app.training.routes import router as training
+from app.training.uses import router as uses
 
 ROUTERS = [
     datasets,
+    uses,
     training,
     catalog,
     registry,

@@ -17,6 +17,11 @@ class Remedy:
         return hash((self.step, *self.set))
 
 
+def setting(**fields: Any) -> Remedy:
+    """The remedy of training with these fields. `params` and `exclude` may hold only what changes."""
+    return Remedy("train", fields)
+
+
 class Notice(Struct, frozen=True):
     """A warning, in the form that the API shows it."""
 

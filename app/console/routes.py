@@ -51,7 +51,8 @@ def console(request: Request, guard: Annotated[Guard, provided(Guard)], settings
             raise
         return _page("sign-in.html", prefix=settings.url_prefix)
     keys = "off" if principal is LOCAL_USER else "on"
-    return _page("console.html", prefix=settings.url_prefix, scope=principal.scope, keys=keys)
+    key = {"key_id": principal.key_id, "configured_key": "on" if settings.api_key else "off"}
+    return _page("console.html", prefix=settings.url_prefix, scope=principal.scope, keys=keys, **key)
 
 
 @router.get("/console/penguins.csv", dependencies=[CAN_TRAIN])

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from app.datasets.storage import dataset_folder, part_key
 from models.cells.column import ColumnFacts, ColumnType, DecimalMark, Label
@@ -125,6 +126,12 @@ class Dataset(Struct, frozen=True, kw_only=True):
     @property
     def has_originals(self) -> bool:
         return bool(self.originals)
+
+    def untold(self) -> "Dataset":
+        """As a reread would find it, had its first file come with no options."""
+        first, *later = self.originals
+        columns = [replace(column, told=Rules()) for column in self.columns]
+        return replace(self, originals=[replace(first, options={}), *later], columns=columns)
 
     def descends_from(self, dataset_id: str | None) -> bool:
         """Or is that dataset."""

@@ -103,6 +103,10 @@ class UploadOptions(RequestModel):
         return _parse_types(self.types or "")
 
 
+class RereadOptions(UploadOptions):
+    fresh: bool = Field(False, exclude=True, description="Forget the earlier options, and go by these alone.")
+
+
 def spell_list(items: Iterable[str]) -> str:
     """As the options `columns` and `missing` take it."""
     return ",".join('"' + item.replace('"', '""') + '"' if {*item} & {*',"'} else item for item in items)

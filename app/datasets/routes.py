@@ -8,7 +8,7 @@ from sqlalchemy import false, select
 
 from app.access.scopes import CAN_TRAIN
 from app.datasets.claims import Claim, discard, mark, unmark
-from app.datasets.options import UploadOptions
+from app.datasets.options import RereadOptions, UploadOptions
 from app.datasets.readers import ReadersDep
 from app.datasets.records import Dataset, dataset_of, find_dataset, unregister, unused_folders
 from app.datasets.schemas import DatasetOut, DatasetRows
@@ -65,7 +65,7 @@ async def upload_dataset(
 
 @router.post("/{dataset}/reread", status_code=201, summary="Read a dataset's files again, with other options")
 async def reread_dataset(
-    found: NamedDataset, options: Annotated[UploadOptions, Query()], runtime: RuntimeDep, response: Response
+    found: NamedDataset, options: Annotated[RereadOptions, Query()], runtime: RuntimeDep, response: Response
 ) -> DatasetOut:
     """Gives a new dataset. `types` merges with the earlier ones, and any other option replaces the old."""
     return _created(await reread(options, runtime, found), runtime, response)

@@ -9,6 +9,8 @@ from models.cells.column import ColumnType, DecimalMark, Label, LevelKind
 from models.notices import Remedy
 from models.training.columns import left_out
 
+Origin = Literal["upload", "reread", "append", "job"]
+
 
 @dataclass(frozen=True)
 class CellRules:
@@ -67,6 +69,10 @@ class DatasetOut(BaseModel):
         default=None,
         description="The dataset that this one comes from by `reread` or `append`. It may be gone.",
     )
+    origin: Origin = Field(default="upload", description="What made it.")
+    options: dict[str, str | int | bool] | None = Field(
+        default=None, description="Those that it was read with. Null where it has no file to read again."
+    )
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -79,11 +85,19 @@ class DatasetOut(BaseModel):
             columns=[DatasetColumn.of(summary) for summary in dataset.columns],
             read_as=dataset.read_as,
             parent=dataset.ancestors[-1] if dataset.ancestors else None,
+            origin=_origin(dataset),
+            options=dataset.originals[0].options if dataset.has_originals else None,
             warnings=[
                 DatasetWarning(code=w.code, message=w.message, column=w.column, remedy=w.remedy or None)
                 for w in dataset.warnings
             ],
         )
+
+
+def _origin(dataset: Dataset) -> Origin:
+    if dataset.ancestors:
+        return "append" if dataset.shared else "reread"
+    return "upload" if dataset.read_as else "job"
 
 
 class DatasetRows(BaseModel):

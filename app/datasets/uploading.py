@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from app.datasets.claims import Claim, discard, mark, unmark
 from app.datasets.dataset import Dataset
 from app.datasets.limits import TooLarge
-from app.datasets.options import UploadOptions
+from app.datasets.options import RereadOptions, UploadOptions
 from app.datasets.readers import Readers
 from app.datasets.receiving import Received, receive
 from app.datasets.records import register
@@ -43,7 +43,7 @@ async def upload_written(write: Callable[[Path], UploadOptions], runtime: Runtim
         return await _make(runtime, claim, "ingest", await run_in_threadpool(write, claim.folder / "upload"))
 
 
-async def reread(options: UploadOptions, runtime: Runtime, parent: Dataset) -> Dataset:
+async def reread(options: RereadOptions, runtime: Runtime, parent: Dataset) -> Dataset:
     if not parent.has_originals:
         detail = (
             f"The dataset {quoted(parent.name)} has no file to read again: a job made it, or its rows were "
@@ -51,7 +51,7 @@ async def reread(options: UploadOptions, runtime: Runtime, parent: Dataset) -> D
         )
         raise Problem(409, "no_original", detail)
     async with _claimed(runtime) as claim:
-        return await _make(runtime, claim, "reread", options, parent)
+        return await _make(runtime, claim, "reread", options, parent.untold() if options.fresh else parent)
 
 
 @asynccontextmanager

@@ -24,6 +24,7 @@ from app.registry.tables import Alias, Event, ModelName, Version
 from models.model import Model
 from models.notices import Notice
 from models.prediction.points import card_of
+from models.training.remedies import with_whole_remedy
 
 
 def model_out(session: Session, ref: Ref) -> ModelOut:
@@ -50,7 +51,7 @@ def version_out(session: Session, version: Version, model: Model[Any]) -> ModelO
         validation=assessment.validation,
         metrics=assessment.metrics,
         diagnostics=model.fit.diagnostics,
-        warnings=[ModelWarning.of(notice) for notice in notices],
+        warnings=[ModelWarning.of(with_whole_remedy(notice, version.request)) for notice in notices],
         leaderboard=assessment.leaderboard,
         learning_curve=assessment.learning_curve,
     )

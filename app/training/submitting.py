@@ -9,7 +9,7 @@ from app.registry import lookup
 from app.registry.refs import check_name
 from app.settings import MEGABYTE
 from app.training.schemas import IF_BETTER, TrainRequest
-from models.notices import Refusal
+from models.notices import Refusal, setting
 from models.training.plan import plan
 
 
@@ -20,7 +20,7 @@ def job_request(runtime: Runtime, name: str, body: TrainRequest) -> dict[str, An
             f'"promote": "{IF_BETTER}" compares on held-out rows, and "validation" is "none". '
             'Train with validation, or set "promote" to true or false.'
         )
-        raise Refusal("needs_validation", message, "promote")
+        raise Refusal("needs_validation", message, "promote", remedy=setting(validation={}))
     with runtime.database.read() as session:
         dataset, live = find_dataset(session, body.dataset), lookup.live_number(session, name)
     plan(body, dataset.facts, runtime.settings.job_memory_mb * MEGABYTE)

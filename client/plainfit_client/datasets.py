@@ -27,6 +27,8 @@ class Dataset:
     warnings: list[Notice]
     _transport: Transport = field(repr=False, compare=False)
     parent: str | None = field(default=None, repr=False)
+    origin: str = field(default="upload", repr=False)
+    options: dict[str, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, transport: Transport, answer: dict[str, Any]) -> Self:
@@ -51,6 +53,10 @@ class Dataset:
     def append(self, data: FilePath | Table, **options: Any) -> "Dataset":
         """A new dataset of the same name: these rows, then those of `data`."""
         return upload(self._transport, data, options, self)
+
+    def uses(self) -> dict[str, Any]:
+        """The `models` that were trained on it, and the unfinished `jobs` that read it."""
+        return dict(self._transport.get(path_of("datasets", self.id, "uses")))
 
     def delete(self) -> None:
         self._transport.send("DELETE", path_of("datasets", self.id))

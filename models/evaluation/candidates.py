@@ -11,7 +11,7 @@ from pydantic import Field
 from models.evaluation.metrics import Metric, metrics_of
 from models.evaluation.progress import Progress
 from models.features.encoder import Encoding
-from models.learners.learner import MOST_ROWS_PROPOSED, Learner, Outline, Params, Training, Turn
+from models.learners.learner import MOST_ROWS_PROPOSED, Learner, Outline, Params, Training, Turn, offered
 from models.learners.table import LEARNERS
 from models.model import Fit, Target
 from models.notices import Refusal
@@ -20,7 +20,12 @@ from models.notices import Refusal
 class AutoParams(Params):
     """The options of `auto`."""
 
-    time_limit: float = Field(300, gt=0, description="Seconds that the search may take.")
+    time_limit: float = Field(
+        300,
+        gt=0,
+        description="Seconds that the search may take.",
+        json_schema_extra=offered("Seconds to search for"),
+    )
     metric: Metric | None = Field(None, description="What to choose by. By default `log_loss` or `rmse`.")
 
 

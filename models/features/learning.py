@@ -19,7 +19,7 @@ from models.features.rows import number_names
 from models.features.survey import ColumnMoments, Survey, Tally
 from models.features.word_terms import WordTerms
 from models.features.words import is_pair
-from models.notices import Refusal
+from models.notices import Refusal, setting
 
 
 def learn_encoder(
@@ -65,7 +65,7 @@ def _number_terms(columns: Sequence[Column], survey: Survey, column_type: str) -
         message = (
             f'Column "{name}" holds numbers too large to square. Rescale it, or leave it out with "exclude".'
         )
-        raise Refusal("overflow", message, name)
+        raise Refusal("overflow", message, name, remedy=setting(exclude=[name]))
     return NumberTerms(names, mean, mean, spread, unit=unit)
 
 

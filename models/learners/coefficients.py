@@ -16,7 +16,7 @@ from models.cells.values import listed
 from models.features.category_terms import CategoryTerms
 from models.features.part import Part, Term
 from models.model import Target
-from models.notices import Notice
+from models.notices import Notice, setting
 from models.scores.linear import LinearScore
 
 INTERCEPT = Term("(intercept)", ())
@@ -110,6 +110,10 @@ def with_test(
     return replace(coefficient, statistic=statistic, p_value=p_value)
 
 
+# A penalised fit has no standard errors.
+TUNED_PENALTY = setting(params={"l2": "auto"}, errors=None)
+
+
 def name_terms(terms: Sequence[Term]) -> str:
     return listed([term.name for term in terms])
 
@@ -123,7 +127,7 @@ def dropped_notices(terms: Sequence[Term]) -> list[Notice]:
         else f"The terms before it determine {name_terms(terms)} exactly, so it was dropped and has no"
     )
     way_out = ' coefficient. Use "exclude" to choose which column goes, or "l2" to keep all.'
-    return [Notice("collinear", message + way_out, terms[0].columns[0])]
+    return [Notice("collinear", message + way_out, terms[0].columns[0], TUNED_PENALTY)]
 
 
 def too_wide_notice(unknowns: int, limit: int) -> Notice:
@@ -131,4 +135,4 @@ def too_wide_notice(unknowns: int, limit: int) -> Notice:
         f"With {unknowns:,} weights, past the limit of {limit:,}, this fit gives no standard errors and does"
         ' not look for dependent terms. So many weights usually predict better with "l2": "auto".'
     )
-    return Notice("no_inference", message)
+    return Notice("no_inference", message, None, TUNED_PENALTY)

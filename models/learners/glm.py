@@ -23,6 +23,7 @@ from models.features.examples import Encoded, Examples
 from models.features.part import target_too_large
 from models.learners.coefficients import (
     INTERCEPT,
+    TUNED_PENALTY,
     dropped_notices,
     list_coefficients,
     name_terms,
@@ -190,7 +191,7 @@ def _inference(
             f"The target is 0 in every row that {name_terms(diverging)} sets apart, so the likeliest"
             ' mean there is 0, and no finite coefficient gives it. Merge rare levels, or set "l2" to "auto".'
         )
-        found.warnings.append(Notice("partial_separation", message, diverging[0].columns[0]))
+        found.warnings.append(Notice("partial_separation", message, diverging[0].columns[0], TUNED_PENALTY))
     if dispersion is None or not found.diagnostics["converged"]:
         return GlmState(dropped)
     # The deviance's Hessian is twice the information. A sandwich has the same factor in its filling.

@@ -40,6 +40,11 @@ class Params(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+def offered(title: str, when: dict[str, list[str]] | None = None, /, **choices: str) -> dict[str, Any]:
+    """Marks a main param, which forms offer: its title, those of its choices, and what others must be."""
+    return {"x-offered": {"title": title, "when": when or {}, "choices": choices}}
+
+
 OwnParams = TypeVar("OwnParams", bound=Params)
 
 

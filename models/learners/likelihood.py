@@ -17,7 +17,7 @@ from models.features.examples import Encoded
 from models.learners.learner import Training
 from models.learners.penalised import GlmProblem
 from models.learners.report import FitReport
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, setting
 from models.solvers.curvature import Hessian, loss_hessian
 from models.solvers.descent import has_hessian
 from models.solvers.families import Family
@@ -140,7 +140,9 @@ def sandwich(
         clusters, rows, rank = len(sums), training.survey.rows, int(root.any(axis=0).sum())
         if clusters < 2:
             raise Refusal(
-                "too_few_clusters", 'Clustered errors need two clusters or more. Leave out "errors".'
+                "too_few_clusters",
+                'Clustered errors need two clusters or more. Leave out "errors".',
+                remedy=setting(errors=None),
             )
         meat = sums.T @ sums * (clusters / (clusters - 1) * (rows - 1) / max(rows - rank, 1))
         found.diagnostics["clusters"] = clusters

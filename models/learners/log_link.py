@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from models.features.examples import Targets
 from models.learners.learner import Outline, Params
 from models.model import Target
-from models.notices import Refusal
+from models.notices import Refusal, setting
 
 _POWERS, _TWEEDIE_POWER = {"poisson": 1.0, "gamma": 2.0}, 1.5
 # A whole target past this is more likely an amount than a count.
@@ -78,6 +78,8 @@ def require_in_range(
             row = int(rows.index[rows.target.argmin()]) + 1
             raise Refusal("invalid_value", f'Row {row}, column "{name}": {needs}.', name, row)
         way_out = 'Set "family" to "tweedie".' if least == 0 else "Use a model without one, or mend the rows."
-        raise Refusal("wrong_target_type", f'{needs}, and "{name}" falls to {least:g}. {way_out}', name)
+        message = f'{needs}, and "{name}" falls to {least:g}. {way_out}'
+        remedy = setting(params={"family": "tweedie"}) if least == 0 else None
+        raise Refusal("wrong_target_type", message, name, remedy=remedy)
     if most == 0:
         raise Refusal("wrong_target_type", f'"{name}" is 0 in every row, so it has no rate to fit.', name)

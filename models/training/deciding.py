@@ -11,7 +11,7 @@ from models.evaluation.thresholds import cheapest_threshold, confusion_at
 from models.evaluation.validation import Validated
 from models.learners.table import LEARNERS
 from models.model import Costs, Model, PointScale, Target
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, Remedy, setting
 from models.prediction.decisions import log_odds_factor, positive_of
 from models.training.request import AUTO, ByCosts, TrainingRequest
 
@@ -28,26 +28,26 @@ def check_deciding(request: TrainingRequest, classes: int) -> None:
         if classes != 2:
             instead = f"has {classes:,}" if classes else "is taken as a number"
             message = f'"{field}" needs two classes, and "{request.target}" {instead}. Leave it out.'
-            raise Refusal("needs_two_classes", message, field)
+            raise Refusal("needs_two_classes", message, field, remedy=setting(**{field: None}))
         if request.validation == "none" and request.algorithm != AUTO and LEARNERS[request.algorithm].margins:
-            raise _no_probabilities(field)
+            raise _no_probabilities(field, setting(validation={}))
     if isinstance(request.threshold, ByCosts) and request.validation == "none":
-        raise _nothing_held_out('Leave out "validation": "none"')
+        raise _nothing_held_out('Leave out "validation": "none"', setting(validation={}))
 
 
-def _no_probabilities(field: str) -> Refusal:
+def _no_probabilities(field: str, remedy: Remedy | None = None) -> Refusal:
     message = (
         f'"{field}" needs probabilities, and an svm or perceptron has them only from held-out rows. '
         "Train it with validation, or use logistic_regression."
     )
-    return Refusal("needs_validation", message, field)
+    return Refusal("needs_validation", message, field, remedy=remedy)
 
 
-def _nothing_held_out(way_out: str) -> Refusal:
+def _nothing_held_out(way_out: str, remedy: Remedy | None = None) -> Refusal:
     message = (
         f'A threshold is chosen by "costs" on held-out rows of both classes. {way_out}, or give a number.'
     )
-    return Refusal("needs_validation", message, "threshold")
+    return Refusal("needs_validation", message, "threshold", remedy=remedy)
 
 
 def decided(
@@ -88,7 +88,7 @@ def deciding_notices(
             '"class_weight" shifts the probabilities, so the points do not stand for the odds that "points" '
             'names. Leave it out, and set "threshold" to favour a class.'
         )
-        yield Notice("points_not_calibrated", message)
+        yield Notice("points_not_calibrated", message, None, setting(class_weight=None))
     if target.threshold is None or validated is None or not isinstance(validated.summary, ClassSummary):
         return
     summary = validated.summary

@@ -17,7 +17,7 @@ from models.features.examples import Examples
 from models.features.levels import index_levels
 from models.learners.learner import Errors, Outline, require_memory
 from models.model import Fit
-from models.notices import Notice, Refusal, Remedy
+from models.notices import Notice, Refusal, Remedy, setting
 from models.roles import Roles
 from models.scores.linear import LinearScore
 from models.training.columns import Catalog, as_type
@@ -95,13 +95,14 @@ def check_inference(
     """For a named algorithm. `auto` applies these to whichever candidates take them."""
     learner = candidate.learner
     if request.reference and learner.infers is None:
-        raise Refusal("unused_param", f'"reference" is for {_WHO_INFERS}. Leave it out.', "reference")
+        message = f'"reference" is for {_WHO_INFERS}. Leave it out.'
+        raise Refusal("unused_param", message, "reference", remedy=setting(reference={}))
     if request.errors and not (learner.infers and learner.infers(candidate.params)):
         message = (
             f"Only {_WHO_INFERS} have standard errors, and only without a penalty. "
             'Set "l2" to 0, or leave out "errors".'
         )
-        raise Refusal("unused_param", message, "errors")
+        raise Refusal("unused_param", message, "errors", remedy=setting(errors=None))
     if cluster:
         needed = 32 * cluster.distinct * outline.terms * max(outline.classes - 1, 1)
         require_memory(

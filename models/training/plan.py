@@ -14,11 +14,12 @@ from models.features.number_terms import count_monomials
 from models.learners.learner import Outline, require_memory
 from models.learners.table import LEARNERS
 from models.model import Task
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, setting
 from models.roles import NO_ROLES, Roles, weight_faults
 from models.training.columns import Catalog, as_type, choose_features, faint_columns
 from models.training.deciding import check_deciding
 from models.training.inference import check_inference, cluster_of, errors_of, exposure_of, references_of
+from models.training.remedies import completing_remedies
 from models.training.request import AUTO, TrainingRequest
 from models.training.targets import (
     as_target,
@@ -71,6 +72,11 @@ class Plan:
 
 
 def plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) -> Plan:
+    with completing_remedies(request):
+        return _plan(request, facts, memory)
+
+
+def _plan(request: TrainingRequest, facts: Sequence[ColumnFacts], memory: int) -> Plan:
     catalog = Catalog(facts, request.types)
     task, inferred = choose_task(request, catalog.find(request.target, "target"))
     target = as_target(catalog.find(request.target, "target"), task)
@@ -139,7 +145,7 @@ def _count_classes(request: TrainingRequest, target: ColumnFacts, task: Task) ->
         for field in ("positive", "class_weight"):
             if getattr(request, field) is not None:
                 message = f'"{field}" is about classes, and this is a regression. Leave it out.'
-                raise Refusal("contradictory_request", message)
+                raise Refusal("contradictory_request", message, remedy=setting(**{field: None}))
         return 0
     named = named_classes(request, target.column)
     if target.distinct < 2 and not named:
@@ -176,7 +182,7 @@ def _separators(
     if validation == "none":
         if request.learning_curve:
             message = '"learning_curve" needs held-out rows. Leave out "validation": "none", or the curve.'
-            raise Refusal("contradictory_request", message)
+            raise Refusal("contradictory_request", message, remedy=setting(learning_curve=False))
         return None, None
     if validation.group is not None:
         facts = _separator(catalog, validation.group, "validation.group", target, validation.folds or 2)
@@ -217,7 +223,7 @@ def _check_features(request: TrainingRequest, outline: Outline) -> None:
         if facts.missing == facts.rows:
             name = facts.column.name
             message = f'Column "{name}" is empty, so "missing": "drop" would leave no rows. Leave it out.'
-            raise Refusal("no_rows", message, name)
+            raise Refusal("no_rows", message, name, remedy=setting(exclude=[name]))
     degree = request.polynomial
     if degree > 1 and (terms := count_monomials(len(outline.of_type("number")), degree)):
         way_out = 'Lower "polynomial", or name fewer "features".'

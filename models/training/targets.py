@@ -7,7 +7,7 @@ from models.cells.values import CellError, cell_reader, listed, quoted
 from models.features.levels import index_levels, merge_spellings
 from models.learners.table import LEARNERS
 from models.model import Target, Task
-from models.notices import Notice, Refusal, Remedy
+from models.notices import Notice, Refusal, Remedy, setting
 from models.training.columns import FEWEST_IDENTIFIERS, as_type, is_identifier, varies_too_little
 from models.training.request import AUTO, TrainingRequest
 
@@ -43,7 +43,7 @@ def _task_of(request: TrainingRequest, target: ColumnFacts) -> tuple[Task, list[
             message = (
                 f'{request.algorithm} is for {task}, and "task" says {request.task}. Change one of them.'
             )
-            raise Refusal("contradictory_request", message)
+            raise Refusal("contradictory_request", message, remedy=setting(task=None))
         return task, []
     if request.task:
         return request.task, []
@@ -82,7 +82,7 @@ def as_target(facts: ColumnFacts, task: Task) -> ColumnFacts:
                 f'The target "{name}" holds {holds}, and a regression predicts numbers. '
                 "Choose a column of numbers, or a classifier such as logistic_regression."
             )
-            raise Refusal("wrong_target_type", message, name)
+            raise Refusal("wrong_target_type", message, name, remedy=setting(algorithm=AUTO, task=None))
         if varies_too_little(facts):
             message = f'The values of the target "{name}" differ by amounts too small to square. Rescale it.'
             raise Refusal("underflow", message, name)
@@ -96,7 +96,8 @@ def as_target(facts: ColumnFacts, task: Task) -> ColumnFacts:
             f"to be classes (at most {MOST_CLASSES:,}, with several rows each). "
             f"{way_out}, or group its values."
         )
-        raise Refusal("too_many_classes", message, name)
+        remedy = setting(algorithm=AUTO, task="regression") if facts.column.holds == "number" else None
+        raise Refusal("too_many_classes", message, name, remedy=remedy)
     return as_type(facts, "category")
 
 
@@ -137,7 +138,7 @@ def one_class(name: str, left_out: str = "") -> Refusal:
 
 def not_two_classes(name: str, count: int) -> Refusal:
     message = f'"positive" is for two classes, and "{name}" has {count}. Leave it out.'
-    return Refusal("needs_two_classes", message, name)
+    return Refusal("needs_two_classes", message, name, remedy=setting(positive=None))
 
 
 def weigh_classes(request: TrainingRequest, target: Target, totals: Sequence[float]) -> dict[str, float]:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from models.chunks import one_blas_thread
@@ -14,7 +15,7 @@ from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
 from models.evaluation.validation import Validated
 from models.model import Model
-from models.notices import Notice
+from models.notices import Notice, Remedy, setting
 from models.training.assessment import (
     Scheme,
     assessment_of,
@@ -31,6 +32,7 @@ from models.training.methods import Method
 from models.training.plan import Plan
 from models.training.preparation import Prepared, prepare
 from models.training.reading import Frames
+from models.training.remedies import completing_remedies
 
 _READING = 0.1
 _MOST_TERMS_FOR_ONE_THREAD = 500
@@ -53,7 +55,7 @@ def train(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) ->
 def train_with_evidence(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Trained:
     # On small products BLAS's own threads gain little, and on a busy machine they cost severalfold.
     narrow = plan.outline.terms <= _MOST_TERMS_FOR_ONE_THREAD
-    with one_blas_thread() if narrow else nullcontext():
+    with one_blas_thread() if narrow else nullcontext(), completing_remedies(plan.request):
         return _train(plan, frames, Progress.reporting_to(progress))
 
 
@@ -106,11 +108,15 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
             ),
             *doubts,
             *deciding_notices(plan.request, target, validated),
-            *method.warnings(),
+            *(replace(cut, remedy=_more_time(plan)) for cut in method.warnings()),
         ),
     )
     require_probabilities(plan.request, model)
     return Trained(model, method, scheme, validated)
+
+
+def _more_time(plan: Plan) -> Remedy | UnsetType:
+    return setting(params={"time_limit": 4 * plan.search.time_limit}) if plan.search else UNSET
 
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:

@@ -11,7 +11,7 @@ import chardet
 
 from app.datasets.reading.source import Reading
 from app.settings import MEGABYTE
-from models.notices import Refusal
+from models.notices import Refusal, Remedy
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_PLAIN = re.compile(rb"[\0\x80-\xff]")
@@ -75,7 +75,8 @@ def wrong_encoding(encoding: str, error: UnicodeError) -> Refusal:
         f"The file is binary, or is not {encoding} text throughout: it has a stray byte{near}. "
         "Pass its encoding, such as encoding=cp1252, or save it as UTF-8."
     )
-    return Refusal("wrong_encoding", message)
+    remedy = Remedy("reread", {"encoding": "cp1252"}) if near and encoding == "utf-8" else None
+    return Refusal("wrong_encoding", message, remedy=remedy)
 
 
 def not_text() -> Refusal:

@@ -12,7 +12,7 @@ from itertools import islice
 
 from app.datasets.options import NO_QUOTE, UploadOptions
 from app.datasets.reading.header import kind_of
-from models.notices import Refusal
+from models.notices import Refusal, Remedy
 
 # In the order of preference: a comma is the likeliest to be a part of a cell.
 _DELIMITERS = "\t;|,"
@@ -83,7 +83,9 @@ def records_of(lines: Sequence[str], dialect: Dialect, *, is_whole: bool) -> Ite
             wasted += seen - done
             if wasted > 20 * len(lines):
                 message = "The quotes in this file do not pair up. Pass quote=none to read them as text."
-                raise Refusal("unpaired_quotes", message) from error
+                raise Refusal(
+                    "unpaired_quotes", message, remedy=Remedy("reread", {"quote": "none"})
+                ) from error
             done += 1
             yield _mended(lines[done - 1], dialect, done)
 

@@ -77,7 +77,8 @@ def refuse_contradictions(reading: Reading, column: Column, evidence: Evidence) 
             f"{_shown(column, day)} has the day first, but {quoted(month.text)} in row {month.row} has the "
             "month first. Write them alike, or pass day_first=true or day_first=false."
         )
-        raise Refusal("mixed_date_orders", message, column.name, day.row)
+        remedy = Remedy("reread", {"day_first": True})
+        raise Refusal("mixed_date_orders", message, column.name, day.row, remedy)
 
 
 def warn_of_unread(reading: Reading, column: Column, unread: Unread, present: int) -> None:
@@ -86,7 +87,7 @@ def warn_of_unread(reading: Reading, column: Column, unread: Unread, present: in
     fault = f"{_place(column, unread.first_row)}: {unread.problem}"
     if not present and reading.options.types:
         message = f"{fault} Nor is any other cell of this column. Change or leave out the option types."
-        raise Refusal("wrong_type", message, column.name, unread.first_row)
+        raise Refusal("wrong_type", message, column.name, unread.first_row, _retyping(column, "category"))
     cells = "It was" if unread.count == 1 else f"{unread.count:,} such cells were"
     message = (
         f"{fault} {cells} read as missing. Pass missing= to name markers of an empty cell, or "

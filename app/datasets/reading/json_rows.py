@@ -19,7 +19,7 @@ from app.datasets.reading.layout import HEAD_ROWS, find_layout
 from app.datasets.reading.source import Reading, Source, frame_of, no_rows, typed_cells
 from app.settings import MEGABYTE
 from models.cells.values import quoted
-from models.notices import Refusal
+from models.notices import Refusal, Remedy
 
 Records = Callable[[], Iterable[Any]]
 
@@ -90,7 +90,7 @@ def _parse(text: bytes, line: int) -> Any:
         is_comment = error.doc.startswith(("```", "//", "/*", "#"), error.pos)
         cause = "it has no comments or Markdown fences" if is_comment else error.msg
         message = f"{place} is not valid JSON: {cause}. Mend it, or pass format=csv if it is not JSON."
-        raise Refusal("invalid_json", message) from error
+        raise Refusal("invalid_json", message, remedy=Remedy("reread", {"format": "csv"})) from error
     except (RecursionError, ValueError) as error:
         raise Refusal("invalid_json", "The JSON is nested too deeply, or a number is too long.") from error
 

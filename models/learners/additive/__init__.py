@@ -26,7 +26,7 @@ from models.learners.learner import Influence, Learner, Outline, Proposal, Train
 from models.learners.log_link import check_target, family_proposed
 from models.learners.report import FitReport, report, search_cut_short, stopped_short
 from models.model import Fit, Model
-from models.notices import Refusal, Unsupported
+from models.notices import Refusal, Unsupported, setting
 from models.scores.linear import LinearScore
 from models.scores.shapes import responses
 from models.solvers.families import Family, Squared
@@ -42,7 +42,8 @@ _FEWEST_ROWS, _MOST_COLUMNS = 50, 500
 def check(outline: Outline, params: AdditiveParams) -> None:
     if outline.classes > MOST_CLASSES:
         message = f"additive takes up to {MOST_CLASSES} classes, and there are {outline.classes:,}."
-        raise Refusal("too_many_classes", f"{message} Use logistic_regression.")
+        remedy = setting(algorithm="logistic_regression")
+        raise Refusal("too_many_classes", f"{message} Use logistic_regression.", remedy=remedy)
     for fault in _contradictions(outline, params):
         raise Refusal("contradictory_request", fault)
     if params.family not in ("auto", "gaussian"):

@@ -24,7 +24,7 @@ from models.learners.additive.basis import Basis, Direction, is_pair, most_dense
 from models.learners.additive.effects import centred, rough_importance
 from models.learners.additive.pairs import MOST_PAIRS, Pair, PairSearch, Single
 from models.learners.additive.sampling import Sample
-from models.learners.learner import Training
+from models.learners.learner import Training, offered
 from models.learners.log_link import LogLinkParams, family_for, require_in_range, variance_power
 from models.links import inverse_link
 from models.model import Target
@@ -54,12 +54,20 @@ class AdditiveParams(LogLinkParams):
         | Annotated[
             list[Annotated[list[str], Field(min_length=2, max_length=2)]], Field(max_length=MOST_PAIRS)
         ]
-    ) = Field("auto", description='Columns that act together: "auto" finds them, 0 has none, or list them.')
+    ) = Field(
+        "auto",
+        description='Columns that act together: "auto" finds them, 0 has none, or list them.',
+        json_schema_extra=offered(
+            "Pairs of columns", **{"auto": "Find those that act together", "0": "None"}
+        ),
+    )
     monotone: dict[str, Direction] = Field(
         {}, description="Number columns along which the score may only rise, or only fall."
     )
     shape: Literal["lines", "steps"] = Field(
-        "lines", description="A number's effect is a broken line, or a few steps, as on a scorecard."
+        "lines",
+        description="A number's effect is a broken line, or a few steps, as on a scorecard.",
+        json_schema_extra=offered("Effect of a number", lines="A curve", steps="A few steps"),
     )
     family: Literal["auto", "gaussian", "poisson", "gamma", "tweedie"] = Field(
         "auto", description="For a regression. All but `gaussian` have the log link, as in `glm`."

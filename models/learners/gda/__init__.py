@@ -8,6 +8,7 @@ from operator import add
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 from pydantic import Field
 
@@ -26,13 +27,14 @@ from models.learners.learner import (
     Proposal,
     Training,
     Updated,
+    offered,
     require_memory,
 )
 from models.learners.report import FitReport
 from models.learners.report import not_tuned as not_tuned
 from models.learners.report import search_cut_short as search_cut_short
 from models.model import Fit, Model, Target
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, setting
 from models.scores.gaussian import GaussianScore
 from models.scores.linear import LinearScore
 from models.solvers.grid_search import Grid, Tuning, search_grid
@@ -52,10 +54,12 @@ class GdaParams(Params):
     covariance: Literal["shared", "per_class"] = Field(
         "shared",
         description="One covariance for all classes, which is linear, or one each, which is quadratic.",
+        json_schema_extra=offered("Covariance", shared="One for all classes", per_class="One for each class"),
     )
     shrinkage: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = Field(
         0.0,
         description="How far the covariance is pulled to its diagonal. `auto` chooses by cross-validation.",
+        json_schema_extra=offered("Shrinkage"),
     )
 
 
@@ -65,7 +69,7 @@ def check(outline: Outline, params: GdaParams) -> None:
             f'"gda" takes numbers, dates and categories, and "{facts.column.name}" is text.'
             ' Leave it out with "exclude", or use "naive_bayes" or "logistic_regression".'
         )
-        raise Refusal("unsuited_column", message, facts.column.name)
+        raise Refusal("unsuited_column", message, facts.column.name, remedy=setting(algorithm="naive_bayes"))
     require_room(outline.terms, outline.classes, params, outline.memory)
 
 
@@ -128,7 +132,8 @@ def _singularities(discriminant: Discriminant, target: Target) -> Iterator[Notic
     ):
         if columns:
             message = f"The covariance is singular: terms of {listed(columns)} {cause}"
-            yield Notice("singular_covariance", message, columns[0] if len(columns) == 1 else None)
+            remedy = setting(params={"shrinkage": "auto"}) if floored in cause else UNSET
+            yield Notice("singular_covariance", message, columns[0] if len(columns) == 1 else None, remedy)
 
 
 def describe(model: Model[Statistics]) -> dict[str, Any]:

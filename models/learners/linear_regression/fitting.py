@@ -16,8 +16,8 @@ from models.arrays import Floats
 from models.features.encoder import Encoder
 from models.features.examples import Encoded, Targets
 from models.features.part import target_too_large, term_too_large
-from models.learners.coefficients import dropped_notices, too_wide_notice
-from models.learners.learner import Params, Training, require_memory
+from models.learners.coefficients import TUNED_PENALTY, dropped_notices, too_wide_notice
+from models.learners.learner import Params, Training, offered, require_memory
 from models.learners.linear_regression.statistics import (
     Leverage,
     LinearRegressionState,
@@ -72,12 +72,18 @@ class LinearRegressionParams(Params):
     noise_variance: Variance | None = Field(
         None, description="σ², the variance of the target about the line. It goes with prior_variance."
     )
-    intercept: bool = Field(True, description="False sends the fit through the origin.")
+    intercept: bool = Field(
+        True,
+        description="False sends the fit through the origin.",
+        json_schema_extra=offered("Fit an intercept"),
+    )
     solver: Literal["auto", "gd", "sgd"] = Field(
         "auto", description="The fastest exact solver, gradient descent, or stochastic gradient descent."
     )
     loss: Literal["squared", "absolute"] = Field(
-        "squared", description='"absolute" fits the median instead of the mean, for data with outliers.'
+        "squared",
+        description='"absolute" fits the median instead of the mean, for data with outliers.',
+        json_schema_extra=offered("Aim at", squared="The mean", absolute="The median"),
     )
 
     @model_validator(mode="after")
@@ -223,7 +229,7 @@ def _assess(solved: Solved, intercept: bool, found: FitReport) -> Noise | None:
             f"{rows:g} rows, counted by weight, are too few to measure the noise about {rank} coefficients,"
             ' so there are no standard errors. Add rows, use fewer terms, or set "l2".'
         )
-        found.warnings.append(Notice("no_inference", message))
+        found.warnings.append(Notice("no_inference", message, None, TUNED_PENALTY))
         return None
     slopes = rank - intercept
     f = max(total - squares, 0) / slopes / (squares / left) if slopes and squares else None

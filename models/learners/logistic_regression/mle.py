@@ -13,7 +13,13 @@ from msgspec import Struct
 from models.arrays import Bools, Floats
 from models.features.examples import Encoded
 from models.features.part import Term
-from models.learners.coefficients import INTERCEPT, dropped_notices, name_terms, too_wide_notice
+from models.learners.coefficients import (
+    INTERCEPT,
+    TUNED_PENALTY,
+    dropped_notices,
+    name_terms,
+    too_wide_notice,
+)
 from models.learners.likelihood import Covariance, independent_terms
 from models.learners.penalised import GlmProblem, Solver
 from models.learners.report import FitReport
@@ -63,7 +69,7 @@ def fit_mle(
             "The classes are completely separable, so no maximum-likelihood fit exists: the weights would"
             ' grow without end. Set "l2" to "auto" or to a number above 0.'
         )
-        raise Refusal("separable", message)
+        raise Refusal("separable", message, remedy=TUNED_PENALTY)
     descent = exact if solver == "auto" else problem.solve(start, solver, enough=separated)
     found.of_descent(descent.converged, descent.curve, solver)
     if not problem.training.stored:
@@ -129,4 +135,4 @@ def _separation_notices(terms: list[Term], diverging: Bools) -> list[Notice]:
         " weights there are infinite, so those shown are only large, and have no standard errors."
         ' Set "l2" to "auto" or to a number above 0.'
     )
-    return [Notice("partial_separation", message, named[0].columns[0])]
+    return [Notice("partial_separation", message, named[0].columns[0], TUNED_PENALTY)]

@@ -9,8 +9,8 @@ from models.arrays import Floats
 from models.features.category_terms import MOST_DENSE_LEVELS
 from models.features.design import Design
 from models.features.encoder import Encoder
-from models.learners.learner import Outline, Params, Training, require_memory
-from models.notices import Refusal
+from models.learners.learner import Outline, Params, Training, offered, require_memory
+from models.notices import Refusal, setting
 from models.solvers.kernels import MOST_DEGREE, Kernel, squared_lengths
 from models.solvers.smo import late_rows
 
@@ -20,12 +20,25 @@ _LARGEST_VALUE = 1e100
 
 class KernelParams(Params):
     kernel: Literal["linear", "polynomial", "rbf"] = Field(
-        "linear", description="`polynomial` is (gamma·xᵀz + coef0)^degree, and `rbf` is exp(-gamma·‖x - z‖²)."
+        "linear",
+        description="`polynomial` is (gamma·xᵀz + coef0)^degree, and `rbf` is exp(-gamma·‖x - z‖²).",
+        json_schema_extra=offered(
+            "Boundary", linear="Straight", polynomial="Curved (polynomial)", rbf="Curved (RBF kernel)"
+        ),
     )
     gamma: float | None = Field(
-        None, gt=0, description="For `polynomial` and `rbf`. By default 1 / (terms × their variance)."
+        None,
+        gt=0,
+        description="For `polynomial` and `rbf`. By default 1 / (terms × their variance).",
+        json_schema_extra=offered("Tightness of the curve (gamma)", {"kernel": ["polynomial", "rbf"]}),
     )
-    degree: int | None = Field(None, ge=1, le=MOST_DEGREE, description="For `polynomial`. By default 3.")
+    degree: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_DEGREE,
+        description="For `polynomial`. By default 3.",
+        json_schema_extra=offered("Degree", {"kernel": ["polynomial"]}),
+    )
     coef0: float | None = Field(None, ge=0, description="For `polynomial`. By default 1.")
 
     @model_validator(mode="after")
@@ -53,7 +66,8 @@ def check_rows_at_hand(outline: Outline, params: KernelParams) -> None:
             f"A kernel fit takes at most {MOST_KERNEL_ROWS:,} rows, and there are {outline.rows:,}."
             ' Train on a sample, or use "kernel": "linear" with "polynomial": 2.'
         )
-        raise Refusal("too_large_to_fit", message)
+        straight = {"kernel": "linear", "gamma": None, "degree": None, "coef0": None}
+        raise Refusal("too_large_to_fit", message, remedy=setting(params=straight, polynomial=2))
     what = f"Holding {outline.rows:,} rows at once, as this algorithm must,"
     way_out = "Train on fewer rows or columns, or use logistic_regression, which reads them in chunks."
     needed = 8 * outline.rows * (4 * dense_terms(outline) + 3 * outline.classes + 40)

@@ -64,7 +64,7 @@ from models.learners.naive_bayes.statistics import (
     require_in_range,
 )
 from models.model import Fit, Model, Target
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, setting
 from models.scores.linear import LinearScore
 from models.summaries.class_levels import class_weights
 
@@ -117,7 +117,8 @@ def _lone_counts(statistics: Statistics) -> Iterator[Notice]:
                 f'Column "{source.columns[0]}" is no evidence: the multinomial likelihood compares counts'
                 ' with each other, and it is the only one. Give it "gaussian" or "buckets" in "likelihoods".'
             )
-            yield Notice("lone_count", message, source.columns[0])
+            remedy = setting(params={"likelihoods": {source.columns[0]: "gaussian"}})
+            yield Notice("lone_count", message, source.columns[0], remedy)
 
 
 def check(outline: Outline, params: NaiveBayesParams) -> None:

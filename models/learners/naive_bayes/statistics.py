@@ -21,8 +21,8 @@ from models.features.number_terms import Domain, NumberTerms, count_monomials, e
 from models.features.part import Term
 from models.features.rows import Rows
 from models.features.words import is_pair
-from models.learners.learner import Params, Training, require_memory
-from models.notices import Refusal
+from models.learners.learner import Params, Training, offered, require_memory
+from models.notices import Refusal, setting
 from models.summaries.class_buckets import bucket_bounds
 from models.summaries.class_levels import (
     LevelCounts,
@@ -46,20 +46,33 @@ class NaiveBayesParams(Params):
     """One likelihood for each column, independent given the class."""
 
     smoothing: float = Field(
-        1.0, ge=0, le=1e12, description="Added to every count. 1 is Laplace smoothing, and 0 the MLE."
+        1.0,
+        ge=0,
+        le=1e12,
+        description="Added to every count. 1 is Laplace smoothing, and 0 the MLE.",
+        json_schema_extra=offered("Smoothing"),
     )
     text: Literal["multinomial", "bernoulli"] = Field(
-        "multinomial", description="For text columns: count each word, or note only whether it is there."
+        "multinomial",
+        description="For text columns: count each word, or note only whether it is there.",
+        json_schema_extra=offered("Words", multinomial="Count each", bernoulli="Note whether it is there"),
     )
     numbers: Literal["gaussian", "buckets", "multinomial", "bernoulli"] = Field(
         "gaussian",
         description="For number columns. `multinomial` takes counts, as one bag; `bernoulli` takes 0 and 1.",
+        json_schema_extra=offered(
+            "Numbers", gaussian="A bell curve", buckets="Ranges", multinomial="Counts", bernoulli="0 or 1"
+        ),
     )
     likelihoods: dict[str, Likelihood] = Field(
         default_factory=dict, description="By column name, overriding `text` and `numbers`."
     )
     buckets: int = Field(
-        DEFAULT_BUCKETS, ge=2, le=1000, description="How many quantile bins the `buckets` likelihood makes."
+        DEFAULT_BUCKETS,
+        ge=2,
+        le=1000,
+        description="How many quantile bins the `buckets` likelihood makes.",
+        json_schema_extra=offered("How many ranges", {"numbers": ["buckets"]}),
     )
     shared_variance: bool = Field(
         False, description="Give all classes the pooled variance of a Gaussian column, which makes it linear."
@@ -80,7 +93,9 @@ def require_in_range(column: str, likelihood: Likelihood, values: Floats) -> Non
     else:
         return
     message = f'Column "{column}" {cause}. Correct it, or give it "gaussian" or "buckets" in "likelihoods".'
-    raise Refusal("unsuited_likelihood", message, column)
+    raise Refusal(
+        "unsuited_likelihood", message, column, remedy=setting(params={"likelihoods": {column: "gaussian"}})
+    )
 
 
 class Source(Struct, frozen=True):

@@ -17,6 +17,7 @@ from models.learners.learner import (
     Outline,
     Training,
     Updated,
+    offered,
     require_memory,
 )
 from models.learners.learner import Proposal as Proposal
@@ -66,9 +67,14 @@ class PerceptronParams(KernelParams):
         ge=1,
         le=100_000,
         description="The most passes over the rows. By default from 1,000 for small data to 10 for large.",
+        json_schema_extra=offered("Most passes"),
     )
     shuffle: bool = Field(True, description="Visit the rows in an order drawn from `seed`, anew each pass.")
-    averaged: bool = Field(True, description="Keep the mean of the weights over all visits, not the last.")
+    averaged: bool = Field(
+        True,
+        description="Keep the mean of the weights over all visits, not the last.",
+        json_schema_extra=offered("Average the weights"),
+    )
 
 
 def check(outline: Outline, params: PerceptronParams) -> None:

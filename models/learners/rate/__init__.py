@@ -26,6 +26,7 @@ from models.learners.learner import (
     Proposal,
     Training,
     Updated,
+    offered,
     require_memory,
 )
 from models.learners.rate.posterior import (
@@ -38,7 +39,7 @@ from models.learners.rate.posterior import (
     shares_of,
 )
 from models.model import Fit, Model, Target
-from models.notices import Notice, Refusal
+from models.notices import Notice, Refusal, setting
 from models.scores.odds import RULED_OUT, outputs_of
 from models.scores.table import Group, TableScore, find_groups, group_key
 from models.summaries.class_levels import MISSING, Spellings
@@ -117,6 +118,7 @@ class RateParams(Params):
         description="The Beta (Dirichlet) parameter: 1 gives the MLE, and 2 Laplace smoothing. One number for"
         " all outcomes; `{outcome: value}`, where an outcome left out takes 2; or `auto`, fitted from the"
         " groups.",
+        json_schema_extra=offered("Strength of the prior"),
     )
 
     @field_validator("prior")
@@ -133,7 +135,8 @@ def check(outline: Outline, params: RateParams) -> None:
             f'"rate" groups rows by categories, and "{facts.column.name}" is a {facts.column.type} column.'
             ' Name the columns to group by in "features" ([] for none), or make it a category with "types".'
         )
-        raise Refusal("unsuited_column", message, facts.column.name)
+        remedy = setting(features=[kept.column.name for kept in outline.of_type("category")])
+        raise Refusal("unsuited_column", message, facts.column.name, remedy=remedy)
     if params.prior == "auto" and not outline.features:
         message = 'The prior "auto" is fitted from groups. Name a category in "features", or give a number.'
         raise Refusal("unused_param", message)

@@ -18,6 +18,7 @@ from models.learners.learner import (
     Proposal,
     Training,
     Updated,
+    offered,
 )
 from models.learners.margins.online import stepped
 from models.learners.margins.options import KernelParams, check_rows_at_hand, check_weights, kernel_of
@@ -57,10 +58,14 @@ class SvmParams(KernelParams):
     """The options of `svm`."""
 
     margin: Literal["soft", "hard"] = Field(
-        "soft", description="`hard` demands y(wᵀx + b) ≥ 1 of every row, and fails where that is impossible."
+        "soft",
+        description="`hard` demands y(wᵀx + b) ≥ 1 of every row, and fails where that is impossible.",
+        json_schema_extra=offered("Margin", soft="Allow mistakes (soft)", hard="Allow none (hard)"),
     )
     C: Annotated[float, Field(ge=1e-12, le=1e12)] | Literal["auto"] | None = Field(
-        None, description="The cost of a unit of hinge loss, by default 1; `auto` cross-validates it."
+        None,
+        description="The cost of a unit of hinge loss, by default 1; `auto` cross-validates it.",
+        json_schema_extra=offered("Cost of a mistake (C)", {"margin": ["soft"]}),
     )
 
     @model_validator(mode="after")

@@ -10,7 +10,7 @@ from models.arrays import Floats
 from models.features.examples import Encoded
 from models.learners.learner import Training
 from models.learners.margins.outputs import favoured_classes, for_each, name_sides, signs_of, unreported
-from models.notices import Refusal
+from models.notices import Refusal, setting
 from models.solvers.grid_search import Grid, Tuning, search_grid
 from models.solvers.hinge import Hinge, Separator
 from models.solvers.kernels import Kernel, Points
@@ -26,6 +26,7 @@ from models.solvers.spaces import (
 
 # Inseparable rows use up all the work allowed, so a hard margin is allowed less.
 _HARD_EFFORT = 0.25
+_SOFT = setting(params={"margin": "soft"})
 _SOFTEN = 'Use "margin": "soft", which lets some rows fall on the wrong side.'
 # Further folds are skipped once this many rows have been held out.
 _ENOUGH_ROWS = 1500
@@ -80,7 +81,7 @@ def _inseparable(space: Space, training: Training, favoured: int) -> Refusal:
             f"Nothing was found that separates {sides}: they are not separable with this kernel,"
             " or only by a margin too thin to find in bounded time."
         )
-    return Refusal("not_separable", f"{cause} {_SOFTEN}")
+    return Refusal("not_separable", f"{cause} {_SOFTEN}", remedy=_SOFT)
 
 
 def _refuse_twins(held: Encoded) -> None:
@@ -92,7 +93,7 @@ def _refuse_twins(held: Encoded) -> None:
     if np.array_equal(*held.design.take(pair).to_dense()):
         first, second = sorted((held.targets.index[pair] + 1).tolist())
         cause = f"Rows {first} and {second} differ only in their class, so they are not separable."
-        raise Refusal("not_separable", f"{cause} {_SOFTEN}", row=second)
+        raise Refusal("not_separable", f"{cause} {_SOFTEN}", row=second, remedy=_SOFT)
 
 
 def search_cost(held: Encoded, kernel: Kernel | None, training: Training) -> Tuning | None:
