@@ -32,9 +32,9 @@ AliasPath = Annotated[
 
 
 @router.get("", summary="List models, by name")
-def list_models(database: DatabaseDep, paging: PagingDep) -> Page[ModelSummary]:
+def list_models(database: DatabaseDep, paging: PagingDep, name: str | None = None) -> Page[ModelSummary]:
     with database.read() as session:
-        return views.list_models(session, paging)
+        return views.list_models(session, paging, name)
 
 
 @router.get("/{ref}", summary="Read a version: its metrics, diagnostics and warnings")

@@ -75,8 +75,10 @@ def list_versions(session: Session, name: str, paging: Paging) -> Page[VersionSu
     return Page(items=items, next=cursor)
 
 
-def list_models(session: Session, paging: Paging) -> Page[ModelSummary]:
+def list_models(session: Session, paging: Paging, name: str | None = None) -> Page[ModelSummary]:
     stored = sa.select(ModelName).where(sa.exists().where(Version.name == ModelName.name))
+    if name is not None:
+        stored = stored.where(ModelName.name == name if name.isprintable() else sa.false())
     page, cursor = paging.fetch(session, stored, ModelName.name)
     names = [one.name for one in page]
     counts = (

@@ -3,12 +3,13 @@
 export const ROOT = new URL("../../", import.meta.url).href;
 const UNREACHABLE = "The service did not answer. Check that it is running, then try again.";
 
-class Refusal extends Error {
+export class Refusal extends Error {
   constructor(status, body) {
     super(body?.detail ?? (status ? `The service answered with status ${status}.` : UNREACHABLE));
     this.status = status;
     this.code = body?.code;
     this.remedy = body?.remedy;
+    this.faults = body?.errors;
     this.column = body?.errors?.[0]?.column;
   }
 }
@@ -58,6 +59,7 @@ export function upload(url, file, options, onProgress, signal) {
     request.open("POST", `${url}?${new URLSearchParams(options)}`);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.upload.onload = () => onProgress(1);
     request.onload = () =>
       request.status === 201 ? resolve(request.response) : reject(refusal(request.status, request.response));
     request.onerror = () => reject(new Refusal(0));

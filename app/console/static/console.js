@@ -10,6 +10,7 @@ import { modelPage } from "./pages/model.js";
 import { guarded } from "./parts/controls.js";
 import { heading, link } from "./parts/layout.js";
 import { empty, eventually } from "./parts/states.js";
+import { loadPhrases } from "./plain.js";
 import { loadCatalog } from "./words.js";
 
 const main = document.querySelector("main");
@@ -17,11 +18,11 @@ let visit;
 
 // `signal` is aborted when the visitor leaves the page.
 function pageAt(path, signal) {
-  const [section, id, tab] = path.split("/").map(decodeURIComponent);
+  const [section, id, ...rest] = path.split("/").map(decodeURIComponent);
   document.title = [id, section, "Plainfit"].filter(Boolean).join(" · ");
   if (!section) return homePage(signal);
-  if (section === "datasets" && id) return datasetPage(id, signal);
-  if (section === "models" && id) return modelPage(id, tab, signal);
+  if (section === "datasets" && id) return datasetPage(id, signal, ...rest);
+  if (section === "models" && id) return modelPage(id, rest[0], signal);
   if (section === "jobs") return id ? jobPage(id, signal) : jobsPage();
   if (section === "keys") return keysPage();
   return nothingHere();
@@ -34,7 +35,7 @@ const nothingHere = () => [
 
 async function pageOrNothing(path, signal) {
   try {
-    await loadCatalog();
+    await Promise.all([loadCatalog(), loadPhrases()]);
     return await pageAt(path, signal);
   } catch (error) {
     if (error.status === 404 || error instanceof URIError) return nothingHere();

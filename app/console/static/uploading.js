@@ -1,55 +1,81 @@
 // Taking a file from the visitor, and sending it with its progress shown.
 
-import { upload, v1 } from "./api.js";
+import { address } from "./addresses.js";
+import { call, upload, v1 } from "./api.js";
 import { fill, h } from "./dom.js";
 import { button } from "./parts/controls.js";
-import { muted } from "./parts/layout.js";
+import { link, muted } from "./parts/layout.js";
 import { failure } from "./parts/states.js";
 import { percent } from "./words.js";
 
-/** Gives the dataset, or null after a failure or a cancel. Progress and failure are shown in `place`, and
- * so is the `remedy` for a file that cannot be read. The rows go `after` those of that dataset, if given. */
-export async function sendFile(file, options, place, signal, remedy, after) {
-  const cancel = new AbortController();
+const underWay = new Set();
+addEventListener("beforeunload", (event) => underWay.size && event.preventDefault());
+// Where an upload goes on once its page is left.
+const tray = h("aside", { class: "tray stack", "aria-label": "Uploads" });
+document.body.append(tray);
+
+/** Gives the dataset, or null after a failure, a cancel or the visitor's leaving, which `signal` tells of.
+ * Progress and failure are shown in `place`. So is the `help` for a file that cannot be read: an element, or a
+ * function of the refusal. The rows go `after` those of that dataset, if given. */
+export async function sendFile(file, options, place, signal, help, after) {
+  const [stop, cancelled] = [new AbortController(), Promise.withResolvers()];
   const bar = h("progress", { value: 0, "aria-label": "Upload" });
   const stage = h("span", {}, `Uploading ${file.name}`);
-  fill(
-    place,
-    h(
-      "div",
-      { class: "spread" },
-      stage,
-      button("Cancel", () => cancel.abort()),
-    ),
-    bar,
-  );
+  let isSent = false;
   function report(share) {
-    stage.textContent = share < 1 ? `Uploading ${file.name}: ${percent(share)}` : `Reading ${file.name}…`;
-    if (share < 1) bar.value = share;
-    else bar.removeAttribute("value");
+    isSent = share === 1;
+    stage.textContent = isSent ? `Reading ${file.name}…` : `Uploading ${file.name}: ${percent(share)}`;
+    if (isSent) bar.removeAttribute("value");
+    else bar.value = share;
   }
-  try {
-    const url = after ? v1`datasets/${after.id}/append` : v1`datasets`;
-    const dataset = await upload(url, file, options, report, AbortSignal.any([signal, cancel.signal]));
-    fill(place);
-    return dataset;
-  } catch (error) {
-    fill(
-      place,
-      error.name === "AbortError" ? muted("The upload was cancelled.") : failure(error),
-      error.status === 422 && remedy,
-    );
+  const url = after ? v1`datasets/${after.id}/append` : v1`datasets`;
+  const sending = upload(url, file, options, report, stop.signal);
+  underWay.add(sending);
+  sending.catch(() => {}).finally(() => underWay.delete(sending));
+
+  function cancel() {
+    // The service keeps a file that has all arrived, whether or not anyone waits for the answer.
+    if (!isSent) stop.abort();
+    sending.then(({ id }) => call("DELETE", v1`datasets/${id}`)).catch(() => {});
+    cancelled.resolve(null);
+  }
+  const shown = h("div", { class: "stack" }, h("div", { class: "spread" }, stage, button("Cancel", cancel)), bar);
+  fill(place, shown);
+  const moveToTray = () => tray.append(shown);
+  signal.addEventListener("abort", moveToTray);
+  function end(...content) {
+    signal.removeEventListener("abort", moveToTray);
+    const close = button("Close", () => shown.remove());
+    if (signal.aborted) fill(shown, h("div", { class: "spread" }, h("div", { role: "status" }, content), close));
+    else fill(place, content);
     return null;
+  }
+
+  try {
+    const dataset = await Promise.race([sending, cancelled.promise]);
+    if (!dataset) return end(muted("The upload was cancelled, and nothing is kept."));
+    if (signal.aborted) return end(link(address("datasets", dataset.id), file.name), " is uploaded.");
+    return end() ?? dataset;
+  } catch (error) {
+    if (error.name === "AbortError") return end(muted("The upload was cancelled, and nothing is kept."));
+    if (signal.aborted) return end(`${file.name} was not uploaded.`, failure(error));
+    if (error.status !== 422) return end(failure(error));
+    return typeof help === "function" ? end(help(error)) : end(failure(error), help);
   }
 }
 
 export function dropZone(invitation, take, ...otherWays) {
   const picker = h("input", { type: "file", hidden: true });
   picker.addEventListener("change", () => {
-    const [file] = picker.files;
+    dropped([...picker.files]);
     picker.value = "";
-    if (file) take(file);
   });
+  const complaint = h("div");
+  function dropped(files) {
+    const message = `${files.length} files were dropped, and none was taken. Drop one at a time.`;
+    fill(complaint, files.length > 1 && failure(new Error(message)));
+    if (files.length === 1) take(files[0]);
+  }
   const zone = h(
     "div",
     {
@@ -58,7 +84,7 @@ export function dropZone(invitation, take, ...otherWays) {
       ondragleave: () => zone.classList.remove("over"),
       ondrop: ({ dataTransfer }) => {
         zone.classList.remove("over");
-        if (dataTransfer.files.length) take(dataTransfer.files[0]);
+        dropped(dataTransfer.files);
       },
     },
     h("strong", {}, invitation),
@@ -69,6 +95,7 @@ export function dropZone(invitation, take, ...otherWays) {
       button("Choose a file", () => picker.click(), "primary"),
       otherWays,
     ),
+    complaint,
     picker,
   );
   return zone;

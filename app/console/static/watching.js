@@ -1,6 +1,6 @@
 // A job's live progress, with a way to cancel it.
 
-import { call, get, v1 } from "./api.js";
+import { call, get, Refusal, v1 } from "./api.js";
 import { fill, h } from "./dom.js";
 import { button } from "./parts/controls.js";
 import { muted } from "./parts/layout.js";
@@ -8,8 +8,9 @@ import { failure } from "./parts/states.js";
 
 const hasEnded = (job) => !["queued", "running"].includes(job.status);
 
-/** Shows what `succeeded` makes of the job, or its failure or cancel. `ended` is called after any of the three. */
-export function watch(first, signal, succeeded, ended) {
+/** Shows what `succeeded` makes of the job, or its failure or cancel. `ended` is called after any of the three.
+ * `mend` gives the button for a failure's remedy. */
+export function watch(first, signal, succeeded, ended, mend) {
   const bar = h("progress", { "aria-label": "Progress" });
   const stage = h("span", { role: "status", class: "stage" });
   const cancel = button("Cancel", () => call("POST", v1`jobs/${first.id}/cancel`));
@@ -18,7 +19,7 @@ export function watch(first, signal, succeeded, ended) {
   function show(job) {
     stage.textContent = job.status === "queued" ? "Waiting for a worker…" : `${job.progress.stage}…`;
     bar.value = job.progress.fraction;
-    if (job.status === "failed") fill(place, failure(new Error(job.error.detail)));
+    if (job.status === "failed") fill(place, failure(new Refusal(job.error.status, job.error), null, mend));
     if (job.status === "cancelled") fill(place, muted("The job was cancelled. Nothing was changed."));
     if (job.status === "succeeded") fill(place, succeeded(job));
     if (hasEnded(job)) ended?.();

@@ -7,6 +7,7 @@ import { fill, h } from "../dom.js";
 import { field, select } from "../parts/controls.js";
 import { broadCard, card, muted } from "../parts/layout.js";
 import { empty, eventually, warnings } from "../parts/states.js";
+import { plain } from "../plain.js";
 import { count, mainMetrics, metricName, metricValue, number } from "../words.js";
 import { driftCards } from "./drift.js";
 import { canaryCard, historyCard, retrainCard } from "./releases.js";
@@ -81,7 +82,7 @@ function summary(seen, metric) {
       ),
     ),
     warnings(seen.alerts),
-    seen.warnings.map(({ message }) => muted(message)),
+    seen.warnings.map(({ message }) => muted(plain(message))),
   );
 }
 

@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 import { button, check, checkbox, field, form, submit } from "../parts/controls.js";
 import { badge, card, link, muted } from "../parts/layout.js";
 import { listing, table } from "../parts/tables.js";
+import { plain } from "../plain.js";
 import { count, metricName, metricValue, moment, NONE, number, percent } from "../words.js";
 
 const FIRST_SHARE = 0.1;
@@ -56,7 +57,7 @@ export function released({ model, result }) {
       "p",
       { role: "status" },
       h("strong", {}, `Version ${version} is ${promoted ? "live" : "not deployed"}. `),
-      reason,
+      plain(reason),
     ),
     records > 0 && muted(`It was trained with ${count(records, "record")}.`),
     h(

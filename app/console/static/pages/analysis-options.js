@@ -13,13 +13,32 @@ const FAMILIES = {
   gamma: "Amounts above 0 (Gamma)",
   tweedie: "Amounts that may be 0 (Tweedie)",
 };
-const PENALTIES = { "": {}, none: { l2: 0 }, ridge: { l2: "auto" }, lasso: { l1: "auto" } };
+const PENALTIES = { ridge: "l2", lasso: "l1" };
 
 const numberInput = (value, attributes) =>
   h("input", { type: "number", step: "any", required: true, value, ...attributes });
 const positiveInput = (value) => numberInput(value, { min: 1e-6 });
 
-export function analysisOptions(dataset, columns, target, algorithm) {
+/** What each field shows of a training request. */
+function valuesOf({ params = {}, exposure, errors, threshold, points }) {
+  const penalty = params.l1 ? "lasso" : params.l2 ? "ridge" : params.l2 === 0 ? "none" : "";
+  const strength = params[PENALTIES[penalty]];
+  return {
+    family: params.family,
+    power: params.power,
+    exposure,
+    penalty,
+    strength: strength === "auto" ? null : strength,
+    errors: errors?.cluster ? "cluster" : errors === "robust" ? errors : "",
+    cluster: errors?.cluster,
+    ...(threshold?.costs ? { cut: "costs", ...threshold.costs } : typeof threshold === "number" && { cut: "number", threshold }),
+    ...(points && { points: "on", ...points }),
+  };
+}
+
+/** The fields start as the request `given` has them. After any change, `refresh` takes the columns of the
+ * form's other roles, and marks all roles on the cards. */
+export function analysisOptions(dataset, columns, target, algorithm, given) {
   const menu = (label, ...options) => field(label, select(options, ""));
   const named = (keep) => dataset.columns.filter(keep).map(({ name }) => name);
   const fields = {
@@ -33,6 +52,7 @@ export function analysisOptions(dataset, columns, target, algorithm) {
       ["ridge", "Shrink the weights (ridge)"],
       ["lasso", "Drop weak terms (lasso)"],
     ),
+    strength: field("Strength of the penalty", numberInput(null, { min: 0, required: false, placeholder: "Choose for me" })),
     errors: menu("Standard errors", ["", "The usual"], ["robust", "Robust"], ["cluster", "Clustered"]),
     cluster: menu("Cluster by", ...named(({ distinct }) => distinct > 1)),
     positive: menu("Positive class"),
@@ -46,6 +66,10 @@ export function analysisOptions(dataset, columns, target, algorithm) {
     double: field("Points to double the odds", positiveInput(20)),
   };
   const control = (name) => fields[name].lastElementChild;
+  for (const [name, start] of Object.entries(valuesOf(given))) {
+    if (start !== undefined && start !== null) control(name).value = start;
+  }
+  for (const name of Object.keys(fields)) control(name).name = name;
   const value = (name) => (fields[name].hidden ? "" : control(name).value);
   const numbers = (...names) => Object.fromEntries(names.map((name) => [name, Number(value(name))]));
   function show(names, applies) {
@@ -58,19 +82,19 @@ export function analysisOptions(dataset, columns, target, algorithm) {
   const perColumn = h("div", { class: "fields" });
   let [shown, labelled] = [[], null];
 
-  function refresh() {
+  function refresh(otherRoles) {
     const method = methodFacts(algorithm.value);
     const predicted = dataset.columns.find(({ name }) => name === target.value);
-    const typeOf = (column) => (Object.hasOwn(columns.types(), column.name) ? columns.types()[column.name] : column.type);
     const twoClasses = predicted?.distinct === 2 && method.task !== "regression";
     const isNumber =
-      predicted && typeOf(predicted) === "number" && !twoClasses && method.task !== "classification";
+      predicted && columns.typeOf(predicted.name) === "number" && !twoClasses && method.task !== "classification";
     show(["family"], isNumber && method.families.length > 0);
     for (const option of control("family").options) option.disabled = !method.families.includes(option.value);
-    if (control("family").selectedOptions[0].disabled) control("family").value = "auto";
+    if (control("family").selectedOptions[0]?.disabled ?? true) control("family").value = "auto";
     show(["power"], value("family") === "tweedie");
     show(["exposure"], isNumber && method.takes_exposure && value("family") !== "gaussian");
     show(["penalty"], method.params.includes("l1"));
+    show(["strength"], value("penalty") in PENALTIES);
     show(["errors"], value("penalty") ? value("penalty") === "none" : method.has_errors);
     show(["cluster"], value("errors") === "cluster");
     show(["positive", "cut", "points"], twoClasses);
@@ -78,27 +102,30 @@ export function analysisOptions(dataset, columns, target, algorithm) {
       const labels = (labelled = predicted).profile.top.map((level) => level.value);
       const all = labels.length ? labels : [predicted.profile.minimum, predicted.profile.maximum];
       fill(control("positive"), ...select([["", "The one that sorts last"], ...all], "").options);
-      control("positive").value = "";
+      control("positive").value = all.map(String).find((one) => one === String(given.positive)) ?? "";
     }
     show(["threshold"], value("cut") === "number");
     show(["false_positive", "false_negative"], value("cut") === "costs");
     show(["score", "odds", "double"], value("points"));
 
-    const unused = [target.value, value("exposure"), value("cluster"), ...columns.unticked()];
-    const features = (type) =>
-      dataset.columns
-        .filter((column) => column.type === type && !column.left_out && !unused.includes(column.name))
+    columns.assign({ target: target.value, exposure: value("exposure"), cluster: value("cluster"), ...otherRoles });
+    const features = (wanted) =>
+      columns
+        .used()
+        .filter(({ column, type }) => column.type === wanted && type === wanted)
         .slice(0, MOST_COLUMNS)
-        .filter((column) => typeOf(column) === type);
-    const kept = (made, name, make) => made.get(name) ?? made.set(name, make()).get(name);
+        .map(({ column }) => column);
+    function kept(made, name, starts, ...options) {
+      if (!made.has(name)) {
+        const one = made.set(name, menu(...options)).get(name);
+        if (Object.hasOwn(starts ?? {}, name)) one.lastElementChild.value = starts[name];
+      }
+      return made.get(name);
+    }
     const reference = ({ name, profile }) =>
-      kept(references, name, () =>
-        menu(`Compare ${name} with`, ["", "The usual"], ...profile.top.map((level) => level.value)),
-      );
+      kept(references, name, given.reference, `Compare ${name} with`, ["", "The usual"], ...profile.top.map((level) => level.value));
     const direction = ({ name }) =>
-      kept(directions, name, () =>
-        menu(`As ${name} rises, the prediction`, ["", "May go either way"], ["increasing", "Only rises"], ["decreasing", "Only falls"]),
-      );
+      kept(directions, name, given.params?.monotone, `As ${name} rises, the prediction`, ["", "May go either way"], ["increasing", "Only rises"], ["decreasing", "Only falls"]);
     const wanted = [
       ...(method.takes_reference ? features("category").map(reference) : []),
       ...(method.params.includes("monotone") && (twoClasses || isNumber) ? features("number").map(direction) : []),
@@ -121,7 +148,8 @@ export function analysisOptions(dataset, columns, target, algorithm) {
       params: {
         family,
         ...(family === "tweedie" && numbers("power")),
-        ...PENALTIES[value("penalty")],
+        ...(value("penalty") === "none" && { l2: 0 }),
+        ...(value("penalty") in PENALTIES && { [PENALTIES[value("penalty")]]: value("strength") ? Number(value("strength")) : "auto" }),
         monotone: chosen(directions),
       },
       // A count with few values could be taken for classes.
@@ -142,7 +170,6 @@ export function analysisOptions(dataset, columns, target, algorithm) {
     h("div", { class: "fields" }, Object.values(fields)),
     perColumn,
   );
-  for (const source of [element, target, algorithm, columns.element]) source.addEventListener("change", refresh);
-  refresh();
-  return { element, read };
+  element.open = Boolean(given.reference || given.positive || Object.values(valuesOf(given)).some(Boolean));
+  return { element, read, refresh };
 }

@@ -5,56 +5,50 @@ import { call, get, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { button, downloadLink } from "../parts/controls.js";
 import { card, details, heading, muted } from "../parts/layout.js";
-import { warnings } from "../parts/states.js";
+import { failure, warnings } from "../parts/states.js";
 import { firstRows } from "../parts/tables.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { count, moment } from "../words.js";
-import { columnCards } from "./columns.js";
-import { readingOptions, reread } from "./reading-options.js";
-import { trainingForm } from "./training.js";
+import { startingPoint } from "./drafts.js";
+import { jobTitle } from "./jobs.js";
+import { namesakes, provenance } from "./namesakes.js";
+import { rereadButton, rereadForm } from "./reading-options.js";
+import { trainingSection } from "./training.js";
 
-export async function datasetPage(id, signal) {
-  const dataset = await get(v1`datasets/${id}`);
+/** With `ref`, the form is filled from that version, and then from the fields that `changes` holds as JSON. */
+export async function datasetPage(id, signal, ref, changes) {
+  const [dataset, uses, version] = await Promise.all([
+    get(v1`datasets/${id}`),
+    get(v1`datasets/${id}/uses`),
+    ref && get(v1`models/${ref}`),
+  ]);
+  const others = await namesakes(dataset, () => remove(dataset));
   document.title = `${dataset.name} · Plainfit`;
-  const columns = columnCards(dataset);
   const size = `${count(dataset.rows, "row")} and ${count(dataset.columns.length, "column")}`;
+  const names = dataset.columns.map(({ name }) => name);
   return [
-    heading(dataset.name, `${size}, added ${moment(dataset.created_at)}`, actions(dataset)),
-    warnings(dataset.warnings, ({ remedy }) => remedyButton(dataset, remedy, signal)),
-    dataset.read_as && details("Was the file read wrongly?", readingOptions(dataset, signal)),
+    heading(
+      dataset.name,
+      `${size}, added ${moment(dataset.created_at)}. ${provenance(dataset)}.`,
+      h("div", { class: "actions" }, downloadLink(dataset.id, "Download"), button("Delete", () => remove(dataset), "danger")),
+    ),
+    others.repeat,
+    warnings(dataset.warnings, rereadButton(dataset, signal)),
+    others.list,
+    dataset.options && details("Was the file read wrongly?", rereadForm(dataset, signal)),
     details("Add rows from another file", appending(dataset, signal)),
-    card("Train a model", null, trainingForm(dataset, columns, signal)),
-    h(
-      "div",
-      {},
-      h("h2", {}, "Columns"),
-      muted(
-        "Untick what will not be known when you predict. Change a type if it is wrong: a postcode is a category, not a number.",
-      ),
-    ),
-    columns.element,
-    card(
-      "First rows",
-      null,
-      firstRows(
-        "First rows",
-        dataset.id,
-        dataset.columns.map(({ name }) => name),
-      ),
-    ),
+    trainingSection(dataset, startingPoint(dataset, version, changes), { version, models: uses.models }, signal),
+    card("First rows", null, firstRows("First rows", dataset.id, names)),
   ];
-}
-
-function remedyButton(dataset, remedy, signal) {
-  if (remedy?.step !== "reread") return null;
-  const options = Object.entries(remedy.set).map(([name, value]) => `${name}=${value}`);
-  return button(`Read it again with ${options.join(", ")}`, () => reread(dataset, remedy.set, signal));
 }
 
 function appending(dataset, signal) {
   const progress = h("div", { class: "stack" });
+  // Such a remedy is for the rows that are here already, unless it is about the new file's layout.
+  const help = (error) => failure(error, null, error.column && rereadButton(dataset, signal));
   async function take(file) {
-    const longer = await sendFile(file, {}, progress, signal, null, dataset);
+    const place = progress.appendChild(h("div", { class: "stack" }));
+    const longer = await sendFile(file, {}, place, signal, help, dataset);
     if (longer) location.hash = address("datasets", longer.id);
   }
   return [
@@ -64,17 +58,16 @@ function appending(dataset, signal) {
   ];
 }
 
-function actions(dataset) {
-  async function remove() {
-    if (!confirm(`Delete the dataset ${dataset.name}? Its models keep working.`)) return;
-    await call("DELETE", v1`datasets/${dataset.id}`);
-    location.hash = address();
-  }
-
-  return h(
-    "div",
-    { class: "actions" },
-    downloadLink(dataset.id, "Download"),
-    button("Delete", remove, "danger"),
-  );
+async function remove(dataset) {
+  const { models, jobs } = await get(v1`datasets/${dataset.id}/uses`);
+  const question = [
+    `Delete the dataset ${dataset.name}, added ${moment(dataset.created_at)}?`,
+    models.length
+      ? `These models were trained on it: ${models.join(", ")}. They keep predicting, but cannot be trained on it again.`
+      : "No model was trained on it.",
+    jobs.length > 0 && `These jobs still need it, and may fail: ${jobs.map(jobTitle).join(", ")}.`,
+  ];
+  if (!confirm(question.filter(Boolean).join("\n\n"))) return;
+  await call("DELETE", v1`datasets/${dataset.id}`);
+  location.hash = address();
 }

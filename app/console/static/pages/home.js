@@ -2,18 +2,24 @@ import { address } from "../addresses.js";
 import { ROOT, send, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { button } from "../parts/controls.js";
-import { card, details, heading, link } from "../parts/layout.js";
+import { card, heading, link } from "../parts/layout.js";
 import { listing } from "../parts/tables.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { count, mainMetrics, method, metricName, metricValue, moment, NONE } from "../words.js";
-import { readingOptions } from "./reading-options.js";
+import { provenance, shortId } from "./namesakes.js";
+import { refusedFile } from "./reading-options.js";
 
 export function homePage(signal) {
   const progress = h("div", { class: "stack" });
   async function take(file) {
-    const remedy = details("Say how to read this file", readingOptions(file, signal));
-    const dataset = await sendFile(file, {}, progress, signal, remedy);
-    if (dataset) location.hash = address("datasets", dataset.id);
+    // Each upload has a place of its own, so that a second does not hide the first.
+    for (const ended of progress.querySelectorAll(":scope > :not(:has(progress))")) ended.remove();
+    const place = progress.appendChild(h("div", { class: "stack" }));
+    async function attempt(options) {
+      const dataset = await sendFile(file, options, place, signal, refusedFile(options, attempt));
+      if (dataset) location.hash = address("datasets", dataset.id);
+    }
+    await attempt({});
   }
   async function takeSample() {
     const sample = await send(`${ROOT}console/penguins.csv`);
@@ -62,11 +68,12 @@ const datasets = () =>
   listing({
     url: v1`datasets`,
     label: "Datasets",
-    titles: ["Name", "Size", "Added"],
+    titles: ["Name", "Size", "Added", "How"],
     cells: (dataset) => [
-      link(address("datasets", dataset.id), dataset.name),
+      [link(address("datasets", dataset.id), dataset.name), " ", shortId(dataset)],
       `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`,
       moment(dataset.created_at),
+      h("span", { class: "wrapped" }, provenance(dataset)),
     ],
     whenEmpty: "No datasets yet. Each file that you upload is kept here.",
   });

@@ -12,7 +12,7 @@ import { moment, NONE, number } from "../words.js";
 
 const KINDS = { train: "Training", score: "Scoring with", evaluate: "Evaluating" };
 const TONES = { succeeded: "good", failed: "bad" };
-const title = (job) => `${KINDS[job.kind] ?? job.kind} ${job.model ?? ""}`;
+export const jobTitle = (job) => `${KINDS[job.kind] ?? job.kind} ${job.model ?? ""}`;
 const duration = (job) =>
   job.started_at && job.finished_at
     ? `${number((new Date(job.finished_at) - new Date(job.started_at)) / 1000, 2)} s`
@@ -32,7 +32,7 @@ export const jobsPage = () => [
       label: "Jobs",
       titles: ["Job", "Status", "Asked for", "Took"],
       cells: (job) => [
-        link(address("jobs", job.id), title(job)),
+        link(address("jobs", job.id), jobTitle(job)),
         badge(job.status, TONES[job.status]),
         moment(job.created_at),
         duration(job),
@@ -44,14 +44,14 @@ export const jobsPage = () => [
 
 export async function jobPage(id, signal) {
   const job = await get(v1`jobs/${id}`);
-  document.title = `${title(job)} · Plainfit`;
+  document.title = `${jobTitle(job)} · Plainfit`;
   const subtitle = `Asked for ${moment(job.created_at)}.`;
-  return [heading(title(job), subtitle), h("div", { class: "card" }, watch(job, signal, outcome))];
+  return [heading(jobTitle(job), subtitle), h("div", { class: "card" }, watch(job, signal, outcome))];
 }
 
 function outcome(job) {
   if (job.kind === "score") return scoredFile(job.result);
   if (job.kind === "evaluate") return evaluation(job.result);
-  if (job.result?.reason) return released(job);
+  if (job.result?.promoted !== undefined) return released(job);
   return h("p", {}, "The model is trained. ", link(address("models", job.model), `Open ${job.model}`));
 }

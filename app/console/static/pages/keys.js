@@ -1,7 +1,7 @@
-import { call, signIn, v1 } from "../api.js";
+import { call, everyItem, signIn, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
 import { button, copyable, field, form, select, submit } from "../parts/controls.js";
-import { card, heading } from "../parts/layout.js";
+import { badge, card, heading } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { listing } from "../parts/tables.js";
 import { moment } from "../words.js";
@@ -23,13 +23,13 @@ export function keysPage() {
   const [maker, made, list] = [
     h("div", { class: "stack" }),
     h("div", { class: "stack", role: "status" }),
-    h("div"),
+    h("div", { class: "keys" }),
   ];
   function draw() {
     fill(maker, session.keys === "off" && firstKeyNotice(), keyForm(show));
     fill(list, keyList(draw));
   }
-  async function show({ name, key }) {
+  async function show({ id, name, key }) {
     fill(
       made,
       h("p", {}, h("strong", {}, `Copy the key for ${name} now.`), " It is not shown again."),
@@ -37,7 +37,7 @@ export function keysPage() {
     );
     if (session.keys === "off") {
       await signIn(key);
-      session.keys = "on";
+      Object.assign(session, { keys: "on", keyId: id });
       document.querySelector("#sign-out").hidden = false;
     }
     draw();
@@ -55,12 +55,12 @@ const firstKeyNotice = () =>
 
 function keyForm(show) {
   const first = session.keys === "off";
-  const name = h("input", { required: true, maxlength: 200 });
+  const name = h("input", { name: "name", required: true, maxlength: 200 });
   const scope = select(first ? SCOPES.slice(-1) : SCOPES);
-  const models = h("input", { placeholder: "All models" });
+  const models = h("input", { name: "models", placeholder: "All models" });
   const confinement = Object.assign(field("Only these models, with commas", models), { hidden: first });
   scope.addEventListener("change", () => (confinement.hidden = !CONFINABLE.includes(scope.value)));
-  const expiry = h("input", { type: "datetime-local" });
+  const expiry = h("input", { name: "expires_at", type: "datetime-local" });
   async function make() {
     const listed = confinement.hidden ? null : models.value.match(/[^\s,]+/g);
     const expires_at = expiry.value ? new Date(expiry.value).toISOString() : null;
@@ -87,9 +87,21 @@ function expiryOf({ expires_at }) {
   return new Date(expires_at) > new Date() ? moment(expires_at) : `Expired ${moment(expires_at)}`;
 }
 
+async function isLastAdmin(key) {
+  const works = ({ scope, expires_at }) => scope === "admin" && (!expires_at || new Date(expires_at) > new Date());
+  if (session.configuredKey === "on" || !works(key)) return false;
+  return (await everyItem(v1`keys`)).filter(works).length === 1;
+}
+
 function keyList(redraw) {
   async function revoke(key) {
-    if (!confirm(`Revoke the key for ${key.name}? Whatever uses it stops working at once.`)) return;
+    const question = [
+      `Revoke the key for ${key.name}? Whatever uses it stops working at once.`,
+      key.id === session.keyId && "You are signed in with this key, and will be signed out.",
+      (await isLastAdmin(key)) &&
+        "It is the last admin key. Nobody could then make or revoke keys, except with the plainfit command on the server. Make another admin key first.",
+    ];
+    if (!confirm(question.filter(Boolean).join("\n\n"))) return;
     await call("DELETE", v1`keys/${key.id}`);
     redraw();
   }
@@ -98,9 +110,9 @@ function keyList(redraw) {
     label: "Keys",
     titles: ["For", "Scope", "Models", "Made", "Expires", "Action"],
     cells: (key) => [
-      key.name,
+      h("span", { class: "wrapped" }, key.name, " ", key.id === session.keyId && badge("Yours", "good")),
       key.scope,
-      key.models?.join(", ") ?? "All",
+      h("span", { class: "wrapped" }, key.models?.join(", ") ?? "All"),
       moment(key.created_at),
       expiryOf(key),
       button("Revoke", () => revoke(key), "danger"),

@@ -44,6 +44,16 @@ export const button = (label, work, kind) =>
 export const form = (work, ...content) => h("form", { class: "stack", onsubmit: guarded(work) }, content);
 export const submit = (label) => h("div", {}, h("button", { class: "primary" }, label));
 
+/** A button that shows more. Once it has shown the last and goes, the focus moves to the first that it showed. */
+export function moreButton(label, showMore) {
+  const more = button(label, async () => {
+    const { first, isLast } = await showMore();
+    more.hidden = isLast;
+    if (isLast && first) Object.assign(first, { tabIndex: -1 }).focus();
+  });
+  return more;
+}
+
 /** Text to copy. Browsers offer the clipboard only over TLS or on localhost, so it is selected too. */
 export function copyable(label, text) {
   const code = h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);

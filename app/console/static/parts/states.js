@@ -1,26 +1,64 @@
 // What stands in for content that is absent, doubtful, on its way or refused.
 
 import { fill, h } from "../dom.js";
-import { quoted } from "../words.js";
+import { plain } from "../plain.js";
+import { details } from "./layout.js";
+
+const NAMED_REPEATS = 6;
 
 export const empty = (...text) => h("p", { class: "empty" }, text);
-// The service's own message for an identifier tells a program which fields of a request to set.
-const inPlainWords = ({ code, column, message }) =>
-  code === "identifier" ? `${quoted(column)} looks like an identifier, so it was left out.` : message;
 
-export const warnings = (items, action = () => null) =>
-  items.length > 0 &&
-  h(
-    "ul",
-    { class: "warnings", "aria-label": "Warnings" },
-    items.map((one) => h("li", {}, inPlainWords(one), " ", action(one))),
+/** Warnings repeat each other where they say one thing of several columns, and one remedy can mend them all. */
+function kindOf(notice) {
+  const { code, column, remedy } = notice;
+  if (!code || !column) return notice.message;
+  return JSON.stringify([code, remedy?.set.types?.split?.(":").at(-1) ?? remedy]);
+}
+
+function asOne([first, ...others]) {
+  if (typeof first.remedy?.set.types !== "string") return first;
+  const types = [first, ...others].map(({ remedy }) => remedy.set.types).join(",");
+  return { ...first, remedy: { ...first.remedy, set: { types } } };
+}
+
+function repeats(others) {
+  const names = others.slice(0, NAMED_REPEATS).map(({ column }) => column);
+  const rest = others.length - names.length;
+  return details(
+    `The same for ${names.join(", ")}${rest ? ` and ${rest} more` : ""}`,
+    others.map(({ message }) => h("p", {}, plain(message))),
   );
+}
 
-export const failure = (error, retry) =>
+/** `action` gives the button for a warning, if it has one. */
+export function warnings(items, action = () => null) {
+  const distinct = [...new Map(items.map((one) => [one.message, one])).values()];
+  const item = (alike) =>
+    h("li", {}, h("p", {}, plain(alike[0].message)), alike.length > 1 && repeats(alike.slice(1)), action(asOne(alike)));
+  const kinds = [...Map.groupBy(distinct, kindOf).values()];
+  return items.length > 0 && h("ul", { class: "warnings", "aria-label": "Warnings" }, kinds.map(item));
+}
+
+/** A request's faults go by the labels of its form, whose controls are named as its fields are. */
+function complaints({ faults }) {
+  const labelOf = (name) => document.getElementsByName(name)[0]?.closest(".field")?.firstChild.textContent;
+  const said = faults.map(({ column, message }) => {
+    const label = column?.split(".").reverse().map(labelOf).find(Boolean) ?? "One of the choices";
+    return [label, plain(message).replace(/^(?:(?:Field|Parameter) "[^"]*"|The body)/, "")];
+  });
+  // A field that takes a number or a word has a fault for each.
+  return [...Map.groupBy(said, ([label]) => label)].map(([label, [[, complaint]]]) => label + complaint);
+}
+
+/** `action` gives the button for the refusal's remedy. */
+export const failure = (error, retry, action) =>
   h(
     "div",
     { class: "failure", role: "alert" },
-    h("p", {}, error.message),
+    (error.code === "invalid_request" && error.faults?.length ? complaints(error) : [plain(error.message)]).map(
+      (text) => h("p", {}, text),
+    ),
+    error.remedy && action?.(error),
     retry && h("button", { type: "button", onclick: retry }, "Try again"),
   );
 

@@ -2,7 +2,7 @@
 
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { button } from "./controls.js";
+import { moreButton } from "./controls.js";
 import { empty, eventually } from "./states.js";
 
 export const row = (cells) =>
@@ -38,10 +38,11 @@ export function listing({ url, label, titles, cells, whenEmpty }) {
     const line = (item) => cells(item).map((cell, at) => h("div", { "data-title": titles[at] }, cell));
     const shown = table(label, titles, page.items.map(line));
     shown.classList.add("listing");
-    const more = button("Show more", async () => {
+    const more = moreButton("Show more", async () => {
       page = await read({ cursor: page.next });
-      shown.querySelector("tbody").append(...page.items.map(line).map(row));
-      more.hidden = !page.next;
+      const rows = page.items.map(line).map(row);
+      shown.querySelector("tbody").append(...rows);
+      return { first: rows[0], isLast: !page.next };
     });
     return [shown, page.next && more];
   });
