@@ -18,6 +18,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.access.guard import Guard
+from app.abilities.routes import router as abilities
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
 from app.console.routes import Assets
@@ -55,6 +56,7 @@ ROUTERS = [
     training,
     catalog,
     registry,
+    abilities,
     parameters,
     inspection,
     exchange,

@@ -61,13 +61,16 @@ def kept_columns(keep: list[str], dataset: Dataset) -> list[Column]:
     return list(kept.values())
 
 
+def most_groups(model: Model[Any]) -> int:
+    return min(MOST_GROUPS, _MOST_CELLS // max(len(model.target.classes), 1) ** 2)
+
+
 def grouping_column(name: str, model: Model[Any], dataset: Dataset) -> ColumnFacts:
     stored = {facts.column.name: facts for facts in dataset.facts}
     if (found := (names := Names(stored)).find(name)) is None:
         message = f'"by" names "{name}", which dataset "{dataset.name}" lacks. {names.hint(name)}'
         raise Refusal("no_such_column", message, name)
-    most = min(MOST_GROUPS, _MOST_CELLS // max(len(model.target.classes), 1) ** 2)
-    if stored[found].distinct > most:
+    if stored[found].distinct > (most := most_groups(model)):
         message = (
             f'"by" takes up to {most} groups, and "{found}" has {stored[found].distinct:,} different values. '
             "Name another column, or add one that puts these values in bands."

@@ -1,5 +1,7 @@
 """What a batch job is asked, and the `result` that it ends with."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Fault
@@ -30,7 +32,10 @@ class ScoreRequest(BatchRequest):
     )
 
     keep: list[str] = Field([], description="Columns to copy beside the predictions, such as an id.")
-    explain: bool = Field(False, description="Add a column `explanation`: that of `/predict`, as JSON text.")
+    explain: bool | Literal["text"] = Field(
+        False,
+        description="Add a column `explanation`: that of `/predict`, as JSON text. `text`: as a sentence.",
+    )
     reasons: int | None = Field(
         None,
         ge=1,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -10,15 +10,18 @@ import polars as pl
 from msgspec.structs import replace
 
 from app.batch.reading import Batch, Troubles
+from app.batch.sentences import sentence
 from app.training.chunks import Frame
-from models.cells.column import AsSent, Column
+from models.cells.column import AsSent, Column, Label
 from models.cells.names import name_key
 from models.cells.series import as_text, cells_in, convert
+from models.cells.values import json_value
+from models.features.rows import Rows
 from models.model import Model
-from models.prediction.answers import list_reasons
-from models.prediction.decisions import has_margins, log_odds_factor
+from models.prediction.answers import Reasons, list_reasons
+from models.prediction.decisions import has_margins, log_odds_factor, positive_of
 from models.prediction.predictions import Options, Predictions, predict
-from models.prediction.top_reasons import NO_REASON
+from models.prediction.top_reasons import NO_REASON, least_reason
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Scorer:
     model: Model[Any]
     sources: dict[str, Column]
     kept: Sequence[Column]
-    explain: bool
+    explain: bool | Literal["text"]
     reasons: int = 0
 
     def own_columns(self) -> list[Column]:
@@ -67,9 +70,10 @@ class Scorer:
 
     def __call__(self, chunk: Frame) -> tuple[list[pl.Series], Troubles]:
         start, frame = chunk
-        model = self.model
+        # "For" and "against" need centred likelihoods, which an older version does not give by itself.
+        model = replace(self.model, answer_rules=2) if self.explain == "text" else self.model
         batch = Batch.read(start, frame, model.features, self.sources, model.encoding.ngrams, model.extents)
-        predictions = predict(model, batch.rows, Options(explain=self.explain, reasons=self.reasons or None))
+        predictions = predict(model, batch.rows, Options(explain=bool(self.explain), reasons=self.reasons or None))
         batch.mark_overflows(predictions.finite)
         failed = pl.Series(~batch.sound)
         errors: list[str | None] = [None] * frame.height
@@ -77,13 +81,13 @@ class Scorer:
             errors[place] = fault.message
         values = [
             *(_kept_cells(frame, column) for column in self.kept),
-            *(series.set(failed, None) for series in self._own_values(predictions)),
+            *(series.set(failed, None) for series in self._own_values(predictions, batch.rows)),
             pl.Series(errors, dtype=pl.String),
         ]
         named = [series.alias(column.name) for series, column in zip(values, self.columns(), strict=True)]
         return named, Troubles.of(batch, self.model)
 
-    def _own_values(self, predictions: Predictions) -> Iterator[pl.Series]:
+    def _own_values(self, predictions: Predictions, rows: Rows) -> Iterator[pl.Series]:
         if predictions.classes is None:
             yield pl.Series(predictions.score)
         else:
@@ -101,7 +105,27 @@ class Scorer:
         if predictions.explanation is not None:
             with np.errstate(all="ignore"):
                 reasons = list_reasons(predictions.explanation, predictions.score)
-            yield pl.Series([msgspec.json.encode(row).decode() for row in reasons], dtype=pl.String)
+            if self.explain == "text":
+                yield pl.Series(self._sentences(reasons, predictions, rows), dtype=pl.String)
+            else:
+                yield pl.Series([msgspec.json.encode(row).decode() for row in reasons], dtype=pl.String)
+
+    def _sentences(self, reasons: Sequence[Reasons], predictions: Predictions, rows: Rows) -> list[str]:
+        target, least, towards = self.model.target, least_reason(self.model), np.ones(len(rows))
+        if len(target.classes) == 2:
+            towards[predictions.classes != positive_of(target)] = -1
+        cells = {own.name: _cells_read(rows, own) for own in self.model.features if own.type != "text"}
+        return [
+            sentence(own, {name: cells[name][row] for name in cells}, sign, least, in_units=not target.classes)
+            for row, (own, sign) in enumerate(zip(reasons, towards.tolist(), strict=True))
+        ]
+
+
+def _cells_read(rows: Rows, column: Column) -> list[Label | None]:
+    if column.type != "category":
+        return [json_value(column, cell) for cell in rows.number(column.name).tolist()]
+    levels = rows.levels[column.name]
+    return [None if code < 0 else levels.names[code] for code in levels.codes.tolist()]
 
 
 def _as_written(kept: Column) -> Column:

@@ -145,7 +145,7 @@ def point_alias(
     lock_model(session, name)
     resolve(session, Ref(name, number))
     if canary:
-        _check_canary(session, name, number, canary[0])
+        check_canary(session, name, number, canary[0])
     previous = _move(session, name, alias, number, "request", canary)
     if if_version not in (None, previous):
         holds = "does not exist" if previous is None else f"holds version {previous}"
@@ -157,7 +157,7 @@ def point_alias(
     return previous
 
 
-def _check_canary(session: Session, name: str, number: int, canary: int) -> None:
+def check_canary(session: Session, name: str, number: int, canary: int) -> None:
     main, other = (find_version(session, Ref(name, each)) for each in (number, canary))
     if number == canary:
         raise Problem(422, "invalid_canary", 'The canary must be another version than "version".')

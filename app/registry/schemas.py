@@ -100,6 +100,7 @@ class ModelOut(VersionFacts):
     points: PointsRequest | None = Field(default=None, description="The scale of its predictions' `points`.")
     scorecard: bool = Field(default=False, description="Whether `export?format=scorecard` can list them.")
     features: list[str]
+    unused: list[str] = Field(default=[], description="The training dataset's other columns, such as an id.")
     exposure: str | None = Field(default=None, description="The column that multiplies the mean, if any.")
     types: dict[str, ColumnType] = Field(description="How each feature is read.")
     request: dict[str, Any] | None = Field(description="The training request, where it was trained here.")

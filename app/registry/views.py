@@ -44,6 +44,7 @@ def version_out(session: Session, version: Version, model: Model[Any]) -> ModelO
         points=msgspec.to_builtins(target.points),
         scorecard=card_of(model) is not None,
         features=[column.name for column in model.features if not column.is_exposure],
+        unused=list(model.unused),
         exposure=model.exposure,
         types={column.name: column.type for column in model.features},
         request=version.request,

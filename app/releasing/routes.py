@@ -42,10 +42,10 @@ async def retrain(
     body: Annotated[RetrainRequest, Body(default_factory=RetrainRequest)],
 ) -> JobOut:
     """A job that repeats the live version's request. Its `result` says whether it was `promoted`, and why."""
-    return await jobs.submit("train", lambda: _job_request(runtime, parse_name(name), body), model=name)
+    return await jobs.submit("train", lambda: retrain_request(runtime, parse_name(name), body), model=name)
 
 
-def _job_request(runtime: Runtime, name: str, body: RetrainRequest) -> dict[str, Any]:
+def retrain_request(runtime: Runtime, name: str, body: RetrainRequest) -> dict[str, Any]:
     with runtime.database.read() as session:
         live = lookup.find_version(session, Ref(name, alias=LIVE))
         if live.request is None or live.dataset is None:

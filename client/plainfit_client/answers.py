@@ -136,6 +136,7 @@ class Version:
     costs: dict[str, float] | None = field(default=None, repr=False)
     points: dict[str, float] | None = field(default=None, repr=False)
     scorecard: bool = field(default=False, repr=False)
+    unused: list[str] = field(default_factory=list, repr=False)
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> Self:

@@ -46,6 +46,10 @@ class Model:
         """`top` keeps only so many of the weightiest terms of each class."""
         return dict(self._transport.get(self._path("parameters"), **({"top": top} if top else {})))
 
+    def abilities(self, *, coverage: float | None = None) -> dict[str, Any]:
+        """Which exports and options it takes, such as `onnx`, and `why_not` for the others."""
+        return dict(self._transport.get(self._path("abilities"), **_given(coverage=coverage)))
+
     def versions(self) -> list[Version]:
         return [Version.of(one) for one in self._transport.pages(path_of("models", self.name, "versions"))]
 
@@ -159,7 +163,7 @@ class Model:
         data: Data,
         *,
         keep: Sequence[str] = (),
-        explain: bool = False,
+        explain: bool | Literal["text"] = False,
         as_typed: bool = False,
         reasons: int | None = None,
     ) -> Dataset:

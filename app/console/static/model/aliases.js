@@ -9,7 +9,28 @@ import { eventually } from "../parts/states.js";
 import { table } from "../parts/tables.js";
 import { quoted } from "../words.js";
 
+const CHECK_MS = 5000;
+const LEAST_GAP_MS = 500;
+/** The window's event for a move that was made elsewhere. */
+export const MOVED = "aliasmoved";
+
 export const aliasesOf = (name) => everyItem(v1`models/${name}/aliases`);
+
+/** Tells `changed` the aliases whenever they are no longer those `known`, and null if the model is deleted. */
+export function followAliases(name, known, signal, changed) {
+  let isAsking = false;
+  async function check() {
+    if (isAsking || document.hidden || !known) return;
+    isAsking = true;
+    const now = await aliasesOf(name).catch(({ status }) => (status === 404 ? null : known));
+    if (!signal.aborted && JSON.stringify(now) !== JSON.stringify(known)) changed((known = now));
+    setTimeout(() => (isAsking = false), LEAST_GAP_MS);
+  }
+  if (signal.aborted) return;
+  const timer = setInterval(check, CHECK_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  for (const type of ["focus", "visibilitychange", "input"]) addEventListener(type, check, { signal });
+}
 
 /** `move.if_version` is what the page showed, so that another person's move is never undone unseen. */
 export async function moveAlias(name, alias, move) {

@@ -9,20 +9,24 @@ import { inColourOrder } from "./classes.js";
 
 const MOST_CLASSES = 5;
 
-export const predicted = (model, { prediction }) =>
+const predicted = (model, { prediction }) =>
   model.task === "regression" ? number(prediction, 4) : String(prediction);
+
+/** One line, which stays in view on a phone. */
+export function inShort(model, answered) {
+  const { prediction, probabilities, interval } = answered;
+  const chance = probabilities && `, with a chance of ${percent(probabilities[prediction])}`;
+  return `${model.target}: ${predicted(model, answered)}${chance ?? (interval ? `, likely ${range(interval)}` : "")}`;
+}
+
+const range = ([low, high]) => `between ${number(low, 4)} and ${number(high, 4)}`;
 
 export function answer(model, prediction, { meaning, bars, sides }, coverage) {
   const { interval, probabilities, points, reasons } = prediction;
 
   return [
     h("div", {}, muted(model.target), h("p", { class: "prediction" }, predicted(model, prediction))),
-    interval &&
-      h(
-        "p",
-        {},
-        `Between ${number(interval[0], 4)} and ${number(interval[1], 4)} in ${percent(coverage)} of such cases.`,
-      ),
+    interval && h("p", {}, `It is ${range(interval)} in ${percent(coverage)} of such cases.`),
     probabilities && chances(model, probabilities),
     model.threshold !== null &&
       muted(`It says ${quoted(model.positive)} from a chance of ${percent(model.threshold)} on.`),

@@ -4,12 +4,54 @@ import { shareBars } from "../charts/bars.js";
 import { legend } from "../charts/legend.js";
 import { fill, h } from "../dom.js";
 import { field, select } from "../parts/controls.js";
-import { broadCard } from "../parts/layout.js";
-import { percent } from "../words.js";
+import { broadCard, muted } from "../parts/layout.js";
+import { count, percent } from "../words.js";
 
 const MOST_COLUMNS = 15;
 // A full bar stands for at least this index, so that calm columns look calm.
 const LARGE_DRIFT = 0.5;
+const [SOME_SHIFT, LARGE_SHIFT] = [0.1, 0.25];
+
+function indexBars(indexes, noteOf) {
+  const largest = Math.max(LARGE_DRIFT, ...indexes.map(({ index }) => index));
+  return shareBars(
+    indexes.map((one) => ({
+      label: one.name,
+      note: noteOf(one),
+      share: one.index / largest,
+      text: one.index.toFixed(2),
+      colour: noteOf(one) ? "c1" : "faint",
+    })),
+  );
+}
+
+/** Of an evaluation, which has the indexes alone. */
+export function driftOfFile({ drift, prediction_drift: ofPredictions }) {
+  const columns = Object.entries(drift)
+    .map(([name, index]) => ({ name, index }))
+    .sort((a, b) => b.index - a.index);
+  const predictions = typeof ofPredictions === "number" && { name: "Its predictions", index: ofPredictions };
+  const shown = [...columns.slice(0, MOST_COLUMNS), predictions].filter(Boolean);
+  const shifted = columns.filter(({ index }) => index >= SOME_SHIFT).length;
+  const finding = shifted ? `${shifted} of ${count(columns.length, "column")} shifted` : "no column shifted";
+  const shift = ({ index }) => index >= SOME_SHIFT && (index > LARGE_SHIFT ? "a large shift" : "some shift");
+  return (
+    shown.length > 0 &&
+    h(
+      "section",
+      { class: "stack", "aria-label": "Drift" },
+      h(
+        "div",
+        {},
+        h("h3", {}, `Drift: ${finding}`),
+        muted(
+          `Each bar is the population stability index against training. Under ${SOME_SHIFT} is calm, and a few hundred rows or fewer can pass that by chance.`,
+        ),
+      ),
+      indexBars(shown, shift),
+    )
+  );
+}
 
 export function driftCards({ drift, prediction_drift: ofPredictions, alerts, ...seen }) {
   const isAlerted = (name, ofPrediction) =>
@@ -26,16 +68,7 @@ export function driftCards({ drift, prediction_drift: ofPredictions, alerts, ...
   const all = [...columns, predictions].filter(Boolean);
   if (!all.length) return null;
   const shown = [...columns.slice(0, MOST_COLUMNS), predictions].filter(Boolean);
-  const largest = Math.max(LARGE_DRIFT, ...shown.map(({ index }) => index));
-  const bars = shareBars(
-    shown.map(({ name, index, alerted }) => ({
-      label: name,
-      note: alerted && "has an alert",
-      share: index / largest,
-      text: index.toFixed(2),
-      colour: alerted ? "c1" : "faint",
-    })),
-  );
+  const bars = indexBars(shown, ({ alerted }) => alerted && "has an alert");
   const picture = h("div", { class: "stack" });
   const choice = select(
     all.map(({ name }, at) => [at, name]),

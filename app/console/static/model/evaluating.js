@@ -1,17 +1,16 @@
 // A version's metrics and drift on a file, for all its rows and by group.
 
-import { call, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { field, form, select, submit } from "../parts/controls.js";
+import { field, select } from "../parts/controls.js";
 import { card, muted } from "../parts/layout.js";
 import { warnings } from "../parts/states.js";
 import { table } from "../parts/tables.js";
-import { dropZone, sendFile } from "../uploading.js";
-import { watch } from "../watching.js";
-import { count, mainMetrics, metricName, metricValue, number, percent } from "../words.js";
+import { count, mainMetrics, metricName, metricValue, number, percent, quoted } from "../words.js";
+import { abilitiesOf } from "./abilities.js";
+import { driftOfFile } from "./drift.js";
+import { fileJob } from "./file-job.js";
+import { kept } from "./kept.js";
 
-const MOST_GROUPS = 100;
-const MOST_DRIFTED = 15;
 const OF_TWO_CLASSES = { gini: "Gini", ks: "KS", brier: "Brier score" };
 const OF_GROUPS = [
   ["positive_rate", "Predicted positive", percent],
@@ -22,44 +21,59 @@ const OF_GROUPS = [
   ["mean_actual", "Mean actual", number],
 ];
 
-export function evaluateTab(model, signal) {
-  const progress = h("div", { class: "stack" });
-  async function take(file) {
-    const dataset = await sendFile(file, {}, progress, signal);
-    if (!dataset) return;
-    const names = dataset.columns.filter(({ distinct }) => distinct <= MOST_GROUPS).map(({ name }) => name);
-    const [by, result] = [select([["", "All rows together"], ...names], ""), h("div", { class: "stack" })];
-    async function measure() {
-      const request = { dataset: dataset.id, by: by.value || undefined };
-      const job = await call("POST", v1`models/${model.ref}/evaluate`, request);
-      fill(result, watch(job, signal, (ended) => evaluation(ended.result)));
-    }
-    const choice = h("div", { class: "fields" }, field("Compare groups of", by));
-    fill(progress, warnings(dataset.warnings), form(measure, choice, submit("Evaluate")), result);
+export async function evaluateTab(model) {
+  const can = await abilitiesOf(model.ref);
+  return kept(`evaluate ${model.ref}`, () => evaluating(model, can));
+}
+
+function evaluating(model, can) {
+  const choice = h("div", { class: "fields", hidden: true });
+  let by;
+  function offerGroups(dataset) {
+    const columns = dataset?.columns.filter(({ distinct }) => distinct > 1 && distinct <= can.most_groups) ?? [];
+    by = select([["", "All rows together"], ...columns.map(({ name }) => name)], "", { onchange: job.run });
+    fill(choice, field("Compare groups of", by));
+    choice.hidden = !columns.length;
   }
+  const job = fileJob(model, {
+    verb: "evaluate",
+    invitation: "Drop a file to evaluate on",
+    again: "Evaluate it again",
+    request: () => ({ by: by.value || undefined }),
+    outcome: (result) => evaluation(result, model.metrics),
+    onRead: offerGroups,
+  });
   return card(
     "Measure it on another file",
-    `Use rows that it has not seen. Without the column ${model.target} you still get drift and rates of decisions.`,
-    dropZone("Drop a file to evaluate on", take),
-    progress,
+    `Use rows that it has not seen. Without the column ${quoted(model.target)} you still see how they differ from training's.`,
+    job.chooser,
+    choice,
+    job.place,
   );
 }
 
-export function evaluation({ rows, metrics, drift, prediction_drift: ofScore, by, groups, warnings: notices }) {
+/** `validated` are the version's own metrics, where they are at hand. */
+export function evaluation(result, validated) {
+  const { rows, failed_rows: failed, errors, metrics, by, groups, warnings: notices } = result;
   const main = metrics ? mainMetrics("rmse" in metrics ? "regression" : "classification", metrics) : [];
-  const title = (name) => OF_TWO_CLASSES[name] ?? metricName(name);
+  const sources = [
+    ["On this file", metrics],
+    ["In validation", validated],
+    ["Guessing", metrics?.baseline],
+  ].filter(([, source]) => source);
   const figures = [...main, ...Object.keys(OF_TWO_CLASSES).filter((name) => metrics && name in metrics)].map(
-    (name) => [title(name), metricValue(name, metrics[name]), metricValue(name, metrics.baseline[name])],
+    (name) => [
+      OF_TWO_CLASSES[name] ?? metricName(name),
+      ...sources.map(([, source]) => metricValue(name, source[name])),
+    ],
   );
-  const drifted = Object.entries(drift).sort(([, a], [, b]) => b - a);
-  const indexes = [["Its predictions", ofScore], ...drifted.slice(0, MOST_DRIFTED)];
+  const unread = failed ? ` ${count(failed, "row")} could not be read.` : "";
   return [
-    muted(`Measured on ${count(rows, "row")}.`),
-    warnings(notices),
-    metrics && table("Metrics", ["Metric", "Model", "Guessing"], figures),
+    h("strong", { role: "status" }, `Measured on ${count(rows - failed, "row")}.${unread}`),
+    warnings([...errors, ...notices]),
+    metrics && table("Metrics", ["Metric", ...sources.map(([title]) => title)], figures),
     groups && groupTable(by, groups, main),
-    table("Drift", ["Drift of", "Stability index"], indexes.map(([name, index]) => [name, number(index, 2)])),
-    muted("An index under 0.1 is calm, and one over 0.25 is a large shift."),
+    failed < rows && driftOfFile(result),
   ];
 }
 

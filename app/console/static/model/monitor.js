@@ -14,11 +14,13 @@ import { canaryCard, historyCard, retrainCard } from "./releases.js";
 const DAY = 86_400_000;
 const PERIODS = [7, 30, 90, 365].map((days) => [days, `The last ${days} days`]);
 const FEWEST_DAYS_DRAWN = 7;
+const HOW_TO_BEGIN =
+  "Every prediction is counted. To see how often they were right, have your program give each row an id, and later report what really happened.";
 const dayOf = (iso) => Date.parse(iso) / DAY;
 const dayName = (day) =>
   new Date(day * DAY).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
-export function monitorTab(model) {
+export function monitorTab(model, signal) {
   const period = select(PERIODS, 30, { onchange: draw });
   const report = h("div", { class: "stack" });
   function draw() {
@@ -30,7 +32,7 @@ export function monitorTab(model) {
   return [
     h("div", { class: "fields" }, field("Period", period)),
     report,
-    retrainCard(model),
+    retrainCard(model, signal),
     historyCard(model),
   ];
 }
@@ -39,22 +41,14 @@ function figures(model, seen) {
   const [metric] = mainMetrics(model.task);
   const canary = seen.canary && canaryCard(model, seen.canary, metric);
   if (!seen.predictions)
-    return [card("No predictions in this period", null, empty(howToBegin(model))), canary];
+    return [card("No predictions in this period", null, empty(HOW_TO_BEGIN)), canary];
   return [
     summary(seen, metric),
     canary,
-    h("div", { class: "cards" }, trafficCard(seen), qualityCard(model, seen, metric)),
+    h("div", { class: "cards" }, trafficCard(seen), qualityCard(seen, metric)),
     driftCards(seen),
   ];
 }
-
-const howToBegin = ({ name }) => [
-  "Every prediction is counted. Send ",
-  h("code", {}, "ids"),
-  " with the rows, and later the true values to ",
-  h("code", {}, `/v1/models/${name}/outcomes`),
-  ", to see how often they were right.",
-];
 
 function summary(seen, metric) {
   const figure = (value, label) => h("div", {}, h("strong", {}, value), muted(label));
@@ -108,7 +102,7 @@ function trafficCard(seen) {
   return broadCard("Traffic", "The rows that it answered each day.", chart.element, key);
 }
 
-function qualityCard(model, seen, metric) {
+function qualityCard(seen, metric) {
   const series = [
     ["metrics", "Live, on outcomes", "c0"],
     ["estimated", "Estimated by the model", "c1"],
@@ -121,7 +115,7 @@ function qualityCard(model, seen, metric) {
     .filter(({ days }) => days.length);
   const title = `${metricName(metric)} by day`;
   if (series.every(({ source }) => source === "validated"))
-    return broadCard(title, null, empty(howToBegin(model)));
+    return broadCard(title, null, empty(HOW_TO_BEGIN));
   const values = series.flatMap((one) => one.values);
   const room = Math.max(0.1 * (Math.max(...values) - Math.min(...values)), 0.02 * Math.max(...values));
   const top = Math.min(Math.max(...values) + room, metric === "accuracy" ? 1 : Infinity);

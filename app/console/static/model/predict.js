@@ -2,23 +2,29 @@
 
 import { call, get, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
-import { field, select } from "../parts/controls.js";
-import { card, link, muted } from "../parts/layout.js";
+import { button, field, select } from "../parts/controls.js";
+import { card } from "../parts/layout.js";
 import { failure, loading } from "../parts/states.js";
-import { answer, predicted } from "./answer.js";
-import { trainingData } from "./origin.js";
+import { abilitiesOf, COVERAGE } from "./abilities.js";
+import { answer, inShort } from "./answer.js";
+import { kept } from "./kept.js";
 import { reasonsFor } from "./reasons.js";
 import { snippets } from "./snippets.js";
 
 const PAUSE_MS = 150;
-const COVERAGE = 0.9;
+// An outdated answer is dimmed at once, and goes after this long. A quick one thus causes no flash.
+const DIMMED_MS = 400;
 const REASONS = 4;
 // The schema lists only the commonest levels, so a long list may be incomplete.
 const LONGEST_MENU = 19;
 const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?$/i;
 
-export async function predictTab(model) {
-  const [schema, texts] = await Promise.all([get(v1`models/${model.ref}/openapi.json`), realTexts(model)]);
+export async function predictTab(model, signal) {
+  const [schema, texts, can] = await Promise.all([
+    get(v1`models/${model.ref}/openapi.json`),
+    realTexts(model),
+    model.task === "regression" && abilitiesOf(model.ref),
+  ]);
   const [example] = Object.values(schema.paths)[0].post.requestBody.content["application/json"].example.rows;
   const { properties } = schema.components.schemas.Row;
   const inputs = [...model.features, ...(model.exposure ? [model.exposure] : [])].map((name, at) =>
@@ -30,46 +36,65 @@ export async function predictTab(model) {
       at,
     ),
   );
-  const result = h("div", { class: "stack" }, loading());
-  const announcement = h("p", { class: "echo", role: "status" });
-  const code = snippets(model);
-  let coverage = model.task === "regression" ? COVERAGE : undefined;
-  let pending, timer;
+  // By the model's name, so that one case can be tried on several versions.
+  const typed = kept(`predict ${model.name}`, () => new Map());
+  const result = h("div", { class: "stack answer" }, loading());
+  const announcement = h("p", { class: "echo", role: "status" }, "Predicting…");
+  const code = snippets(model, signal);
+  const coverage = can.coverage ? COVERAGE : undefined;
+  let pending, pause, dimming;
 
-  async function predict() {
-    pending?.abort();
-    pending = new AbortController();
-    const { signal } = pending;
-    const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
-    const body = { rows: [row], explain: true, coverage, reasons: model.points ? REASONS : undefined };
+  function show(content, summary) {
+    clearTimeout(dimming);
+    result.ariaBusy = announcement.ariaBusy = dimming = null;
+    fill(result, content);
+    announcement.textContent = summary;
+  }
+
+  async function predict(body, ownSignal) {
     let faulty;
-    code.show(body);
     try {
-      const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, signal)).predictions;
-      fill(result, answer(model, prediction, reasonsFor(model, prediction, row), coverage));
-      announcement.textContent = `Prediction: ${predicted(model, prediction)}`;
+      const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, ownSignal)).predictions;
+      const reasons = reasonsFor(model, prediction, body.rows[0]);
+      show(answer(model, prediction, reasons, coverage), inShort(model, prediction));
     } catch (error) {
-      if (error.name === "AbortError") return;
-      if (coverage && ["needs_validation", "coverage_too_high"].includes(error.code)) {
-        coverage = undefined;
-        return predict();
-      }
+      if (ownSignal.aborted) return;
       faulty = error.column;
-      announcement.textContent = "No prediction: check the values.";
-      fill(result, failure(new Error(error.message.replace(/^Row 1, column /, ""))));
+      const retry = error.status === 422 ? null : () => ask(0);
+      show(failure(new Error(error.message.replace(/^Row 1, column /, "")), retry), "No prediction.");
     }
     for (const { name, control } of inputs) control.ariaInvalid = name === faulty ? "true" : null;
   }
 
-  function typed() {
-    clearTimeout(timer);
-    timer = setTimeout(predict, PAUSE_MS);
+  function ask(delay) {
+    pending?.abort();
+    pending = new AbortController();
+    const row = Object.fromEntries(inputs.map(({ name, read }) => [name, read()]));
+    const body = { rows: [row], explain: true, coverage, reasons: model.points ? REASONS : undefined };
+    code.show(body);
+    result.ariaBusy = announcement.ariaBusy = "true";
+    dimming ??= setTimeout(() => show(loading(), "Predicting…"), DIMMED_MS);
+    clearTimeout(pause);
+    pause = setTimeout(predict, delay, body, AbortSignal.any([signal, pending.signal]));
   }
 
-  predict();
+  function startOver() {
+    typed.clear();
+    for (const { control, example: value } of inputs) control.value = value;
+    ask(0);
+  }
+
+  for (const { name, control, takes } of inputs) {
+    if (typed.has(name) && takes(typed.get(name))) control.value = typed.get(name);
+    control.addEventListener("input", () => {
+      typed.set(name, control.value);
+      ask(PAUSE_MS);
+    });
+  }
+  ask(0);
   const fields = h(
     "div",
-    { class: "fields pair", oninput: typed },
+    { class: "fields pair" },
     inputs.map(({ name, control, list }) => [field(name, control), list]),
   );
   return [
@@ -82,31 +107,29 @@ export async function predictTab(model) {
           model.exposure ? ` The prediction is in proportion to ${model.exposure}, which is 1 if empty.` : "",
         ),
         fields,
+        h("div", {}, button("Back to the example", startOver)),
         announcement,
       ),
       card("Prediction", null, result),
     ),
-    card(
-      "The same call from a program",
-      null,
-      code.element,
-      muted(link(v1`models/${code.ref}/docs`, "This model's own API page"), " lists every option."),
-    ),
+    card("The same call from a program", null, code.element),
   ];
 }
 
 /** The service's example of a text is a jumble of common words, so the first training row's reads better. */
 async function realTexts(model) {
   const names = model.features.filter((name) => model.types[name] === "text");
-  if (!names.length || !(await trainingData(model))) return new Map();
-  const [first] = (await get(v1`datasets/${model.dataset}/rows?limit=1`)).items;
-  return new Map(names.map((name) => [name, first[name]]));
+  if (!names.length || !model.dataset) return new Map();
+  // The dataset may be gone.
+  const page = await get(v1`datasets/${model.dataset}/rows?limit=1`).catch(() => null);
+  return new Map(page ? names.map((name) => [name, page.items[0][name]]) : []);
 }
 
 function inputFor(name, type, example, levels = [], at) {
   if (type === "category" && levels.length <= LONGEST_MENU) {
     const control = select([...levels, ["", "(not known)"]], example);
-    return { name, control, read: () => levels[control.selectedIndex] ?? null };
+    const takes = (value) => [...control.options].some((option) => option.value === value);
+    return { name, control, example: control.value, takes, read: () => levels[control.selectedIndex] ?? null };
   }
   const list =
     type === "category" &&
@@ -123,5 +146,5 @@ function inputFor(name, type, example, levels = [], at) {
     // Any other spelling, such as "1,5", is for the service to read as the training file was read.
     return type === "number" && PLAIN_NUMBER.test(text) ? Number(text) : text || null;
   }
-  return { name, control, list, read };
+  return { name, control, example: control.value, takes: () => true, list, read };
 }

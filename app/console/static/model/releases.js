@@ -5,8 +5,11 @@ import { call, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { button, check, checkbox, field, form, submit } from "../parts/controls.js";
 import { badge, card, link, muted } from "../parts/layout.js";
+import { eventually } from "../parts/states.js";
 import { listing, table } from "../parts/tables.js";
 import { count, metricName, metricValue, moment, NONE, number, percent } from "../words.js";
+import { abilitiesOf } from "./abilities.js";
+import { aliasesOf, moveAlias } from "./aliases.js";
 
 const FIRST_SHARE = 0.1;
 const MAKERS = {
@@ -17,53 +20,87 @@ const MAKERS = {
 };
 const CALLERS = { configured: "The configured key", local: "No key" };
 
-const setLive = (name, body) => call("PUT", v1`models/${name}/aliases/live`, body);
+const NO_RETRAIN = {
+  no_such_alias: "No version is live, so there is no training to repeat.",
+  no_request: "The live version was imported, so there is no training to repeat.",
+  dataset_deleted: "The live version's dataset has been deleted. Upload the file again, and train on that.",
+  dataset_of_records: "The live version was trained on its own predictions' outcomes, which would count twice.",
+};
 
-export function retrainCard({ name }) {
-  const [guarded, note] = [checkbox(true), h("input", { maxlength: 10_000 })];
+/** Goes on to the monitor, unless the visitor has gone elsewhere meanwhile. */
+async function setLive(name, move) {
+  const from = location.hash;
+  await moveAlias(name, "live", move);
+  if (location.hash !== from) return;
+  history.replaceState(null, "", address("models", name, "monitor"));
+  refresh();
+}
+
+export const retrainCard = (model, signal) =>
+  card(
+    "Retrain",
+    "Repeats the live version's training on its newest rows, and on every prediction that has an outcome.",
+    eventually(async () => {
+      const can = await abilitiesOf(model.ref);
+      if (can.retrain) return retrainForm(model, can.retrain_if_better, signal);
+      const why = NO_RETRAIN[can.why_not.retrain.code];
+      return h("p", {}, why ?? "Its settings no longer fit its newest rows. Train from the dataset's page.");
+    }),
+  );
+
+function retrainForm({ name }, canCompare, signal) {
+  const [guarded, note] = [checkbox(canCompare), h("input", { maxlength: 10_000 })];
   async function retrain() {
     const request = { promote: guarded.checked && "if_better", note: note.value.trim() || undefined };
     const job = await call("POST", v1`models/${name}/retrain`, request);
-    location.hash = address("jobs", job.id);
+    if (!signal.aborted) location.hash = address("jobs", job.id);
   }
-  return card(
-    "Retrain",
-    "Repeats the live version's training on its newest rows, and on every prediction that has an outcome.",
-    form(
-      retrain,
-      h("div", { class: "fields" }, field("Note", note)),
-      check("Deploy it if it beats the live version", guarded),
-      submit("Retrain"),
-    ),
+  return form(
+    retrain,
+    h("div", { class: "fields" }, field("Note", note)),
+    canCompare
+      ? check("Deploy it if it beats the live version", guarded)
+      : muted("Its training holds no rows out to compare on, so the new version waits for you to deploy it."),
+    submit("Retrain"),
   );
 }
 
 /** The end of a training job that decided whether to deploy. */
 export function released({ model, result }) {
   const [name, version] = model.split("@");
-  const { promoted, reason, records, live_version: live } = result;
-  async function tryOut() {
-    await setLive(name, {
-      version: live,
-      if_version: live,
-      canary: { version: +version, share: FIRST_SHARE },
-    });
-    history.replaceState(null, "", address("models", name, "monitor"));
-    refresh();
+  const { promoted, reason, records, metric } = result;
+  // The job may be old, so what is live and what can be tried are asked anew.
+  async function actions() {
+    const [live, can] = await Promise.all([
+      aliasesOf(name).then((aliases) => aliases.find(({ alias }) => alias === "live")?.version),
+      abilitiesOf(model),
+    ]);
+    const canary = { version: Number(version), share: FIRST_SHARE };
+    const tryOut = () => setLive(name, { version: live, if_version: live, canary });
+    return [
+      promoted !== (live === canary.version) &&
+        muted(live ? `Version ${live} is live now.` : "No version is live now."),
+      h(
+        "div",
+        { class: "actions" },
+        h("a", { class: "button", href: address("models", model) }, `Open version ${version}`),
+        !promoted && can.canary && button(`Try it on ${percent(FIRST_SHARE)} of the requests`, tryOut),
+      ),
+    ];
   }
   return [
     h(
       "p",
       { role: "status" },
-      h("strong", {}, `Version ${version} is ${promoted ? "live" : "not deployed"}. `),
-      reason,
+      h("strong", {}, `Version ${version} was ${promoted ? "" : "not "}deployed. `),
+      metric ? reason.replace(` ${metric} `, ` ${metricName(metric)} `) : reason,
     ),
     records > 0 && muted(`It was trained with ${count(records, "record")}.`),
-    h(
-      "div",
-      { class: "actions" },
-      h("a", { class: "button", href: address("models", model) }, `Open version ${version}`),
-      !promoted && live && button(`Try it on ${percent(FIRST_SHARE)} of the requests`, tryOut),
+    eventually(() =>
+      actions().catch((error) => {
+        if (error.status !== 404) throw error;
+        return muted("It has been deleted since.");
+      }),
     ),
   ];
 }
@@ -76,11 +113,7 @@ export function canaryCard({ name }, { version, share, since, main, canary, verd
     line("Outcomes", (side) => number(side.outcomes)),
     ...metrics.map((one) => line(metricName(one), (side) => metricValue(one, side.metrics?.[one]))),
   ];
-  const deploy = (chosen) => async () => {
-    await setLive(name, { version: chosen, if_version: main.version });
-    history.replaceState(null, "", address("models", name, "monitor"));
-    refresh();
-  };
+  const deploy = (chosen) => () => setLive(name, { version: chosen, if_version: main.version });
   const finding = {
     better: [badge("Better", "good"), " On outcomes it beats the live version by more than chance."],
     worse: [badge("Worse", "bad"), " On outcomes it trails the live version by more than chance."],

@@ -3,6 +3,8 @@
 import { v1 } from "../api.js";
 import { fill, h } from "../dom.js";
 import { copyable } from "../parts/controls.js";
+import { link, muted } from "../parts/layout.js";
+import { MOVED } from "./aliases.js";
 
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const json = (body, indent = "") => JSON.stringify(body, null, 2).replaceAll("\n", `\n${indent}`);
@@ -42,19 +44,24 @@ const LANGUAGES = {
   ],
 };
 
-export function snippets(model) {
-  // A program that names the model alone follows each deploy.
-  const ref = model.aliases.includes("live") ? model.name : model.ref;
-  const code = h("div");
+export function snippets(model, signal) {
+  const code = h("div", { class: "stack" });
   let [language, request] = ["curl", null];
   const choices = Object.keys(LANGUAGES).map((name) =>
     h("button", { type: "button", onclick: () => show(request, name) }, name),
   );
   function show(body, chosen = language) {
     [request, language] = [body, chosen];
+    // A program that names the model alone follows each deploy.
+    const ref = model.aliases.includes("live") ? model.name : model.ref;
     const lines = LANGUAGES[language](v1`models/${ref}/predict`, body, document.body.dataset.keys === "on");
-    fill(code, copyable(`The call in ${language}`, lines.filter(Boolean).join("\n")));
+    fill(
+      code,
+      copyable(`The call in ${language}`, lines.filter(Boolean).join("\n")),
+      muted(link(v1`models/${ref}/docs`, "This model's own API page"), " lists every option."),
+    );
     for (const choice of choices) choice.ariaPressed = String(choice.textContent === language);
   }
-  return { ref, show, element: [h("div", { class: "actions" }, choices), code] };
+  addEventListener(MOVED, () => show(request), { signal });
+  return { show, element: [h("div", { class: "actions" }, choices), code] };
 }

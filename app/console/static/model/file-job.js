@@ -1,0 +1,98 @@
+// A file, how it is read, and one job on it: what Score and Evaluate share.
+
+import { call, v1 } from "../api.js";
+import { fill, h } from "../dom.js";
+import { readingFields } from "../pages/reading-options.js";
+import { button } from "../parts/controls.js";
+import { details, muted } from "../parts/layout.js";
+import { failure, warnings } from "../parts/states.js";
+import { dropZone, sendFile } from "../uploading.js";
+import { watch } from "../watching.js";
+
+/** A name means its newest upload, so the file's own could pass for the training dataset. */
+function nameFor(file, model) {
+  const stem = file.name.replace(/\.[^.]*(\.gz)?$/, "").replace(/[\p{C}\p{Z}/]/gu, " ");
+  return `${[...stem].slice(0, 100).join("")}-for-${model.name}`;
+}
+
+// The model's own rules read the cells, so the upload's guesses about a column's type play no part.
+const bearsOnTheJob = ({ column, remedy }) => !column || remedy?.set.missing;
+
+/** `request` gives the job's options for a dataset, and `outcome` draws its result. `onRead` is told of
+ * each dataset, and given null once that is outdated. The work goes on when the visitor leaves the tab. */
+export function fileJob(model, { verb, invitation, again, request, outcome, onRead }) {
+  const [place, readingPlace] = [h("div", { class: "stack" }), h("div", { oninput: readOtherwise })];
+  let reading, file, dataset, turn, redraw;
+
+  function readWith(options) {
+    reading = readingFields(options);
+    fill(readingPlace, reading.element);
+  }
+
+  function hold(read) {
+    dataset = read;
+    onRead?.(read);
+  }
+
+  /** Each turn draws in an element of its own, so nothing that ends late can reach the page. */
+  function nextTurn() {
+    turn?.abort();
+    [turn, redraw] = [new AbortController(), null];
+    const own = h("div", { class: "stack" });
+    fill(place, h("h3", {}, file.name), own);
+    return [own, turn.signal];
+  }
+
+  async function run() {
+    const [own, signal] = nextTurn();
+    if (!dataset) {
+      const sent = await sendFile(file, { ...reading.values(), name: nameFor(file, model) }, own, signal);
+      if (!sent || signal.aborted) return;
+      hold(sent);
+    }
+    const doubts = warnings(dataset.warnings.filter(bearsOnTheJob));
+    try {
+      const body = { dataset: dataset.id, ...request(dataset) };
+      const job = await call("POST", v1`models/${model.ref}/${verb}`, body, signal);
+      fill(own, doubts, watch(job, signal, finished));
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error.code !== "no_such_dataset") return fill(own, failure(error), doubts);
+      hold(null);
+      await run();
+    }
+  }
+
+  function finished({ result }) {
+    const shown = h("div", { class: "stack" });
+    redraw = () => fill(shown, outcome(result));
+    redraw();
+    return shown;
+  }
+
+  function outdate() {
+    if (!file) return;
+    fill(nextTurn()[0], h("div", { class: "spread" }, muted("The options have changed."), button(again, run, "primary")));
+  }
+
+  function readOtherwise() {
+    hold(null);
+    outdate();
+  }
+
+  function take(dropped) {
+    file = dropped;
+    hold(null);
+    run();
+  }
+
+  readWith({});
+  return {
+    chooser: [details("Say how to read the file", readingPlace), dropZone(invitation, take)],
+    place,
+    run,
+    outdate,
+    /** A result may rest on a dataset, which may have been deleted meanwhile. */
+    revisit: () => redraw?.(),
+  };
+}
