@@ -73,7 +73,9 @@ class Scorer:
         # "For" and "against" need centred likelihoods, which an older version does not give by itself.
         model = replace(self.model, answer_rules=2) if self.explain == "text" else self.model
         batch = Batch.read(start, frame, model.features, self.sources, model.encoding.ngrams, model.extents)
-        predictions = predict(model, batch.rows, Options(explain=bool(self.explain), reasons=self.reasons or None))
+        predictions = predict(
+            model, batch.rows, Options(explain=bool(self.explain), reasons=self.reasons or None)
+        )
         batch.mark_overflows(predictions.finite)
         failed = pl.Series(~batch.sound)
         errors: list[str | None] = [None] * frame.height
@@ -116,7 +118,9 @@ class Scorer:
             towards[predictions.classes != positive_of(target)] = -1
         cells = {own.name: _cells_read(rows, own) for own in self.model.features if own.type != "text"}
         return [
-            sentence(own, {name: cells[name][row] for name in cells}, sign, least, in_units=not target.classes)
+            sentence(
+                own, {name: cells[name][row] for name in cells}, sign, least, in_units=not target.classes
+            )
             for row, (own, sign) in enumerate(zip(reasons, towards.tolist(), strict=True))
         ]
 

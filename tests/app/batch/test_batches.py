@@ -167,3 +167,24 @@ def test_dates_text_and_true_or_false_are_scored_as_predict_reads_them(api):
 def test_nothing_is_measured_where_no_row_can_be_read(api):
     result = run(api, train_line(api, 1), "evaluate", api.upload("x,y\none,1\ntwo,2\n", header=True))
     assert (result["failed_rows"], result["metrics"], result["drift"]) == (2, None, {"x": None})
+
+
+@pytest.mark.parametrize("api", ["sqlite"], indirect=True)
+def test_an_explanation_in_words_speaks_for_what_was_predicted(api):
+    def sentences(table, target, algorithm, rows, **fields):
+        ref = api.train(table, target, algorithm, validation="none", **fields)
+        return [row["explanation"] for row in rows_of(api, run(api, ref, "score", rows, explain="text"))]
+
+    # fee = 1000 · rooms + 200 with a garden, and the means are 2 rooms and half a garden.
+    fees = "rooms,garden,fee\n1,none,1000\n3,none,3000\n1,large,1200\n3,large,3200\n"
+    assert sentences(fees, "fee", "linear_regression", "rooms,garden\n3,none\n2,\nmany,none\n") == [
+        "Up: rooms is 3 (+1,000). Down: garden is none (-100).",
+        "Nothing in this row moves the prediction.",
+        None,
+    ]
+    notes = "note,kind\n" + "free prize,spam\nlunch today,ham\n" * 5
+    rows = "note,id\nfree free lunch,1\nlunch lunch prize,2\n"
+    assert sentences(notes, "kind", "naive_bayes", rows, types={"note": "text"}) == [
+        'For: "free". Against: "lunch".',
+        'For: "lunch". Against: "prize".',
+    ]

@@ -40,7 +40,6 @@ def test_a_scorecard(page, api):
     expect(page.locator(".drop")).to_be_visible()
     drop(page, "later.csv", loans(200, seed=1).to_csv(index=False))
     field(page, "Compare groups of").select_option("branch")
-    press(page, "Evaluate")
     expect(page.get_by_label("Groups", exact=True).locator("td:first-child")).to_have_text(
         ["<b>east</b>", "west"]
     )

@@ -1,5 +1,8 @@
 import pytest
+from playwright.sync_api import expect
 
+from app.exchange.schemas import EXAMPLE_EXPORT
+from tests.app.console.visitor import field, press
 from tests.support.service import Service, bearer, body_of, problem_of
 
 ADMIN = "an-admin-key-for-these-tests"
@@ -61,6 +64,28 @@ def test_a_sign_in_has_its_keys_scope_and_ends_with_it(keyed):
     keyed.http.delete(f"/v1/keys/{made['id']}")
     assert problem_of(browser.get("/v1/models"), 401)["code"] == "invalid_key"
     assert "<h1>Sign in" in browser.get("/").text
+
+
+def test_signing_out_clears_every_tab_and_what_it_kept(page, keyed):
+    def sign_in(tab):
+        field(tab, "Key").fill(ADMIN)
+        press(tab, "Sign in")
+
+    body_of(keyed.http.post("/v1/models/birds/import", json=EXAMPLE_EXPORT), 201)
+    page.goto(f"{keyed.url}/#/models/birds/predict")
+    sign_in(page)
+    field(page, "body_mass_g").fill("1234")
+    other = page.context.new_page()
+    other.set_viewport_size({"width": 320, "height": 640})
+    other.goto(keyed.url)
+    expect(other.get_by_role("button", name="Sign out")).to_be_in_viewport(ratio=1)
+    menu = other.locator(".top nav > *").all()
+    assert len({item.bounding_box()["height"] for item in menu}) == 1
+    assert menu[0].bounding_box()["height"] < 45  # One line.
+    press(other, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    sign_in(page)
+    expect(field(page, "body_mass_g")).not_to_have_value("1234")
 
 
 def test_without_keys_the_page_refuses_a_foreign_host(api):

@@ -70,16 +70,21 @@ export function released({ model, result }) {
   const [name, version] = model.split("@");
   const { promoted, reason, records, metric } = result;
   // The job may be old, so what is live and what can be tried are asked anew.
-  async function actions() {
-    const [live, can] = await Promise.all([
-      aliasesOf(name).then((aliases) => aliases.find(({ alias }) => alias === "live")?.version),
-      abilitiesOf(model),
-    ]);
+  async function standing() {
+    const [aliases, can] = await Promise.all([aliasesOf(name), abilitiesOf(model)]);
+    const live = aliases.find(({ alias }) => alias === "live")?.version;
     const canary = { version: Number(version), share: FIRST_SHARE };
+    const isLive = live === canary.version;
     const tryOut = () => setLive(name, { version: live, if_version: live, canary });
     return [
-      promoted !== (live === canary.version) &&
-        muted(live ? `Version ${live} is live now.` : "No version is live now."),
+      h(
+        "p",
+        { role: "status" },
+        h("strong", {}, `Version ${version} is ${isLive ? "live" : "not deployed"}. `),
+        promoted !== isLive && `It was ${promoted ? "" : "not "}deployed when it was trained. `,
+        metric ? reason.replace(` ${metric} `, ` ${metricName(metric)} `) : reason,
+      ),
+      records > 0 && muted(`It was trained with ${count(records, "record")}.`),
       h(
         "div",
         { class: "actions" },
@@ -88,21 +93,12 @@ export function released({ model, result }) {
       ),
     ];
   }
-  return [
-    h(
-      "p",
-      { role: "status" },
-      h("strong", {}, `Version ${version} was ${promoted ? "" : "not "}deployed. `),
-      metric ? reason.replace(` ${metric} `, ` ${metricName(metric)} `) : reason,
-    ),
-    records > 0 && muted(`It was trained with ${count(records, "record")}.`),
-    eventually(() =>
-      actions().catch((error) => {
-        if (error.status !== 404) throw error;
-        return muted("It has been deleted since.");
-      }),
-    ),
-  ];
+  return eventually(() =>
+    standing().catch((error) => {
+      if (error.status !== 404) throw error;
+      return muted(`Version ${version} was trained, and has since been deleted.`);
+    }),
+  );
 }
 
 export function canaryCard({ name }, { version, share, since, main, canary, verdict, metric: by }, metric) {
