@@ -17,8 +17,8 @@ from starlette.routing import Match
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.access.guard import Guard
 from app.abilities.routes import router as abilities
+from app.access.guard import Guard
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
 from app.console.routes import Assets
