@@ -17,6 +17,7 @@ from starlette.routing import Match
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.abilities.routes import router as abilities
 from app.access.guard import Guard
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
@@ -57,6 +58,7 @@ ROUTERS = [
     training,
     catalog,
     registry,
+    abilities,
     parameters,
     inspection,
     exchange,
