@@ -125,18 +125,18 @@ class Originals:
     def _guesses(self, column: Column) -> Iterator[Notice]:
         """What the upload had no cause to mention while the cells were words."""
         name, guessed = column.name, self.summary.guessed
-        unsettled = "though no cell settles that. If it is wrong, read the dataset again with"
+        unsettled = "though no cell settles that."
         if column.type == "date" and (day_first := guessed.day_first) is not None:
             message = (
                 f"Column {quoted(name)} is read with the {'day' if day_first else 'month'} first, "
-                f"{unsettled} day_first={str(not day_first).lower()}."
+                f"{unsettled} If it is wrong, read the dataset again with day_first={str(not day_first).lower()}."
             )
             yield Notice("ambiguous_date", message, name, Remedy("reread", {"day_first": not day_first}))
         if column.type == "number" and guessed.decimal:
             other = "," if guessed.decimal == "." else "."
             message = (
                 f'Column {quoted(name)} is read with "{guessed.decimal}" as the decimal mark, '
-                f"{unsettled} decimal={other}"
+                f"{unsettled} If it is wrong, read the dataset again with decimal={other}"
             )
             yield Notice("ambiguous_number", message, name, Remedy("reread", {"decimal": other}))
         if column.type == "number" and len(column.units) > 1:

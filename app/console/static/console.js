@@ -1,5 +1,6 @@
 // Shows the page that the address names after its "#".
 
+import { LEFT } from "./addresses.js";
 import { signOut } from "./api.js";
 import { fill } from "./dom.js";
 import { datasetPage } from "./pages/dataset.js";
@@ -44,7 +45,7 @@ async function pageOrNothing(path, signal) {
 }
 
 function show() {
-  visit?.abort();
+  visit?.abort(LEFT);
   visit = new AbortController();
   const path = location.hash.replace(/^#\/?/, "");
   fill(

@@ -21,8 +21,8 @@ function phrase(theirs, ours) {
   const anyField = `(${[...fields.keys()].map(literally).join("|")})`;
   const patterns = holes.map((hole) => (hole === "{}" ? "(.*?)" : anyField));
   const body = theirs.split(HOLE).map((text, at) => literally(text) + (patterns[at] ?? ""));
-  // What follows a quote mark is a user's own text. A last full stop must end a sentence, and not lie in a name.
-  const [start, end] = [/^\w/.test(theirs) ? '(?<!["\\w])' : "", theirs.endsWith(".") ? "(?= |$)" : ""];
+  // What follows a quote mark is a user's own text. A last hole or full stop reaches to the end of a word.
+  const [start, end] = [/^\w/.test(theirs) ? '(?<!["\\w])' : "", /[.}]$/.test(theirs) ? "(?= |$)" : ""];
   const pattern = new RegExp((ours ? "" : " ?") + start + body.join("") + end, "gs");
   const filled = (found) => holes.map((hole, at) => (hole === "{}" ? found[at] : fields.get(found[at])));
   return (text) =>

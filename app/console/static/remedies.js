@@ -16,14 +16,17 @@ function markers(list) {
 function retyped(list) {
   const pairs = [...list.matchAll(/(.+?):\s*(number|category|text|date)\s*(?:,|$)/gs)];
   const byType = Map.groupBy(pairs, ([, , type]) => type);
-  const said = [...byType].map(([type, own]) => `${inBrief(own.map(([, name]) => name))} as ${PLURALS[type]}`);
+  const said = [...byType].map(
+    ([type, own]) => `${inBrief(own.map(([, name]) => name))} as ${PLURALS[type]}`,
+  );
   return `read ${together(said)}`;
 }
 
 const READING = {
   missing: (list) => (list ? `treat ${together(markers(list))} as empty` : null),
   types: retyped,
-  header: (isHeader) => (isHeader ? "take the first row as names, and keep all below it" : "take the first row as data"),
+  header: (isHeader) =>
+    isHeader ? "take the first row as names, and keep all below it" : "take the first row as data",
   columns: () => "name the columns",
   day_first: (isFirst) => `read the ${isFirst ? "day" : "month"} first`,
   decimal: (mark) => `take the ${mark === "," ? "comma" : "point"} as the decimal mark`,
@@ -53,13 +56,20 @@ const PARAMS_BY_CODE = {
 
 const TRAINING = {
   exclude: (_, { column }) => `leave out ${column}`,
-  features: (_, { code, column }) => (code === "unsuited_column" ? "use only the categories" : `leave out ${column}`),
+  features: (_, { code, column }) =>
+    code === "unsuited_column" ? "use only the categories" : `leave out ${column}`,
   algorithm: (name) => (name === "auto" ? "choose the method for me" : `use ${method(name)}`),
   task: (task) => (task ? "predict it as a number" : "go by the method"),
   errors: (kind) =>
-    kind ? (kind.cluster ? `cluster the errors by ${kind.cluster}` : "use robust errors") : "do without standard errors",
+    kind
+      ? kind.cluster
+        ? `cluster the errors by ${kind.cluster}`
+        : "use robust errors"
+      : "do without standard errors",
   reference: (levels, { column }) =>
-    Object.hasOwn(levels, column) ? `compare with ${quoted(levels[column])}` : "do without levels to compare with",
+    Object.hasOwn(levels, column)
+      ? `compare with ${quoted(levels[column])}`
+      : "do without levels to compare with",
   validation: () => "hold rows out",
   learning_curve: () => "skip the learning curve",
 };
@@ -76,5 +86,7 @@ export function remedyInWords(notice) {
   if (step === "reread") return readingInWords(set);
   const [[field, value]] = Object.entries(set);
   if (field === "params") return sentence([PARAMS_BY_CODE[notice.code] ?? "change that setting"]);
-  return sentence([TRAINING[field]?.(value, notice) ?? `do without ${fieldInWords(field) ?? "that setting"}`]);
+  return sentence([
+    TRAINING[field]?.(value, notice) ?? `do without ${fieldInWords(field) ?? "that setting"}`,
+  ]);
 }

@@ -1,6 +1,6 @@
 // Taking a file from the visitor, and sending it with its progress shown.
 
-import { address } from "./addresses.js";
+import { address, LEFT } from "./addresses.js";
 import { call, upload, v1 } from "./api.js";
 import { fill, h } from "./dom.js";
 import { button } from "./parts/controls.js";
@@ -14,7 +14,7 @@ addEventListener("beforeunload", (event) => underWay.size && event.preventDefaul
 const tray = h("aside", { class: "tray stack", "aria-label": "Uploads" });
 document.body.append(tray);
 
-/** Gives the dataset, or null after a failure, a cancel or the visitor's leaving, which `signal` tells of.
+/** Gives the dataset, or null after a failure or a cancel. `signal` cancels too, unless the page was left.
  * Progress and failure are shown in `place`. So is the `help` for a file that cannot be read: an element, or a
  * function of the refusal. The rows go `after` those of that dataset, if given. */
 export async function sendFile(file, options, place, signal, help, after) {
@@ -39,14 +39,20 @@ export async function sendFile(file, options, place, signal, help, after) {
     sending.then(({ id }) => call("DELETE", v1`datasets/${id}`)).catch(() => {});
     cancelled.resolve(null);
   }
-  const shown = h("div", { class: "stack" }, h("div", { class: "spread" }, stage, button("Cancel", cancel)), bar);
+  const shown = h(
+    "div",
+    { class: "stack" },
+    h("div", { class: "spread" }, stage, button("Cancel", cancel)),
+    bar,
+  );
   fill(place, shown);
-  const moveToTray = () => tray.append(shown);
-  signal.addEventListener("abort", moveToTray);
+  const abandon = () => (signal.reason === LEFT ? tray.append(shown) : cancel());
+  signal.addEventListener("abort", abandon);
   function end(...content) {
-    signal.removeEventListener("abort", moveToTray);
+    signal.removeEventListener("abort", abandon);
     const close = button("Close", () => shown.remove());
-    if (signal.aborted) fill(shown, h("div", { class: "spread" }, h("div", { role: "status" }, content), close));
+    if (signal.aborted)
+      fill(shown, h("div", { class: "spread" }, h("div", { role: "status" }, content), close));
     else fill(place, content);
     return null;
   }

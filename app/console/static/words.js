@@ -47,7 +47,14 @@ const metrics = new Map();
 export async function loadCatalog() {
   if (algorithms.size) return;
   const catalog = await get(v1`catalog`);
-  algorithms.set("auto", { name: "auto", title: "Choose for me", params: [], families: [], takes_exposure: true, main_params: catalog.auto_params });
+  algorithms.set("auto", {
+    name: "auto",
+    title: "Choose for me",
+    params: [],
+    families: [],
+    takes_exposure: true,
+    main_params: catalog.auto_params,
+  });
   for (const algorithm of catalog.algorithms) algorithms.set(algorithm.name, algorithm);
   for (const metric of catalog.metrics) metrics.set(metric.name, metric);
 }

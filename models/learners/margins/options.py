@@ -45,9 +45,9 @@ class KernelParams(Params):
     def _suits_the_kernel(self) -> Self:
         if self.kernel == "linear" and self.gamma is not None:
             raise ValueError('"gamma" needs "kernel": "rbf" or "polynomial". Set one, or leave "gamma" out.')
-        for name, value in (("degree", self.degree), ("coef0", self.coef0)):
+        for field, value in (("degree", self.degree), ("coef0", self.coef0)):
             if self.kernel != "polynomial" and value is not None:
-                raise ValueError(f'"{name}" needs "kernel": "polynomial". Set that, or leave "{name}" out.')
+                raise ValueError(f'"{field}" needs "kernel": "polynomial". Set that, or leave "{field}" out.')
         return self
 
     def resolved(self, kernel: Kernel | None) -> dict[str, object]:

@@ -46,6 +46,8 @@ def test_from_a_dropped_file_to_a_prediction_and_a_rollback(page, api):
     expect(page.locator(".bars:not(.shares) li")).to_have_count(len(model["features"]))
 
     page.goto(dataset_page)
+    expect(page.get_by_text(f"Version 1 of {name}")).to_be_visible()
+    field(page, "Make it live").select_option("always")
     train(page, "species", name, "naive_bayes")
     expect(page.locator(".heading")).to_contain_text("Version 2")
     follow(page, "Versions")

@@ -101,8 +101,8 @@ def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):
 
 def test_a_stored_dataset_is_mended_by_its_remedy_and_continued(page, api):
     visit(page, api, "datasets/" + api.upload("day,shop\n01/02/2024,a\n")["id"])
-    expect(page.get_by_text("It never varies, so training leaves it out.")).to_have_count(2)
-    press(page, "Read it again with day_first=true")
+    expect(page.get_by_text("It never varies, so it starts unticked.")).to_have_count(2)
+    press(page, "Read the day first")
     expect(page.get_by_role("cell", name="2024-02-01")).to_be_visible()
     page.get_by_text("Add rows from another file").click()
     drop(page, "april.csv", "shop,day\nb,03/04/2024\n")

@@ -3,10 +3,14 @@
 from playwright.sync_api import expect
 
 
-def drop(page, name, text):
+def drop(page, name, text, copies=1):
     transfer = page.evaluate_handle(
-        "([name, text]) => { const t = new DataTransfer(); t.items.add(new File([text], name)); return t; }",
-        [name, text],
+        """([name, text, copies]) => {
+            const transfer = new DataTransfer();
+            while (copies--) transfer.items.add(new File([text], name));
+            return transfer;
+        }""",
+        [name, text, copies],
     )
     page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
 

@@ -31,7 +31,9 @@ function valuesOf({ params = {}, exposure, errors, threshold, points }) {
     strength: strength === "auto" ? null : strength,
     errors: errors?.cluster ? "cluster" : errors === "robust" ? errors : "",
     cluster: errors?.cluster,
-    ...(threshold?.costs ? { cut: "costs", ...threshold.costs } : typeof threshold === "number" && { cut: "number", threshold }),
+    ...(threshold?.costs
+      ? { cut: "costs", ...threshold.costs }
+      : typeof threshold === "number" && { cut: "number", threshold }),
     ...(points && { points: "on", ...points }),
   };
 }
@@ -44,7 +46,11 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
   const fields = {
     family: menu("Kind of target", ...Object.entries(FAMILIES)),
     power: field("Tweedie power", numberInput(1.5, { min: 1.01, max: 1.99 })),
-    exposure: menu("Exposure", ["", "None"], ...named(({ profile, missing }) => !missing && profile.minimum > 0)),
+    exposure: menu(
+      "Exposure",
+      ["", "None"],
+      ...named(({ profile, missing }) => !missing && profile.minimum > 0),
+    ),
     penalty: menu(
       "Penalty",
       ["", "The method's usual"],
@@ -52,11 +58,19 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
       ["ridge", "Shrink the weights (ridge)"],
       ["lasso", "Drop weak terms (lasso)"],
     ),
-    strength: field("Strength of the penalty", numberInput(null, { min: 0, required: false, placeholder: "Choose for me" })),
+    strength: field(
+      "Strength of the penalty",
+      numberInput(null, { min: 0, required: false, placeholder: "Choose for me" }),
+    ),
     errors: menu("Standard errors", ["", "The usual"], ["robust", "Robust"], ["cluster", "Clustered"]),
     cluster: menu("Cluster by", ...named(({ distinct }) => distinct > 1)),
     positive: menu("Positive class"),
-    cut: menu("Cut-off", ["", "The likelier class"], ["number", "At a chance"], ["costs", "Where mistakes cost least"]),
+    cut: menu(
+      "Cut-off",
+      ["", "The likelier class"],
+      ["number", "At a chance"],
+      ["costs", "Where mistakes cost least"],
+    ),
     threshold: field("Least chance, from 0 to 1", numberInput(0.5, { min: 0, max: 1 })),
     false_positive: field("Cost of a false alarm", positiveInput(1)),
     false_negative: field("Cost of a miss", positiveInput(5)),
@@ -87,7 +101,10 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
     const predicted = dataset.columns.find(({ name }) => name === target.value);
     const twoClasses = predicted?.distinct === 2 && method.task !== "regression";
     const isNumber =
-      predicted && columns.typeOf(predicted.name) === "number" && !twoClasses && method.task !== "classification";
+      predicted &&
+      columns.typeOf(predicted.name) === "number" &&
+      !twoClasses &&
+      method.task !== "classification";
     show(["family"], isNumber && method.families.length > 0);
     for (const option of control("family").options) option.disabled = !method.families.includes(option.value);
     if (control("family").selectedOptions[0]?.disabled ?? true) control("family").value = "auto";
@@ -108,7 +125,12 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
     show(["false_positive", "false_negative"], value("cut") === "costs");
     show(["score", "odds", "double"], value("points"));
 
-    columns.assign({ target: target.value, exposure: value("exposure"), cluster: value("cluster"), ...otherRoles });
+    columns.assign({
+      target: target.value,
+      exposure: value("exposure"),
+      cluster: value("cluster"),
+      ...otherRoles,
+    });
     const features = (wanted) =>
       columns
         .used()
@@ -123,12 +145,29 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
       return made.get(name);
     }
     const reference = ({ name, profile }) =>
-      kept(references, name, given.reference, `Compare ${name} with`, ["", "The usual"], ...profile.top.map((level) => level.value));
+      kept(
+        references,
+        name,
+        given.reference,
+        `Compare ${name} with`,
+        ["", "The usual"],
+        ...profile.top.map((level) => level.value),
+      );
     const direction = ({ name }) =>
-      kept(directions, name, given.params?.monotone, `As ${name} rises, the prediction`, ["", "May go either way"], ["increasing", "Only rises"], ["decreasing", "Only falls"]);
+      kept(
+        directions,
+        name,
+        given.params?.monotone,
+        `As ${name} rises, the prediction`,
+        ["", "May go either way"],
+        ["increasing", "Only rises"],
+        ["decreasing", "Only falls"],
+      );
     const wanted = [
       ...(method.takes_reference ? features("category").map(reference) : []),
-      ...(method.params.includes("monotone") && (twoClasses || isNumber) ? features("number").map(direction) : []),
+      ...(method.params.includes("monotone") && (twoClasses || isNumber)
+        ? features("number").map(direction)
+        : []),
     ];
     if (wanted.length !== shown.length || wanted.some((one, at) => one !== shown[at]))
       perColumn.replaceChildren(...(shown = wanted));
@@ -149,7 +188,9 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
         family,
         ...(family === "tweedie" && numbers("power")),
         ...(value("penalty") === "none" && { l2: 0 }),
-        ...(value("penalty") in PENALTIES && { [PENALTIES[value("penalty")]]: value("strength") ? Number(value("strength")) : "auto" }),
+        ...(value("penalty") in PENALTIES && {
+          [PENALTIES[value("penalty")]]: value("strength") ? Number(value("strength")) : "auto",
+        }),
         monotone: chosen(directions),
       },
       // A count with few values could be taken for classes.
@@ -158,9 +199,10 @@ export function analysisOptions(dataset, columns, target, algorithm, given) {
       errors: value("cluster") ? { cluster: value("cluster") } : value("errors") || undefined,
       reference: chosen(references),
       positive: value("positive") || undefined,
-      threshold: { number: Number(value("threshold")), costs: { costs: numbers("false_positive", "false_negative") } }[
-        value("cut")
-      ],
+      threshold: {
+        number: Number(value("threshold")),
+        costs: { costs: numbers("false_positive", "false_negative") },
+      }[value("cut")],
       points: value("points") ? numbers("score", "odds", "double") : undefined,
     };
   }

@@ -12,7 +12,13 @@ const LEFT_OUT = {
   identifier: "It looks like an identifier, so it starts unticked.",
   constant: "It never varies, so it starts unticked.",
 };
-const ROLES = { target: "To predict", weight: "Weight", group: "Group", exposure: "Exposure", cluster: "Cluster" };
+const ROLES = {
+  target: "To predict",
+  weight: "Weight",
+  group: "Group",
+  exposure: "Exposure",
+  cluster: "Cluster",
+};
 const COMMON_SHARE = 0.02;
 
 /** The cards start as the training request `given` has them. */
@@ -30,10 +36,13 @@ export function columnCards(dataset, given) {
   const grid = h("div", { class: "columns" });
   let roles = new Map();
   // A column with another job is a feature too only where a request has named it.
-  const isAside = (name) => roles.has(name) && (roles.get(name) === "target" || !given.features?.includes(name));
+  const isAside = (name) =>
+    roles.has(name) && (roles.get(name) === "target" || !given.features?.includes(name));
   const mark = () => cards.forEach((card) => card.mark(roles.get(card.name), isAside(card.name)));
   function showMore() {
-    const next = choices.slice(cards.length, cards.length + AT_ONCE).map((one) => columnCard(one, dataset.rows));
+    const next = choices
+      .slice(cards.length, cards.length + AT_ONCE)
+      .map((one) => columnCard(one, dataset.rows));
     cards.push(...next);
     grid.append(...next.map((card) => card.element));
     mark();
@@ -59,7 +68,11 @@ export function columnCards(dataset, given) {
     typeOf: (name) => choices.find(({ column }) => column.name === name)?.type,
     /** Takes the column of each role, such as { target: "Churn" }. */
     assign(columns) {
-      roles = new Map(Object.entries(columns).map(([role, name]) => [name, role]).reverse());
+      roles = new Map(
+        Object.entries(columns)
+          .map(([role, name]) => [name, role])
+          .reverse(),
+      );
       mark();
     },
   };
@@ -78,7 +91,11 @@ function columnCard(choice, rows) {
     { class: "card column" },
     h("h3", {}, column.name),
     column.profile.histogram.length ? histogram(column) : commonest(column, rows),
-    muted(distinct, column.missing > 0 && `, ${number(column.missing)} empty`, column.left_out && `. ${LEFT_OUT[column.left_out]}`),
+    muted(
+      distinct,
+      column.missing > 0 && `, ${number(column.missing)} empty`,
+      column.left_out && `. ${LEFT_OUT[column.left_out]}`,
+    ),
     h("div", { class: "spread" }, type, usage, job),
   );
   function mark(role, isAside) {

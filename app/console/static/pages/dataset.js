@@ -30,14 +30,24 @@ export async function datasetPage(id, signal, ref, changes) {
     heading(
       dataset.name,
       `${size}, added ${moment(dataset.created_at)}. ${provenance(dataset)}.`,
-      h("div", { class: "actions" }, downloadLink(dataset.id, "Download"), button("Delete", () => remove(dataset), "danger")),
+      h(
+        "div",
+        { class: "actions" },
+        downloadLink(dataset.id, "Download"),
+        button("Delete", () => remove(dataset), "danger"),
+      ),
     ),
     others.repeat,
     warnings(dataset.warnings, rereadButton(dataset, signal)),
     others.list,
     dataset.options && details("Was the file read wrongly?", rereadForm(dataset, signal)),
     details("Add rows from another file", appending(dataset, signal)),
-    trainingSection(dataset, startingPoint(dataset, version, changes), { version, models: uses.models }, signal),
+    trainingSection(
+      dataset,
+      startingPoint(dataset, version, changes),
+      { version, models: uses.models },
+      signal,
+    ),
     card("First rows", null, firstRows("First rows", dataset.id, names)),
   ];
 }

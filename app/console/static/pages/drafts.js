@@ -16,7 +16,11 @@ export function keepDraft(dataset, draft) {
 
 export function startingPoint(dataset, version, changes) {
   if (history.state?.draft) return history.state.draft;
-  if (version) return { name: version.name, request: { ...requestOf(version, dataset), ...JSON.parse(changes ?? "{}") } };
+  if (version)
+    return {
+      name: version.name,
+      request: { ...requestOf(version, dataset), ...JSON.parse(changes ?? "{}") },
+    };
   const earlier = byDataset.get(dataset.id) ?? byDataset.get(dataset.parent);
   // Making a version live in any case is chosen anew each time.
   return earlier ? { ...earlier, request: { ...earlier.request, promote: undefined } } : { request: {} };
@@ -25,7 +29,9 @@ export function startingPoint(dataset, version, changes) {
 /** The columns go by what the version took, since a request may spell their names loosely. */
 function requestOf({ request, target, algorithm, features, types }, { columns }) {
   const { dataset: _, promote: __, note: ___, ...fields } = request ?? { algorithm };
-  const unused = columns.map(({ name }) => name).filter((name) => !features.includes(name) && name !== target);
+  const unused = columns
+    .map(({ name }) => name)
+    .filter((name) => !features.includes(name) && name !== target);
   return {
     learning_curve: false,
     ...fields,
@@ -39,7 +45,8 @@ function requestOf({ request, target, algorithm, features, types }, { columns })
 export const versionRemedy = (model, signal) => (notice) => {
   if (!notice.remedy || !model.dataset) return null;
   const { step, set } = notice.remedy;
-  if (step === "reread") return button(remedyInWords(notice), () => reread({ id: model.dataset }, set, signal));
+  if (step === "reread")
+    return button(remedyInWords(notice), () => reread({ id: model.dataset }, set, signal));
   const href = address("datasets", model.dataset, `${model.name}@${model.version}`, JSON.stringify(set));
   return h("a", { class: "button", href }, remedyInWords(notice));
 };

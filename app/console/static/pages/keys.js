@@ -88,7 +88,8 @@ function expiryOf({ expires_at }) {
 }
 
 async function isLastAdmin(key) {
-  const works = ({ scope, expires_at }) => scope === "admin" && (!expires_at || new Date(expires_at) > new Date());
+  const works = ({ scope, expires_at }) =>
+    scope === "admin" && (!expires_at || new Date(expires_at) > new Date());
   if (session.configuredKey === "on" || !works(key)) return false;
   return (await everyItem(v1`keys`)).filter(works).length === 1;
 }

@@ -20,7 +20,8 @@ function control({ name, default: usual, choices, takes_number: takesNumber }, s
 
 function valueOf({ choices, default: usual }, { value: typed }) {
   const text = typed.trim();
-  const value = choices.find((choice) => String(choice.value) === text)?.value ?? (isFinite(text) ? Number(text) : text);
+  const value =
+    choices.find((choice) => String(choice.value) === text)?.value ?? (isFinite(text) ? Number(text) : text);
   return text === "" || value === usual ? undefined : value;
 }
 
@@ -31,13 +32,22 @@ export function methodOptions(algorithm, given) {
   function refresh() {
     if (drawnFor !== algorithm.value) {
       const starts = (drawnFor = algorithm.value) === (given.algorithm ?? "auto") ? given.params : null;
-      entries = methodFacts(drawnFor).main_params.map((param) => ({ param, input: control(param, starts?.[param.name]) }));
-      fill(element, entries.map(({ param, input }) => field(param.title, input)));
+      entries = methodFacts(drawnFor).main_params.map((param) => ({
+        param,
+        input: control(param, starts?.[param.name]),
+      }));
+      fill(
+        element,
+        entries.map(({ param, input }) => field(param.title, input)),
+      );
     }
-    const holds = ([name, values]) => values.includes(entries.find(({ param }) => param.name === name).input.value);
-    for (const { param, input } of entries) input.parentElement.hidden = !Object.entries(param.when).every(holds);
+    const holds = ([name, values]) =>
+      values.includes(entries.find(({ param }) => param.name === name).input.value);
+    for (const { param, input } of entries)
+      input.parentElement.hidden = !Object.entries(param.when).every(holds);
   }
   const shown = () => entries.filter(({ input }) => !input.parentElement.hidden);
-  const read = () => Object.fromEntries(shown().map(({ param, input }) => [param.name, valueOf(param, input)]));
+  const read = () =>
+    Object.fromEntries(shown().map(({ param, input }) => [param.name, valueOf(param, input)]));
   return { element, read, refresh };
 }

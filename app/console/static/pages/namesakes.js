@@ -23,12 +23,17 @@ const contents = ({ rows, columns }) => JSON.stringify([rows, columns]);
 
 /** A `list` of the others, and a notice if this one seems to `repeat` an earlier upload. */
 export async function namesakes(dataset, remove) {
-  const { items, next } = await get(`${v1`datasets`}?${new URLSearchParams({ name: dataset.name, limit: MOST })}`);
+  const { items, next } = await get(
+    `${v1`datasets`}?${new URLSearchParams({ name: dataset.name, limit: MOST })}`,
+  );
   const others = items.filter(({ id }) => id !== dataset.id);
   const isEarlier = (one) => new Date(one.created_at) < new Date(dataset.created_at);
-  const twin = dataset.origin === "upload" && others.findLast((one) => isEarlier(one) && contents(one) === contents(dataset));
+  const twin =
+    dataset.origin === "upload" &&
+    others.findLast((one) => isEarlier(one) && contents(one) === contents(dataset));
   const to = (one) => link(address("datasets", one.id), `added ${moment(one.created_at)}`);
-  const line = (one) => h("li", {}, shortId(one), ` ${count(one.rows, "row")}, `, to(one), `. ${provenance(one)}.`);
+  const line = (one) =>
+    h("li", {}, shortId(one), ` ${count(one.rows, "row")}, `, to(one), `. ${provenance(one)}.`);
   return {
     repeat:
       twin &&
@@ -38,12 +43,21 @@ export async function namesakes(dataset, remove) {
         h(
           "li",
           {},
-          h("p", {}, "You seem to have uploaded this before: the dataset ", to(twin), " has the same name, size and summary of every column."),
+          h(
+            "p",
+            {},
+            "You seem to have uploaded this before: the dataset ",
+            to(twin),
+            " has the same name, size and summary of every column.",
+          ),
           button("Delete this copy", remove),
         ),
       ),
     list:
       others.length > 0 &&
-      details(`${count(others.length, "other dataset")}${next ? " or more" : ""} of this name`, h("ul", {}, others.map(line))),
+      details(
+        `${count(others.length, "other dataset")}${next ? " or more" : ""} of this name`,
+        h("ul", {}, others.map(line)),
+      ),
   };
 }

@@ -19,7 +19,9 @@ export function readingFields(given = {}, readAs = null) {
   const start = (name) => String(SPELLED[name]?.[given[name]] ?? given[name] ?? "");
   function choice(name, ...options) {
     const isListed = !start(name) || options.some((option) => [option].flat()[0] === start(name));
-    return select([["", "Work it out"], ...options, ...(isListed ? [] : [start(name)])], start(name), { name });
+    return select([["", "Work it out"], ...options, ...(isListed ? [] : [start(name)])], start(name), {
+      name,
+    });
   }
   const text = (name, placeholder, more) => h("input", { name, placeholder, value: start(name), ...more });
   const suits = (...formats) => !readAs || formats.includes(readAs.format);
@@ -37,10 +39,21 @@ export function readingFields(given = {}, readAs = null) {
     suits("csv") && field("Quote mark", choice("quote", '"', "'", "none")),
     suits("csv", "json", "jsonl") && field("Encoding", text("encoding", readAs?.encoding)),
     suits("xlsx") && field("Sheet", text("sheet", readAs?.sheet)),
-    field("Kind of file", choice("format", ["csv", "Delimited text"], ["xlsx", "Excel"], ["parquet", "Parquet"], ["json", "JSON"], ["jsonl", "JSON Lines"])),
+    field(
+      "Kind of file",
+      choice(
+        "format",
+        ["csv", "Delimited text"],
+        ["xlsx", "Excel"],
+        ["parquet", "Parquet"],
+        ["json", "JSON"],
+        ["jsonl", "JSON Lines"],
+      ),
+    ),
   );
   const controls = [...element.querySelectorAll("[name]")];
-  const values = () => Object.fromEntries(controls.filter(({ value }) => value).map(({ name, value }) => [name, value]));
+  const values = () =>
+    Object.fromEntries(controls.filter(({ value }) => value).map(({ name, value }) => [name, value]));
   return { element, values };
 }
 
@@ -76,7 +89,10 @@ export const refusedFile = (given, send) => (error) => {
   const types = (set) => [given.types, set.types].filter(Boolean).join(",");
   const mend = ({ remedy: { set } }) =>
     button(remedyInWords(error), () => send({ ...given, ...set, ...(set.types && { types: types(set) }) }));
-  const choices = details("Say how to read this file", form(() => send(values()), element, submit("Read it again")));
+  const choices = details(
+    "Say how to read this file",
+    form(() => send(values()), element, submit("Read it again")),
+  );
   choices.open = Object.keys(given).length > 0;
   return [failure(error, null, mend), choices];
 };

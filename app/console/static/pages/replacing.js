@@ -20,7 +20,10 @@ function suggestedName(...parts) {
   const whole = parts.join("-").normalize("NFKD").replace(/\p{M}/gu, "");
   const kept = whole.replace(/[^\w]+/g, "-").replace(/^-|-$/g, "");
   if (kept && kept.length <= LONGEST_NAME && !/[^\0-\x7f]/.test(whole)) return kept;
-  const hash = [...parts.join("/")].reduce((sum, one) => Math.imul(sum ^ one.codePointAt(0), 16777619), 2166136261);
+  const hash = [...parts.join("/")].reduce(
+    (sum, one) => Math.imul(sum ^ one.codePointAt(0), 16777619),
+    2166136261,
+  );
   return `${kept.slice(0, LONGEST_NAME - 8) || "model"}-${(hash >>> 0).toString(36)}`;
 }
 
@@ -29,13 +32,17 @@ function consequence(live, promote, target) {
   if (promote === true) return "The new version replaces it, even if it does worse.";
   if (live.target !== target) return "A version that predicts another column will not replace it.";
   const leak = live.warnings.find(({ code }) => code === "leakage");
-  const doubt = leak ? ` If its score comes of a leak in ${leak.column}, no honest version will: make this one live in any case.` : "";
+  const doubt = leak
+    ? ` If its score comes of a leak in ${leak.column}, no honest version will: make this one live in any case.`
+    : "";
   return `The new version replaces it only if it does better.${doubt}`;
 }
 
 function describe(live) {
   const [metric] = mainMetrics(live.task);
-  const score = live.metrics ? ` (${metricName(metric).toLowerCase()} ${metricValue(metric, live.metrics[metric])})` : "";
+  const score = live.metrics
+    ? ` (${metricName(metric).toLowerCase()} ${metricValue(metric, live.metrics[metric])})`
+    : "";
   const to = link(address("models", live.name), `Version ${live.version} of ${live.name}`);
   return [to, ` is live, and predicts ${live.target}${score}. `];
 }
@@ -48,13 +55,17 @@ export function naming(dataset, target, draft) {
     pattern: `[A-Za-z0-9_\\-]{1,${LONGEST_NAME}}`,
     title: `Up to ${LONGEST_NAME} letters from A to Z, digits, - and _`,
   });
-  const promote = select(CHOICES, Object.keys(PROMOTIONS).find((key) => PROMOTIONS[key] === draft.request.promote));
+  const promote = select(
+    CHOICES,
+    Object.keys(PROMOTIONS).find((key) => PROMOTIONS[key] === draft.request.promote),
+  );
   const notice = h("div", { role: "status" });
   let [isTyped, asked, found] = [Boolean(draft.name), null, null];
   name.addEventListener("input", () => (isTyped = name.value !== ""));
 
   async function refresh({ anew } = {}) {
-    if (!isTyped && target.value && document.activeElement !== name) name.value = suggestedName(dataset.name, target.value);
+    if (!isTyped && target.value && document.activeElement !== name)
+      name.value = suggestedName(dataset.name, target.value);
     if (anew || asked !== name.value) {
       asked = name.value;
       found = name.validity.valid ? liveVersion(asked).catch(() => null) : null;
@@ -66,7 +77,14 @@ export function naming(dataset, target, draft) {
     const what = live && consequence(live, PROMOTIONS[promote.value], target.value);
     fill(notice, live && h("div", { class: "warnings" }, h("p", {}, describe(live), what)));
   }
-  return { name, promoteField: field("Make it live", promote), notice, refresh, promote: () => PROMOTIONS[promote.value], typedName: () => (isTyped ? name.value : undefined) };
+  return {
+    name,
+    promoteField: field("Make it live", promote),
+    notice,
+    refresh,
+    promote: () => PROMOTIONS[promote.value],
+    typedName: () => (isTyped ? name.value : undefined),
+  };
 }
 
 // Looked for in the list, since most names are new, and a browser logs each 404 as an error.

@@ -20,12 +20,34 @@ const GAPS = [
 export function rowOptions(dataset, columns, given) {
   const validation = given.validation ?? {};
   const menu = (name, none, start, keep, required) =>
-    select([["", none], ...dataset.columns.filter((one) => keep(one) || one.name === start).map((one) => one.name)], start, { name, required });
-  const whole = (name, value, min, max, placeholder) => h("input", { name, type: "number", value, min, max, placeholder });
-  const weight = menu("weight", "All count alike", given.weight, (one) => one.type === "number" && one.profile.minimum >= 0);
-  const way = select(HELD_OUT, validation === "none" ? "none" : (["group", "order_by"].find((by) => validation[by]) ?? "random"));
+    select(
+      [
+        ["", none],
+        ...dataset.columns.filter((one) => keep(one) || one.name === start).map((one) => one.name),
+      ],
+      start,
+      { name, required },
+    );
+  const whole = (name, value, min, max, placeholder) =>
+    h("input", { name, type: "number", value, min, max, placeholder });
+  const weight = menu(
+    "weight",
+    "All count alike",
+    given.weight,
+    (one) => one.type === "number" && one.profile.minimum >= 0,
+  );
+  const way = select(
+    HELD_OUT,
+    validation === "none" ? "none" : (["group", "order_by"].find((by) => validation[by]) ?? "random"),
+  );
   const group = menu("group", "Choose a column", validation.group, (one) => one.distinct > 1, true);
-  const time = menu("order_by", "Choose a column", validation.order_by, (one) => ["number", "date"].includes(one.type), true);
+  const time = menu(
+    "order_by",
+    "Choose a column",
+    validation.order_by,
+    (one) => ["number", "date"].includes(one.type),
+    true,
+  );
   const folds = whole("folds", validation.folds, 2, 100, "Choose for me");
   const gaps = select(GAPS, given.missing);
   const power = whole("polynomial", given.polynomial, 1, 20, "1");
@@ -51,7 +73,15 @@ export function rowOptions(dataset, columns, given) {
     check("Always use word pairs and parts of words, which forgive typos", characters),
     check("Show whether more rows would help (slower)", curve),
   );
-  element.open = Boolean(weight.value || way.value !== "random" || folds.value || gaps.value !== "fill" || power.value || balanced.checked || characters.checked);
+  element.open = Boolean(
+    weight.value ||
+    way.value !== "random" ||
+    folds.value ||
+    gaps.value !== "fill" ||
+    power.value ||
+    balanced.checked ||
+    characters.checked,
+  );
 
   function show(control, applies) {
     control.parentElement.hidden = control.disabled = !applies;
@@ -60,7 +90,10 @@ export function rowOptions(dataset, columns, given) {
     show(group, way.value === "group");
     show(time, way.value === "order_by");
     for (const control of [folds, curve]) show(control, way.value !== "none");
-    show(characters, dataset.columns.some(({ name }) => columns.typeOf(name) === "text"));
+    show(
+      characters,
+      dataset.columns.some(({ name }) => columns.typeOf(name) === "text"),
+    );
   }
   const value = (control) => (control.disabled ? undefined : control.value || undefined);
   const ticked = (box) => box.checked && !box.disabled;
@@ -70,7 +103,12 @@ export function rowOptions(dataset, columns, given) {
     validation:
       way.value === "none"
         ? "none"
-        : { group: value(group), order_by: value(time), folds: number(folds), holdout: value(folds) ? undefined : validation.holdout },
+        : {
+            group: value(group),
+            order_by: value(time),
+            folds: number(folds),
+            holdout: value(folds) ? undefined : validation.holdout,
+          },
     missing: gaps.value === "drop" ? "drop" : undefined,
     polynomial: number(power),
     class_weight: balanced.checked ? "balanced" : undefined,

@@ -19,15 +19,35 @@ import { rowOptions } from "./row-options.js";
 
 const MOST_MODELS = 5;
 // The form shows all that these fields can say.
-const SHOWN_IN_FULL = ["target", "algorithm", "features", "exclude", "types", "validation", "promote", "params"];
+const SHOWN_IN_FULL = [
+  "target",
+  "algorithm",
+  "features",
+  "exclude",
+  "types",
+  "validation",
+  "promote",
+  "params",
+];
 
 /** `version` is the one that the draft comes from, if any, and `models` are those trained on the dataset. */
 export function trainingSection(dataset, draft, { version, models }, signal) {
   const place = h("div", { class: "stack" });
   const again = (ref) => [" ", link(address("datasets", dataset.id, ref), ref)];
   const origin = version
-    ? ["The settings are those of ", link(address("models", `${version.name}@${version.version}`), `version ${version.version} of ${version.name}`), "."]
-    : models.length > 0 && ["Start from the settings of", models.slice(0, MOST_MODELS).map((ref, at) => [at > 0 && ",", again(ref)]), "."];
+    ? [
+        "The settings are those of ",
+        link(
+          address("models", `${version.name}@${version.version}`),
+          `version ${version.version} of ${version.name}`,
+        ),
+        ".",
+      ]
+    : models.length > 0 && [
+        "Start from the settings of",
+        models.slice(0, MOST_MODELS).map((ref, at) => [at > 0 && ",", again(ref)]),
+        ".",
+      ];
   const draw = (start) => fill(place, trainingForm(dataset, start, origin, draw, signal));
   draw(draft);
   return place;
@@ -37,7 +57,8 @@ const same = (one, other) => JSON.stringify(one ?? null) === JSON.stringify(othe
 
 /** Of `given`, what the form showed otherwise at the `start`, and nobody has changed by `now`. */
 function unshown(given = {}, start, now, except = []) {
-  const isLost = ([name, value]) => !except.includes(name) && !same(value, start[name]) && same(now[name], start[name]);
+  const isLost = ([name, value]) =>
+    !except.includes(name) && !same(value, start[name]) && same(now[name], start[name]);
   return Object.fromEntries(Object.entries(given).filter(isLost));
 }
 
@@ -78,7 +99,9 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
     const more = isSameFit ? unshown(given, start, now, SHOWN_IN_FULL) : {};
     const moreParams = isSameFit ? unshown(given.params, start.params, now.params) : {};
     keeping.hidden = Object.keys({ ...more, ...moreParams }).length === 0;
-    summary.textContent = now.target ? `Predict ${now.target} from ${count(columns.used().length, "column")}` : "Choose what to predict";
+    summary.textContent = now.target
+      ? `Predict ${now.target} from ${count(columns.used().length, "column")}`
+      : "Choose what to predict";
     model.refresh();
     return keepsUnshown.checked ? { ...now, ...more, params: { ...now.params, ...moreParams } } : now;
   }
@@ -106,7 +129,10 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
     const { name, request } = current();
     keepDraft(dataset, { name, request });
     try {
-      const job = await call("POST", v1`models/${model.name.value}/train`, { dataset: dataset.id, ...request });
+      const job = await call("POST", v1`models/${model.name.value}/train`, {
+        dataset: dataset.id,
+        ...request,
+      });
       // Watched here, so that after a failure or a cancel the form still holds its choices.
       await new Promise((ended) => {
         fill(progress, watch(job, signal, trained, ended, mend));
@@ -120,7 +146,15 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
 
   const choices = form(
     train,
-    h("div", { class: "fields" }, field("Column to predict", target), field("Model name", model.name), model.promoteField, field("Method", algorithm), params.element),
+    h(
+      "div",
+      { class: "fields" },
+      field("Column to predict", target),
+      field("Model name", model.name),
+      model.promoteField,
+      field("Method", algorithm),
+      params.element,
+    ),
     analysis.element,
     rows.element,
     keeping,
@@ -131,7 +165,11 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
   const changed = () => keepDraft(dataset, current());
   refresh();
   // A field that holds up the form must be seen.
-  choices.addEventListener("invalid", ({ target: control }) => control.closest("details")?.setAttribute("open", ""), true);
+  choices.addEventListener(
+    "invalid",
+    ({ target: control }) => control.closest("details")?.setAttribute("open", ""),
+    true,
+  );
   model.name.addEventListener("input", () => model.refresh());
   return h(
     "div",
@@ -141,9 +179,16 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
       "div",
       {},
       h("h2", {}, "Columns"),
-      muted("Untick what will not be known when you predict. Change a type if it is wrong: a postcode is a category, not a number."),
+      muted(
+        "Untick what will not be known when you predict. Change a type if it is wrong: a postcode is a category, not a number.",
+      ),
     ),
     columns.element,
-    h("div", { class: "train-bar spread" }, summary, h("button", { class: "primary", form: choices.id }, "Train")),
+    h(
+      "div",
+      { class: "train-bar spread" },
+      summary,
+      h("button", { class: "primary", form: choices.id }, "Train"),
+    ),
   );
 }

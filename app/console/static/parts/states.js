@@ -34,7 +34,13 @@ function repeats(others) {
 export function warnings(items, action = () => null) {
   const distinct = [...new Map(items.map((one) => [one.message, one])).values()];
   const item = (alike) =>
-    h("li", {}, h("p", {}, plain(alike[0].message)), alike.length > 1 && repeats(alike.slice(1)), action(asOne(alike)));
+    h(
+      "li",
+      {},
+      h("p", {}, plain(alike[0].message)),
+      alike.length > 1 && repeats(alike.slice(1)),
+      action(asOne(alike)),
+    );
   const kinds = [...Map.groupBy(distinct, kindOf).values()];
   return items.length > 0 && h("ul", { class: "warnings", "aria-label": "Warnings" }, kinds.map(item));
 }
@@ -55,9 +61,10 @@ export const failure = (error, retry, action) =>
   h(
     "div",
     { class: "failure", role: "alert" },
-    (error.code === "invalid_request" && error.faults?.length ? complaints(error) : [plain(error.message)]).map(
-      (text) => h("p", {}, text),
-    ),
+    (error.code === "invalid_request" && error.faults?.length
+      ? complaints(error)
+      : [plain(error.message)]
+    ).map((text) => h("p", {}, text)),
     error.remedy && action?.(error),
     retry && h("button", { type: "button", onclick: retry }, "Try again"),
   );
