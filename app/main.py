@@ -30,6 +30,7 @@ from app.feedback.routes import router as feedback
 from app.http.bodies import JsonBodies
 from app.http.gateway import Gateway
 from app.http.openapi import CONSOLE_ASSETS, DOCS_ASSETS, FAILURE_RESPONSES, complete_document
+from app.inspection.drivers import router as drivers
 from app.inspection.parameters import router as parameters
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
@@ -56,6 +57,7 @@ ROUTERS = [
     catalog,
     registry,
     parameters,
+    drivers,
     inspection,
     exchange,
     report,

@@ -77,7 +77,12 @@ def revise(
         extents_of(model), reading.rows.take(feedback.examples.targets.index), forget=forget
     )
     revised = replace(
-        model, fit=updated.fit, target=updated.target, rows=model.rows + change, extents=extents
+        model,
+        fit=updated.fit,
+        target=updated.target,
+        rows=model.rows + change,
+        extents=extents,
+        never_negative=model.never_negative and bool(feedback.examples.targets.target.min() >= 0),
     )
     notices = [
         *_past_the_ends(model, feedback),

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from models.arrays import Floats, Ints
 from models.cells.column import Column, Folding, Label
 from models.cells.values import label_of
+from models.drivers import Drivers
 from models.features.encoder import Encoding
 from models.features.extents import Extent
 from models.features.levels import LevelIndex, index_levels
@@ -168,6 +169,9 @@ class Model(Struct, Generic[State], frozen=True, kw_only=True):
     answer_rules: Literal[1, 2] = 1
     # By column, weightiest first, as training measured it.
     importance: dict[str, float] = {}
+    drivers: Drivers | None = None
+    # No row that it learned had a target below 0, and so no interval goes there.
+    never_negative: bool = False
 
     @property
     def exposure(self) -> str | None:

@@ -46,6 +46,10 @@ class Model:
         """`top` keeps only so many of the weightiest terms of each class."""
         return dict(self._transport.get(self._path("parameters"), **({"top": top} if top else {})))
 
+    def drivers(self) -> dict[str, Any]:
+        """Each column's effect in probability or the target's units, and the most telling words."""
+        return dict(self._transport.get(self._path("drivers")))
+
     def versions(self) -> list[Version]:
         return [Version.of(one) for one in self._transport.pages(path_of("models", self.name, "versions"))]
 

@@ -23,6 +23,7 @@ from models.links import Link
 from models.model import Target
 from models.notices import Refusal
 from models.prediction.decisions import sloped
+from models.scores.shapes import Score
 
 _CALIBRATION_ROWS = 20_000
 _CALIBRATION_SCORES = 500_000
@@ -43,6 +44,8 @@ class Validated:
     slopes: dict[str, float] = field(default_factory=dict)
     # What `summary` was made from. A classifier's scores here are log odds: margins are calibrated.
     held_out: Sequence[Chunks[Scored]] = ()
+    # The stored candidate as each fold fitted it, where that fit knew every class.
+    refits: Sequence[Score] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class _Fold:
     choice: Candidate
     by_choice: Chunks[Scored]
     by_stored: Chunks[Scored] | None
+    refit: Fitted | None = None
 
 
 def validate(
@@ -91,7 +95,8 @@ def validate(
         errors = own.errors.errors_under(link)
     else:
         errors = own.nonconformity if own else None
-    return Validated(summary, refusals, calibration, errors, slopes, [*chain(*by_candidate)])
+    refits = [it.refit.fit.score for it in folds if it.refit and it.refit.target.classes == target.classes]
+    return Validated(summary, refusals, calibration, errors, slopes, [*chain(*by_candidate)], refits)
 
 
 def _fit_fold(
@@ -103,12 +108,12 @@ def _fit_fold(
         return refusal
     by_choice = _held_out(problem, split, fitted)
     if fitted.candidate is stored:
-        return _Fold(stored, by_choice, by_choice)
+        return _Fold(stored, by_choice, by_choice, fitted)
     try:
         refitted = fit_candidate(stored, problem.training(split.training), progress.part(0))
     except Refusal:
         return _Fold(fitted.candidate, by_choice, None)
-    return _Fold(fitted.candidate, by_choice, _held_out(problem, split, refitted))
+    return _Fold(fitted.candidate, by_choice, _held_out(problem, split, refitted), refitted)
 
 
 def _held_out(problem: LearningProblem, split: Split, fitted: Fitted) -> Chunks[Scored]:

@@ -148,6 +148,8 @@ def _faults(model: Model[Any]) -> Iterator[str]:
         yield "slopes must be above 0"
     if not all(types.get(name, "text") != "text" for name in model.extents):
         yield "an extent is of a column that the model lacks"
+    if model.drivers and not model.drivers.fits(types.keys()):
+        yield "the drivers do not fit the columns and classes"
     errors = assessment.nonconformity
     if errors is not None and (errors.ndim != 1 or (np.diff(errors) < 0).any()):
         yield "nonconformity must be a rising list"

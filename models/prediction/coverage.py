@@ -14,7 +14,16 @@ from models.prediction.doubts import Doubts
 
 
 def intervals_of(model: Model[Any], rows: Rows, values: Floats, coverage: float) -> Floats:
-    """rows × 2. The learner's exact intervals where it has them, and otherwise conformal ones."""
+    """rows × 2."""
+    intervals = _unbounded_intervals(model, rows, values, coverage)
+    if not model.never_negative:
+        return intervals
+    # A prediction below 0 gets the interval of 0: cutting its own could leave one point, as if it were sure.
+    return np.maximum(intervals - np.minimum(values, 0)[:, None], 0)
+
+
+def _unbounded_intervals(model: Model[Any], rows: Rows, values: Floats, coverage: float) -> Floats:
+    """The learner's exact intervals where it has them, and otherwise conformal ones."""
     exact = LEARNERS[model.algorithm].intervals
     if exact and (intervals := exact(model, rows, coverage)) is not None:
         return intervals

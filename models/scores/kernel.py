@@ -128,6 +128,10 @@ class KernelScore(Struct, frozen=True, dict=True, tag="kernel", tag_field="shape
         """K(x, zᵢ) of one row, for each support vector."""
         return np.ravel(self._columns.values(self._points(self.encoder.standardized(row))))
 
+    def pull(self) -> Floats:
+        """terms × outputs: Σᵢ weightsᵢ zᵢ, which under a linear kernel would be the terms' weights."""
+        return self._support.transposed_times(self.weights)
+
     def doubts(self, rows: Rows) -> Iterator[RowNotice]:
         return self.encoder.doubts(rows)
 

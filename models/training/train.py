@@ -1,20 +1,22 @@
 """Carry out a plan. The fit on all rows comes first, so that a hopeless request fails before any fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
+from models.cells.column import ColumnFacts
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
-from models.evaluation.importance import column_importance
+from models.evaluation.drivers import with_drivers
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
 from models.evaluation.validation import Validated
 from models.model import Model
 from models.notices import Notice
+from models.scores.shapes import Score
 from models.training.assessment import (
     Scheme,
     assessment_of,
@@ -92,7 +94,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
         assessment=assessment,
         extents=prepared.extents,
         answer_rules=2,
-        importance=column_importance(method.final.fit.score, problem.sample, plan.outline.terms),
+        never_negative=not target.classes and _is_never_negative(plan.outline.target),
         profiles=profile_features(layout.features, problem.sample.rows),
         warnings=(
             *plan.warnings,
@@ -110,7 +112,18 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
         ),
     )
     require_probabilities(plan.request, model)
+    model = with_drivers(model, problem.sample, plan.outline.terms, _jackknife(plan, scheme, validated))
     return Trained(model, method, scheme, validated)
+
+
+def _is_never_negative(target: ColumnFacts | None) -> bool:
+    return target is not None and target.minimum is not None and target.minimum >= 0
+
+
+def _jackknife(plan: Plan, scheme: Scheme, validated: Validated | None) -> Sequence[Score]:
+    """The folds' fits, if each left out one of some equal parts. Folds in time grow instead."""
+    refits = validated.refits if validated and plan.layout.roles.order_by is None else ()
+    return refits if len(refits) == len(scheme.splits) > 1 else ()
 
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:

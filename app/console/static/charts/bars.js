@@ -3,16 +3,17 @@
 import { h } from "../dom.js";
 import { signed } from "../words.js";
 import { legend } from "./legend.js";
+import { breakable } from "./names.js";
 
 const width = (share) => `${100 * share}%`;
 
-const line = ({ label, note, title }, marks, text, detail) =>
+const line = ({ label, note, title }, marks, text, ...details) =>
   h(
     "li",
     { title },
-    h("span", { class: "label", title: label }, h("span", {}, label), note && h("small", {}, note)),
+    h("span", { class: "label", title: label }, breakable(label), note && h("small", {}, note)),
     h("span", { class: "track" }, marks),
-    h("span", { class: "value" }, text, detail && h("small", {}, detail)),
+    h("span", { class: "value" }, text, details.map((detail) => detail && h("small", {}, detail))),
   );
 
 /** Each item is { label, share, text }, and may have a `note` and a `colour`. */
@@ -29,12 +30,15 @@ export const shareBars = (items) =>
     ),
   );
 
-/** Each item is { label, value }, and may have an `interval`. `sides` name the two directions. */
-export function signedBars(items, sides) {
-  const ends = items.flatMap(({ value, interval }) => [value, ...(interval ?? [])]);
+/**
+ * Each item is { label, value }, and may have an `interval`, a `remark`, and a `text` in place of its value.
+ * `sides` name the two directions, for a legend. The scale fits `all`.
+ */
+export function signedBars(items, sides, all = items) {
+  const ends = all.flatMap(({ value, interval }) => [value, ...(interval ?? [])]);
   const low = Math.min(0, ...ends);
   const range = Math.max(0, ...ends) - low || 1;
-  const largest = Math.max(...items.map(({ value }) => Math.abs(value)));
+  const largest = Math.max(...all.map(({ value }) => Math.abs(value)));
   const written = (value) => signed(value, largest);
   const span = (kind, a, b) =>
     h("i", {
@@ -47,12 +51,12 @@ export function signedBars(items, sides) {
     interval && span("interval", ...interval),
   ];
   return [
-    legend(sides, ["c1", "c0"]),
+    sides && legend(sides, ["c1", "c0"]),
     h(
       "ul",
       { class: "bars" },
       items.map((item) =>
-        line(item, marks(item), written(item.value), item.interval?.map(written).join(" to ")),
+        line(item, marks(item), item.text || written(item.value), item.interval?.map(written).join(" to "), item.remark),
       ),
     ),
   ];

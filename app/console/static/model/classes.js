@@ -20,7 +20,10 @@ export function sidesOf(model, label = model.positive) {
 
 /** Past two classes each has its own terms, and the reader picks one. */
 export function byClass(model, terms, draw) {
-  if (terms[0].class === null) return draw(terms, sidesOf(model));
+  const classes = [...new Set([...(model.classes ?? []), ...terms.map((term) => term.class)])].filter((label) =>
+    terms.some((term) => term.class === label),
+  );
+  if (classes.length === 1) return draw(terms, sidesOf(model, classes[0] ?? model.positive));
   const place = h("div", { class: "stack" });
   const show = (label) =>
     fill(
@@ -30,9 +33,9 @@ export function byClass(model, terms, draw) {
         sidesOf(model, label),
       ),
     );
-  const picker = select(model.classes, model.classes[0], {
-    onchange: () => show(model.classes[picker.selectedIndex]),
+  const picker = select(classes, classes[0], {
+    onchange: () => show(classes[picker.selectedIndex]),
   });
-  show(model.classes[0]);
+  show(classes[0]);
   return [h("div", { class: "fields" }, field("For the class", picker)), place];
 }

@@ -4,7 +4,8 @@ import { shareBars } from "../charts/bars.js";
 import { legend } from "../charts/legend.js";
 import { plot } from "../charts/plot.js";
 import { card } from "../parts/layout.js";
-import { higherIsBetter, method, metricName, number, settings } from "../words.js";
+import { higherIsBetter, metricName, number } from "../words.js";
+import { fittedMethod, settings } from "./methods.js";
 
 export const fittingCards = ({ leaderboard, learning_curve: curves, diagnostics, metrics }) => [
   leaderboard?.length > 0 && candidates(leaderboard),
@@ -18,13 +19,13 @@ const direction = (metric) =>
 function candidates(entries) {
   const largest = Math.max(...entries.map(({ score }) => score ?? 0)) || 1;
   const bars = entries.map((entry) => ({
-    label: method(entry.algorithm),
+    label: fittedMethod(entry.algorithm, entry.params),
     note: [
       entry.chosen && "Chosen",
       settings(entry.params),
       entry.ngrams > 1 && "word pairs",
       entry.characters && "parts of words",
-      entry.error,
+      entry.error && "could not be fitted",
     ]
       .filter(Boolean)
       .join(" · "),
@@ -57,9 +58,11 @@ function learning(all, baseline) {
   curves.forEach((curve, at) =>
     chart.line(along(curve.points, "rows"), along(curve.points, "score"), `c${at}`),
   );
-  const isRepeated = (algorithm) => curves.filter((curve) => curve.algorithm === algorithm).length > 1;
-  const named = ({ algorithm, params }) =>
-    method(algorithm) + (isRepeated(algorithm) ? ` (${settings(params)})` : "");
+  const methods = curves.map(({ algorithm, params }) => fittedMethod(algorithm, params));
+  const named = ({ params }, at) => {
+    const isRepeated = methods.indexOf(methods[at]) < methods.lastIndexOf(methods[at]);
+    return methods[at] + (isRepeated && settings(params) ? ` (${settings(params)})` : "");
+  };
   const explanation = `The learning curve. ${direction(metric)} A line that has gone flat says no.`;
   return card("Would more rows help?", explanation, chart.element, legend(curves.map(named)));
 }

@@ -1,19 +1,86 @@
-// Which columns move the predictions most.
+// Which columns matter most, in a sentence and as bars, and which of them would mislead.
 
 import { shareBars } from "../charts/bars.js";
-import { card } from "../parts/layout.js";
-import { percent } from "../words.js";
+import { h } from "../dom.js";
+import { card, muted } from "../parts/layout.js";
+import { percent, quoted } from "../words.js";
+import { effectSentence, listed, overlap, reversal, reversed, strongest, unitOf } from "./comparisons.js";
 
-const MOST_COLUMNS = 12;
+const MOST_BARS = 8;
+const MOST_NAMED = 3;
+// A column is named among those that matter most if it has this much of the first one's importance.
+const LEAST_NAMED = 1 / 3;
+const MOST_WORDS = 5;
+const MOST_CAUTIONS = 2;
 
-export function importanceCard(model, { importance }) {
-  const sizes = Object.entries(importance ?? {}).sort(([, a], [, b]) => b - a);
-  const total = sizes.reduce((sum, [, size]) => sum + size, 0);
-  if (sizes.length < 2 || !total) return null;
-  const bars = sizes
-    .slice(0, MOST_COLUMNS)
-    .map(([label, size]) => ({ label, share: size / sizes[0][1], text: percent(size / total) }));
-  const cut = sizes.length > MOST_COLUMNS && ` The first ${MOST_COLUMNS} of ${model.features.length}.`;
-  const explanation = ["Each column's share of how far the training rows are pushed, either way.", cut];
-  return card("Which columns matter most", explanation, shareBars(bars));
+export function importanceCard(model, drivers) {
+  const sizes = Object.entries(drivers.importance)
+    .filter(([column, size]) => size > 0 && column !== model.exposure)
+    .sort(([, a], [, b]) => b - a);
+  if (!model.features.length) return null;
+  const named = sizes
+    .filter(([, size]) => size >= LEAST_NAMED * sizes[0][1])
+    .slice(0, MOST_NAMED)
+    .map(([column]) => column);
+  const shown = sizes.slice(0, MOST_BARS);
+  // Past two classes, a column is told by the class that it moves most.
+  const size = (driver) => Math.abs(strongest(driver).effect);
+  const told = shown.flatMap(([column]) =>
+    drivers.columns
+      .filter((driver) => driver.column === column)
+      .sort((a, b) => size(b) - size(a))
+      .slice(0, 1),
+  );
+  const unit = (driver) => unitOf(model, drivers.unit, driver.class);
+  const example = told.find((driver) => named.includes(driver.column) && !reversed(driver));
+  const sentences = [
+    ranking(model, named, drivers),
+    example && effectSentence(model, example, unit(example)),
+    named.some((column) => model.types[column] === "text") && wordsSentence(model, drivers.words),
+  ];
+  const cautions = [
+    model.warnings.some(({ code }) => code === "no_better_than_baseline") &&
+      "The model does no better than guessing, so all of this may be noise.",
+    ...told
+      .filter(reversed)
+      .slice(0, MOST_CAUTIONS)
+      .map((driver) => reversal(model, driver, unit(driver))),
+    example && overlap(example),
+  ].filter(Boolean);
+  const story = h(
+    "div",
+    { class: "stack" },
+    h("p", { class: "lead" }, sentences.filter(Boolean).join(" ")),
+    cautions.map((text) => h("p", { class: "caution" }, text)),
+    muted(provenance(model, drivers)),
+  );
+  const total = sizes.reduce((sum, [, own]) => sum + own, 0);
+  const bars = shown.map(([label, own]) => ({ label, share: own / sizes[0][1], text: percent(own / total) }));
+  const cut = sizes.length > MOST_BARS && ` The first ${MOST_BARS} of ${model.features.length}.`;
+  const picture =
+    bars.length > 1 &&
+    h("div", { class: "stack" }, shareBars(bars), muted("Each column's share of what moves the predictions.", cut));
+  return card("Which columns matter most", null, h("div", { class: "story" }, story, picture));
+}
+
+function ranking(model, named, { unit }) {
+  if (model.features.length === 1) return `This model goes by ${model.features[0]} alone.`;
+  if (named.length) return `${listed(named)} matter${named.length > 1 ? "" : "s"} most to this model.`;
+  return unit && "No column moves this model's predictions.";
+}
+
+function wordsSentence({ classes, positive, target }, words) {
+  if (classes?.length > 2) return "Each class has words of its own, which are shown below.";
+  const own = words.filter((word) => word.class === positive && word.strength > 0).slice(0, MOST_WORDS);
+  const side = classes ? quoted(positive) : `a higher ${target}`;
+  return own.length > 0 && `What speaks most for ${side}: ${listed(own.map(({ word }) => quoted(word)))}.`;
+}
+
+function provenance({ metrics_from: trained, features, types }, { unit }) {
+  const hasEffects = features.some((column) => types[column] !== "text");
+  return [
+    !unit && hasEffects && "This version was stored without its columns' effects. Train it again to see them. ",
+    unit && hasEffects && trained && `The columns were measured for version ${trained}, before feedback changed it. `,
+    "These are patterns in the training rows, which need not be causes.",
+  ];
 }

@@ -2,8 +2,10 @@
 
 import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
+import { h } from "../dom.js";
 import { card, facts, link } from "../parts/layout.js";
-import { number, percent, settings } from "../words.js";
+import { number, percent } from "../words.js";
+import { fittedMethod, settings } from "./methods.js";
 
 const MOST_COLUMNS = 40;
 
@@ -15,6 +17,9 @@ export async function trainingData(model) {
     throw error;
   });
 }
+
+export const trainAgainLink = ({ name, version, dataset }) =>
+  link(address("datasets", dataset, `${name}@${version}`), "Train again with these settings");
 
 function heldOut(validation) {
   if (!validation) return "Nothing";
@@ -47,8 +52,9 @@ export function originCard(model, dataset) {
       `${model.points.score} at odds of ${model.points.odds} to 1, and ${model.points.double} more as they double`,
     ],
     model.diagnostics.errors && ["Standard errors", model.diagnostics.errors],
+    ["Method", fittedMethod(model.algorithm, model.params)],
     ["Settings", settings(model.params) || "None"],
     ["Tested on", heldOut(model.validation)],
   ];
-  return card("What it was made from", null, facts(pairs.filter(Boolean)));
+  return card("What it was made from", null, facts(pairs.filter(Boolean)), dataset && h("p", {}, trainAgainLink(model)));
 }

@@ -2,9 +2,10 @@
 
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { eventually, warnings } from "../parts/states.js";
+import { empty, eventually, warnings } from "../parts/states.js";
 import { boundaryCard } from "./boundary.js";
-import { effectsCard, effectsOf } from "./effects.js";
+import { coefficientsCard } from "./coefficients.js";
+import { effectsCard } from "./effects.js";
 import { reportLink } from "./export.js";
 import { fittingCards } from "./fitting.js";
 import { importanceCard } from "./importance.js";
@@ -13,44 +14,44 @@ import { portraitsCard } from "./portraits.js";
 import { qualityCards } from "./quality.js";
 import { ratesCard } from "./rates.js";
 import { shapesCard } from "./shapes.js";
+import { onDemand } from "./showing.js";
 import { wordsCard } from "./telling-words.js";
-import { termsOf } from "./terms.js";
 import { verdict } from "./verdict.js";
 
-const MANY_CLASSES = 10;
+// Of each class, where a text would bring thousands.
+const MOST_TERMS = 400;
 
 const grid = (...cards) => h("div", { class: "cards" }, cards);
 
 export const overviewTab = (model) => [
   verdict(model),
   warnings(model.warnings),
-  grid(qualityCards(model)),
   eventually(() => workings(model)),
-  h("div", {}, reportLink(model)),
 ];
 
 async function workings(model) {
-  const hasText = Object.values(model.types).includes("text");
-  const top = model.classes?.length > MANY_CLASSES ? 40 : 400;
-  const [parameters, dataset] = await Promise.all([
-    get(hasText ? v1`models/${model.ref}/parameters?top=${top}` : v1`models/${model.ref}/parameters`),
+  const types = model.features.map((column) => model.types[column]);
+  const path = v1`models/${model.ref}/parameters` + (types.includes("text") ? `?top=${MOST_TERMS}` : "");
+  const hasTable = types.some((type) => type !== "text");
+  // Others' parameters make no picture, and may be large.
+  const isDrawn = model.algorithm === "rate" || (model.algorithm === "additive" && hasTable);
+  const [drivers, parameters, dataset] = await Promise.all([
+    get(v1`models/${model.ref}/drivers`),
+    isDrawn ? get(path) : {},
     trainingData(model),
   ]);
-  const { words, others } = termsOf(model, parameters);
-  const effects = parameters.effects ? [] : effectsOf(model, others, dataset);
   return [
-    grid(
-      shapesCard(model, parameters),
-      importanceCard(model, parameters),
-      effectsCard(model, effects),
-      wordsCard(model, words),
-      ratesCard(model, parameters),
-      portraitsCard(model, parameters),
-      boundaryCard(
-        model,
-        [...Object.keys(parameters.importance ?? {}), ...effects.map(({ column }) => column)],
-      ),
-    ),
+    importanceCard(model, drivers),
+    effectsCard(model, drivers),
+    grid(wordsCard(model, drivers), ratesCard(model, parameters), shapesCard(model, parameters, drivers)),
+    grid(qualityCards(model), boundaryCard(model, Object.keys(drivers.importance))),
     grid(fittingCards(model), originCard(model, dataset)),
+    hasTable && !isDrawn && onDemand("The fitted numbers", async () => fitted(model, await get(path))),
+    h("div", {}, reportLink(model)),
   ];
 }
+
+const fitted = (model, parameters) =>
+  coefficientsCard(model, parameters) ||
+  portraitsCard(model, parameters) ||
+  empty("This model has no coefficient for any of these columns.");

@@ -1,7 +1,6 @@
 // What each class looks like, for naive Bayes and GDA where their score has no coefficients.
 
-import { v1 } from "../api.js";
-import { broadCard, link, muted } from "../parts/layout.js";
+import { broadCard, muted } from "../parts/layout.js";
 import { table } from "../parts/tables.js";
 import { number, percent } from "../words.js";
 import { termName } from "./terms.js";
@@ -31,7 +30,7 @@ export function portraitsCard(model, { terms, likelihoods, means }) {
       "What each class looks like",
       "The average of each number, and how often each value occurs. A case goes to the class that it fits best.",
       table("Classes", ["Column", ...classes], lines),
-      isCut && muted(link(v1`models/${model.ref}/parameters`, "The model's parameters"), " list the rest."),
+      isCut && muted("Only the first columns and classes are shown."),
     )
   );
 }

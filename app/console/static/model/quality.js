@@ -2,15 +2,18 @@
 
 import { COLOURS, legend } from "../charts/legend.js";
 import { plot } from "../charts/plot.js";
+import { breakable } from "../charts/names.js";
 import { h } from "../dom.js";
 import { broadCard, card, facts, muted } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { scroller, table } from "../parts/tables.js";
 import { count, number, percent, quoted } from "../words.js";
+import { firstThenAll } from "./showing.js";
 
 const LARGEST_MATRIX = 8;
 const MOST_MISTAKES = 6;
 const CURVES_OF_MANY = 4;
+const CLASSES_AT_FIRST = 10;
 const shares = (title) => ({ title, values: [0, 1], format: percent });
 
 export function qualityCards(model) {
@@ -25,14 +28,19 @@ export function qualityCards(model) {
   }
   return [
     model.classes.length <= LARGEST_MATRIX ? confusion(model) : commonestMistakes(model),
-    curves.roc?.length > 0 && roc(curves.roc, model.classes),
+    curves.roc?.length > 0 && roc(model),
     curves.calibration && calibration(model),
     model.metrics.deciles?.length > 0 && deciles(model),
+    model.classes.length > 2 && classTable(model),
   ];
 }
 
-function confusion({ classes, metrics }) {
-  const name = (label, scope) => h("th", { scope, title: String(label) }, String(label));
+/** Feedback may have changed the model's own since. */
+const measuredClasses = (metrics) => metrics.per_class.map((own) => own.class);
+
+function confusion({ metrics }) {
+  const classes = measuredClasses(metrics);
+  const name = (label, scope) => h("th", { scope, title: String(label) }, breakable(label));
   const rows = metrics.confusion_matrix.map((counts, actual) => {
     const total = counts.reduce((sum, rows) => sum + rows, 0) || 1;
     const cells = counts.map((rows, predicted) => {
@@ -63,7 +71,8 @@ function confusion({ classes, metrics }) {
   );
 }
 
-function commonestMistakes({ classes, metrics }) {
+function commonestMistakes({ metrics }) {
+  const classes = measuredClasses(metrics);
   const mistakes = metrics.confusion_matrix
     .flatMap((counts, actual) => counts.map((rows, predicted) => ({ actual, predicted, rows })))
     .filter(({ actual, predicted, rows }) => rows > 0 && actual !== predicted)
@@ -71,14 +80,44 @@ function commonestMistakes({ classes, metrics }) {
     .slice(0, MOST_MISTAKES)
     .map(({ actual, predicted, rows }) => [
       count(rows, "row"),
-      [String(classes[actual]), muted(`taken for ${classes[predicted]}`)],
+      [breakable(classes[actual]), muted("taken for ", breakable(classes[predicted]))],
     ]);
   const explanation = `The largest errors in the confusion matrix of ${classes.length} classes.`;
   return card("Commonest mistakes", explanation, mistakes.length ? facts(mistakes) : empty("It made none."));
 }
 
-function roc(all, classes) {
-  const curves = all.slice(0, classes.length > COLOURS ? CURVES_OF_MANY : COLOURS);
+function classTable({ metrics }) {
+  const classes = measuredClasses(metrics);
+  const lines = metrics.per_class
+    .map((own, actual) => {
+      const mistakes = metrics.confusion_matrix[actual].with(actual, 0);
+      const most = Math.max(...mistakes);
+      return { ...own, takenFor: most > 0 ? classes[mistakes.indexOf(most)] : null };
+    })
+    .sort((a, b) => (a.recall ?? 2) - (b.recall ?? 2))
+    .map((own) => [
+      [breakable(own.class), own.takenFor !== null && muted("most often taken for ", breakable(own.takenFor))],
+      number(own.support),
+      percent(own.recall),
+      percent(own.precision),
+    ]);
+  const draw = (shown) => table("Classes", ["Class", "Rows", "Found", "Right when said"], shown);
+  const element = broadCard(
+    "Class by class",
+    "Recall and precision: how many of a class's rows it found, and how often it was right to say that class. Worst found first.",
+    firstThenAll(lines, CLASSES_AT_FIRST, draw),
+  );
+  element.classList.add("by-class");
+  return element;
+}
+
+function roc({ classes, metrics }) {
+  const rows = new Map(metrics.per_class.map((own) => [own.class, own.support]));
+  const all = metrics.curves.roc;
+  const curves =
+    classes.length > COLOURS
+      ? all.toSorted((a, b) => rows.get(b.class) - rows.get(a.class)).slice(0, CURVES_OF_MANY)
+      : all.slice(0, COLOURS);
   const chart = plot("ROC curve", shares("False alarms"), shares("Cases found"));
   chart.line([0, 1], [0, 1], "guide");
   curves.forEach((curve, at) => chart.line(curve.false_positive_rate, curve.true_positive_rate, `c${at}`));

@@ -2,12 +2,15 @@
 
 import { signedBars } from "../charts/bars.js";
 import { legend } from "../charts/legend.js";
+import { breakable } from "../charts/names.js";
 import { plot } from "../charts/plot.js";
 import { fill, h } from "../dom.js";
-import { button, check, checkbox } from "../parts/controls.js";
+import { check, checkbox } from "../parts/controls.js";
 import { card, muted } from "../parts/layout.js";
-import { count, number, signed } from "../words.js";
+import { count, number, percent, quoted, signed } from "../words.js";
 import { byClass } from "./classes.js";
+import { reversed } from "./comparisons.js";
+import { firstThenAll } from "./showing.js";
 
 const AT_FIRST = 6;
 const MOST_LEVELS = 10;
@@ -19,22 +22,35 @@ const THIN_END = 0.005;
 // How much of a curve's height the bars of rows take.
 const RUG = 0.16;
 
-export function shapesCard(model, { effects, link }) {
-  const drawn = effects?.filter(({ x }) => x);
+export function shapesCard(model, { effects, link }, drivers) {
+  // Alone, each of these would show only its part of a fact that they share.
+  const sharing = drivers.columns.flatMap(({ column, groups }) =>
+    groups.flatMap((group) => Object.keys(group.same_as).flatMap((other) => [column, other])),
+  );
+  const isShared = ({ columns, shapes }) => columns.length === 1 && shapes[0] === "levels" && sharing.includes(columns[0]);
+  const drawn = effects?.filter((effect) => effect.x && !isShared(effect));
   if (!drawn?.length) return null;
-  const unit = unitOf(model, link);
+  const unit = unitOf(model, link, drivers.columns[0]);
   const explanation = [
     `What each value ${unit.verb}, with all else the same, weightiest first. `,
     "The shade around a line is its 95% band, and the grey bars show where the rows lie.",
   ];
-  const draw = (own, sides) => figures(own, { ...unit, sides, model });
-  return card("What moves the prediction", explanation, byClass(model, drawn, draw));
+  const draw = (own, sides) => figures(own, { ...unit, sides, model, drivers });
+  return card("The shape of each effect", explanation, byClass(model, drawn, draw));
 }
 
-/** Under a log link an effect is a factor, which is shown as a percentage. */
-function unitOf({ task, target }, link) {
+/** Under a log link an effect is a factor, which is shown as a percentage. Log odds become points of chance. */
+function unitOf({ task, target, classes, positive }, link, driver) {
   if (link === "log") {
     return { verb: `does to ${target}`, title: `Change in ${target}, %`, of: (value) => 100 * Math.expm1(value) };
+  }
+  if (classes?.length === 2 && driver?.class === positive && driver.mean > 0 && driver.mean < 1) {
+    const { mean } = driver;
+    return {
+      verb: `does to a row whose chance of ${quoted(positive)} would otherwise be ${percent(mean)}`,
+      title: "Change, in percentage points",
+      of: (value) => 100 * (mean / (mean + (1 - mean) * Math.exp(-value)) - mean),
+    };
   }
   const title = task === "regression" ? target : "the log odds";
   return { verb: `adds to ${title}`, title: `Added to ${title}`, of: (value) => value };
@@ -45,22 +61,19 @@ function figures(effects, view) {
     h(
       "figure",
       {},
-      h("h3", {}, effect.columns.map((_, at) => axisName(effect, at)).join(" and ")),
+      h("h3", {}, breakable(effect.columns.map((_, at) => axisName(effect, at)).join(" and "))),
       effect.grid ? pairMap(effect, effects, view) : (effect.shapes[0] === "line" ? curve : bars)(effect, view),
+      !effect.grid && caution(effect, view.drivers),
     );
   const grid = (shown) => h("div", { class: "shapes" }, shown.map(figure));
-  const place = h(
-    "div",
-    { class: "stack" },
-    grid(effects.slice(0, AT_FIRST)),
-    effects.length > AT_FIRST &&
-      h(
-        "div",
-        {},
-        button(`Show all ${effects.length}`, () => fill(place, grid(effects))),
-      ),
-  );
-  return place;
+  return firstThenAll(effects, AT_FIRST, grid);
+}
+
+function caution(effect, { columns }) {
+  const own = columns.find((one) => one.column === effect.columns[0] && one.class === (effect.class ?? one.class));
+  const text =
+    own && (reversed(own) ? "By itself it points the other way" : own.overlaps.length > 0 && "It overlaps with other columns");
+  return text ? h("p", { class: "caution" }, `${text}, so do not read this alone.`) : null;
 }
 
 const axisName = ({ columns, calendar }, at) => columns[at] + (calendar?.[at] ? ` (${calendar[at]})` : "");
@@ -168,7 +181,7 @@ function pairMap(pair, effects, view) {
     const largest = Math.max(...values.map(Math.abs)) || 1;
     // A few extreme cells would leave the rest pale.
     const full = values.map(Math.abs).sort((a, b) => a - b)[Math.floor(0.9 * values.length)] || largest;
-    const written = (value) => signed(view.of(value), view.of(largest));
+    const written = (value) => signed(view.of(value), Math.abs(view.of(largest)));
     for (const { i, j, column, line, value } of cells) {
       const hint = `${across.names[i]}, ${up.names[j]}: ${written(value)}`;
       const strength = 0.08 + 0.92 * Math.min(1, Math.abs(value) / full);

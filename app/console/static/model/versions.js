@@ -1,46 +1,47 @@
-// A model's versions side by side, with deploy and roll back.
+// A model's versions, one to a row, with deploy and roll back.
 
 import { address, refresh } from "../addresses.js";
-import { call, everyItem, v1 } from "../api.js";
+import { call, everyItem, get, v1 } from "../api.js";
+import { breakable } from "../charts/names.js";
 import { h } from "../dom.js";
 import { button } from "../parts/controls.js";
-import { badge, card, link } from "../parts/layout.js";
-import { row, scroller } from "../parts/tables.js";
-import { count, mainMetrics, method, metricName, metricValue, moment, number } from "../words.js";
+import { badge, card, link, muted } from "../parts/layout.js";
+import { table } from "../parts/tables.js";
+import { count, hasParam, higherIsBetter, mainMetrics, metricName, metricValue, moment } from "../words.js";
+import { aliasControls } from "./aliases.js";
+import { fittedMethod } from "./methods.js";
+import { trainAgainLink, trainingData } from "./origin.js";
 
-const ORIGINS = { train: "Training", import: "Import", learn: "Learning rows", forget: "Forgetting rows" };
+const ORIGINS = { train: "Trained", import: "Imported", learn: "Learned rows", forget: "Forgot rows" };
 
-export async function versionsTab(model) {
-  const versions = (await everyItem(v1`models/${model.name}/versions`)).reverse();
-  const live = versions.find(({ aliases }) => aliases.includes("live"))?.version;
+const isLive = ({ aliases }) => aliases.includes("live");
+
+export async function versionsTab(model, signal) {
+  const versions = await everyItem(v1`models/${model.name}/versions`);
+  versions.sort((a, b) => isLive(b) - isLive(a) || b.version - a.version);
+  const live = versions.find(isLive)?.version;
+  const [params, datasets] = await Promise.all([
+    // A learned version has the kernel of the one that it came from.
+    shared(versions, (one) => one.metrics_from ?? one.version, kernelParams),
+    shared(versions, (one) => one.dataset, trainingData),
+  ]);
+  const rivals = versions.filter(
+    (one) => one.metrics && !one.metrics_from && one.target === versions[0].target && one.task === versions[0].task,
+  );
   const metrics = [...new Set(versions.flatMap((one) => mainMetrics(one.task, one.metrics ?? {})))];
-  const aspects = [
-    ["Action", (version) => (version.version === live ? "In use" : deployButton(version, live))],
-    ...metrics.map((metric) => [
-      metricName(metric),
-      (version) => metricValue(metric, version.metrics?.[metric]),
-    ]),
-    ["Predicts", (version) => version.target],
-    ["Method", (version) => method(version.algorithm)],
-    ["Rows", (version) => number(version.rows)],
+  const titles = ["Version", ...metrics.map(metricName), "Action"];
+  const cells = (version, at) => [
+    description(version, params[at], versions),
+    ...metrics.map((metric) => figure(metric, version, rivals)),
     [
-      "Made by",
-      (version) => [
-        ORIGINS[version.origin],
-        version.records > 0 && `, with ${count(version.records, "record")}`,
-        version.metrics_from && ` (figures of version ${version.metrics_from})`,
-      ],
+      isLive(version) ? h("span", {}, "In use") : deployButton(version, live),
+      datasets[at] && trainAgainLink(version),
     ],
-    ["Made", (version) => moment(version.created_at)],
   ];
-  if (versions.some(({ note }) => note))
-    aspects.push(["Note", ({ note }) => note && h("span", { class: "note" }, note)]);
-  const head = h("tr", {}, h("td"), versions.map(title));
-  const rows = aspects.map(([name, read]) => {
-    const line = row(versions.map(read));
-    line.prepend(h("th", { scope: "row" }, name));
-    return line;
-  });
+  // On a phone each version is a block, whose lines carry their own titles.
+  const line = (version, at) => cells(version, at).map((cell, of) => h("div", { "data-title": titles[of] }, cell));
+  const shown = table("Versions", titles, versions.map(line));
+  shown.classList.add("listing", "comparison");
   const explanation = live
     ? `Version ${live} is live: it answers every call that names ${model.name} alone. A change takes effect at once.`
     : "No version is live. Deploy one, so that calls can name the model alone.";
@@ -48,8 +49,11 @@ export async function versionsTab(model) {
     card(
       count(versions.length, "version"),
       explanation,
-      scroller("Versions", h("table", { class: "versions" }, h("thead", {}, head), h("tbody", {}, rows))),
+      shown,
+      new Set(rivals.map(({ dataset }) => dataset)).size > 1 &&
+        muted("These versions were tested on different datasets, so a better figure may only mean easier rows."),
     ),
+    aliasControls(model, signal),
     card(
       "Delete this model",
       "All its versions go, and calls to it fail. Its datasets are kept.",
@@ -62,13 +66,37 @@ export async function versionsTab(model) {
   ];
 }
 
-const title = ({ name, version, aliases }) =>
-  h(
-    "th",
-    { scope: "col" },
-    link(address("models", `${name}@${version}`), `Version ${version}`),
-    aliases.map((alias) => [" ", badge(alias, "good")]),
-  );
+/** What `load` gives for each version, asking once for all that have one key. */
+function shared(versions, keyOf, load) {
+  const loads = new Map([...Map.groupBy(versions, keyOf)].map(([key, [first]]) => [key, load(first)]));
+  return Promise.all(versions.map((version) => loads.get(keyOf(version))));
+}
+
+const kernelParams = async ({ name, version, algorithm }) =>
+  hasParam(algorithm, "kernel") ? (await get(v1`models/${`${name}@${version}`}`)).params : {};
+
+const description = (one, params, versions) => [
+  link(address("models", `${one.name}@${one.version}`), `Version ${one.version}`),
+  one.aliases.map((alias) => [" ", badge(alias, "good")]),
+  h("p", {}, fittedMethod(one.algorithm, params)),
+  versions.some(({ target }) => target !== one.target) && h("p", {}, "Predicts ", breakable(one.target)),
+  muted(
+    `${ORIGINS[one.origin]} ${moment(one.created_at)} · ${count(one.rows, "row")}`,
+    one.records > 0 && `, with ${count(one.records, "record")}`,
+    one.metrics_from && ` · figures of version ${one.metrics_from}`,
+  ),
+  one.note && h("p", { class: "note" }, one.note),
+];
+
+/** Marked where it is the best of the versions that were measured on one target, and not all look alike. */
+function figure(metric, version, rivals) {
+  const text = metricValue(metric, version.metrics?.[metric]);
+  const values = rivals.map((one) => one.metrics[metric]).filter(Number.isFinite);
+  const best = metricValue(metric, (higherIsBetter(metric) ? Math.max : Math.min)(...values));
+  const isBest =
+    rivals.includes(version) && text === best && values.some((value) => metricValue(metric, value) !== best);
+  return isBest ? h("span", {}, h("strong", {}, text), " ", badge("best", "good")) : text;
+}
 
 function deployButton({ name, version }, live) {
   return button(version < live ? `Roll back to ${version}` : `Deploy ${version}`, async () => {

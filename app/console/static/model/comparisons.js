@@ -1,0 +1,73 @@
+// A driver's groups, effects and doubts, in words.
+
+import { number, percent, quoted } from "../words.js";
+
+export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
+
+export function groupName(model, column, { level, start, stop }) {
+  if (start === null) return level === null ? "empty" : String(level);
+  const written = (value) => (model.types[column] === "date" ? value.slice(0, 10) : plain(value));
+  return written(start) === written(stop) ? written(start) : `${written(start)} to ${written(stop)}`;
+}
+
+/** Without a comma in a year. */
+const plain = (value) => (Number.isInteger(value) && value > 0 && value < 1e4 ? String(value) : number(value, 4));
+
+const condition = (model, column, group) =>
+  group.level === null ? groupName(model, column, group) : quoted(group.level);
+
+/** How the effects on one class, or on a number, are named and written. */
+export function unitOf(model, unit, label) {
+  if (unit === "target") {
+    const subject = model.exposure ? `${model.target} for one unit of ${model.exposure}` : model.target;
+    return { subject, of: (effect) => effect, amount: (size) => number(size), observed: number };
+  }
+  return {
+    subject: `the ${unit === "share" ? "share of rows that it calls" : "chance of"} ${quoted(label)}`,
+    of: (effect) => 100 * effect,
+    amount: (size) => `${number(100 * size, 2)} point${number(100 * size, 2) === "1" ? "" : "s"}`,
+    observed: percent,
+  };
+}
+
+export const mayBeLuck = ({ interval }) => interval !== null && interval[0] <= 0 && interval[1] >= 0;
+
+const largest = (groups) => groups.toSorted((a, b) => Math.abs(b.effect) - Math.abs(a.effect))[0];
+export const strongest = ({ groups }) => largest(groups.slice(1));
+export const reversed = ({ groups }) => largest(groups.filter(({ reversed_by: by }) => by));
+
+export function effectSentence(model, driver, unit) {
+  const [group, [first]] = [strongest(driver), driver.groups];
+  const [own, base] = [group, first].map((one) => condition(model, driver.column, one));
+  const size = `${unit.amount(Math.abs(group.effect))} ${group.effect < 0 ? "lower" : "higher"}`;
+  return `With all else the same, it puts ${unit.subject} ${size} where ${driver.column} is ${own} than where it is ${base}${mayBeLuck(group) ? ", though that may be luck" : ""}.`;
+}
+
+export function reversal(model, driver, unit) {
+  const group = reversed(driver);
+  if (!group) return null;
+  const { column, groups } = driver;
+  const [from, to] = [groups[0], group].map(
+    (one) => `${unit.observed(one.observed)} where it is ${condition(model, column, one)}`,
+  );
+  const what = driver.class === null ? `the mean of ${unit.subject}` : `the share of ${quoted(driver.class)}`;
+  const [seen, said] = group.effect < 0 ? ["rises", "fall"] : ["falls", "rise"];
+  const cause = group.reversed_by.length
+    ? `It puts the difference down to ${listed(group.reversed_by)}, which ${group.reversed_by.length > 1 ? "go" : "goes"} with ${column}, so do not read this effect by itself.`
+    : "Do not rely on this effect.";
+  return `${column} points the other way in the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}. ${cause}`;
+}
+
+export const overlap = ({ column, overlaps }) =>
+  overlaps.length > 0 &&
+  `${column} overlaps with ${listed(overlaps)}, so how the model splits the effect between them is unreliable.`;
+
+export const sharedFacts = (model, { column, groups }) =>
+  groups.flatMap((group) => {
+    const alike = Map.groupBy(Object.entries(group.same_as), ([, value]) => value);
+    const others = [...alike].map(
+      ([value, own]) => `${value === null ? "a gap" : quoted(value)} in ${listed(own.map(([name]) => name))}`,
+    );
+    const name = quoted(groupName(model, column, group));
+    return others.length ? `${name} is the same fact as ${others.join("; and ")}. It is counted once, here.` : [];
+  });
