@@ -1,5 +1,6 @@
 """What moves a version's predictions, in terms that need no knowledge of its algorithm."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,8 +50,8 @@ class WordOut(BaseModel):
     column: str
     word: str
     label: Label | None = Field(serialization_alias="class", description="The class that it speaks for.")
-    strength: float = Field(description="Its weight times √`seen`. In a regression it has a sign.")
-    seen: float | None = Field(description="About how often training saw it, where the version knows.")
+    strength: float = Field(description="Its weight times the root of `seen`. In a regression it has a sign.")
+    seen: float | None = Field(description="How many training rows held it. For `naive_bayes`, its count.")
 
 
 class DriversOut(BaseModel):
@@ -86,17 +87,18 @@ def get_drivers(ref: RefPath, database: DatabaseDep) -> DriversOut:
 def _columns(model: Model[Any], drivers: Drivers) -> Iterator[DriverOut]:
     features = {column.name: column for column in model.features}
     labels = [label_of(model.target.column, level) for level in drivers.classes] or [None]
+    most = math.inf if drivers.unit == "target" else 1
     for driver in drivers.columns:
         for label, mean, contrasts in zip(labels, drivers.means, driver.contrasts, strict=True):
             groups = [
-                _group(features, driver.column, *pair) for pair in zip(driver.groups, contrasts, strict=True)
+                _group(features, driver.column, most, *pair) for pair in zip(driver.groups, contrasts, strict=True)
             ]
             yield DriverOut(
                 column=driver.column, label=label, mean=mean, groups=groups, overlaps=list(driver.overlaps)
             )
 
 
-def _group(features: dict[str, Column], name: str, group: Group, contrast: Contrast) -> GroupOut:
+def _group(features: dict[str, Column], name: str, most: float, group: Group, contrast: Contrast) -> GroupOut:
     effect, margin, credited = contrast.effect, contrast.margin, contrast.reversed_by
     return GroupOut(
         level=json_value(features[name], group.level),
@@ -105,7 +107,7 @@ def _group(features: dict[str, Column], name: str, group: Group, contrast: Contr
         rows=group.rows,
         same_as={other: json_value(features[other], cell) for other, cell in group.same_as.items()},
         effect=effect,
-        interval=None if margin is None else (effect - margin, effect + margin),
+        interval=None if margin is None else (max(effect - margin, -most), min(effect + margin, most)),
         observed=contrast.observed,
         reversed_by=None if credited is None else list(credited),
     )

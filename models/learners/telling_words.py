@@ -65,6 +65,7 @@ def telling_words(model: Model[Any]) -> list[TellingWord]:
 
 
 def _word_weights(model: Model[Any]) -> Iterator[tuple[WordTerms, Floats]]:
+    """Of one occurrence of each word."""
     score = model.fit.score.linear if isinstance(model.fit.score, GaussianScore) else model.fit.score
     if not isinstance(score, LinearScore | KernelScore):
         return
@@ -73,7 +74,7 @@ def _word_weights(model: Model[Any]) -> Iterator[tuple[WordTerms, Floats]]:
         weights = outputs_of(weights, model.target.positive)
     for part, span in score.encoder.spans:
         if isinstance(part, WordTerms) and part.width:
-            yield part, weights[span]
+            yield part, weights[span] if part.idf is None else weights[span] * part.idf[:, None]
 
 
 def _times_seen(model: Model[Any], part: WordTerms) -> Floats | None:

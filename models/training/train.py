@@ -5,9 +5,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from models.cells.column import ColumnFacts
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
 from models.evaluation.drivers import with_drivers
@@ -15,7 +15,7 @@ from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
 from models.evaluation.validation import Validated
 from models.model import Model
-from models.notices import Notice
+from models.notices import Notice, Remedy, setting
 from models.scores.shapes import Score
 from models.training.assessment import (
     Scheme,
@@ -33,6 +33,7 @@ from models.training.methods import Method
 from models.training.plan import Plan
 from models.training.preparation import Prepared, prepare
 from models.training.reading import Frames
+from models.training.remedies import completing_remedies
 
 _READING = 0.1
 _MOST_TERMS_FOR_ONE_THREAD = 500
@@ -55,7 +56,7 @@ def train(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) ->
 def train_with_evidence(plan: Plan, frames: Frames, progress: Callable[[float, str], None]) -> Trained:
     # On small products BLAS's own threads gain little, and on a busy machine they cost severalfold.
     narrow = plan.outline.terms <= _MOST_TERMS_FOR_ONE_THREAD
-    with one_blas_thread() if narrow else nullcontext():
+    with one_blas_thread() if narrow else nullcontext(), completing_remedies(plan.request):
         return _train(plan, frames, Progress.reporting_to(progress))
 
 
@@ -94,7 +95,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
         assessment=assessment,
         extents=prepared.extents,
         answer_rules=2,
-        never_negative=not target.classes and _is_never_negative(plan.outline.target),
+        never_negative=prepared.never_negative,
         profiles=profile_features(layout.features, problem.sample.rows),
         warnings=(
             *plan.warnings,
@@ -108,7 +109,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
             ),
             *doubts,
             *deciding_notices(plan.request, target, validated),
-            *method.warnings(),
+            *(replace(cut, remedy=_more_time(plan)) for cut in method.warnings()),
         ),
     )
     require_probabilities(plan.request, model)
@@ -116,14 +117,14 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
     return Trained(model, method, scheme, validated)
 
 
-def _is_never_negative(target: ColumnFacts | None) -> bool:
-    return target is not None and target.minimum is not None and target.minimum >= 0
-
-
 def _jackknife(plan: Plan, scheme: Scheme, validated: Validated | None) -> Sequence[Score]:
     """The folds' fits, if each left out one of some equal parts. Folds in time grow instead."""
     refits = validated.refits if validated and plan.layout.roles.order_by is None else ()
     return refits if len(refits) == len(scheme.splits) > 1 else ()
+
+
+def _more_time(plan: Plan) -> Remedy | UnsetType:
+    return setting(params={"time_limit": 4 * plan.search.time_limit}) if plan.search else UNSET
 
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:

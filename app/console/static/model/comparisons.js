@@ -32,9 +32,8 @@ export function unitOf(model, unit, label) {
 
 export const mayBeLuck = ({ interval }) => interval !== null && interval[0] <= 0 && interval[1] >= 0;
 
-const largest = (groups) => groups.toSorted((a, b) => Math.abs(b.effect) - Math.abs(a.effect))[0];
-export const strongest = ({ groups }) => largest(groups.slice(1));
-export const reversed = ({ groups }) => largest(groups.filter(({ reversed_by: by }) => by));
+export const strongest = ({ groups }) => groups.slice(1).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))[0];
+export const reversed = (driver) => strongest(driver).reversed_by !== null;
 
 export function effectSentence(model, driver, unit) {
   const [group, [first]] = [strongest(driver), driver.groups];
@@ -44,8 +43,8 @@ export function effectSentence(model, driver, unit) {
 }
 
 export function reversal(model, driver, unit) {
-  const group = reversed(driver);
-  if (!group) return null;
+  if (!reversed(driver)) return null;
+  const group = strongest(driver);
   const { column, groups } = driver;
   const [from, to] = [groups[0], group].map(
     (one) => `${unit.observed(one.observed)} where it is ${condition(model, column, one)}`,

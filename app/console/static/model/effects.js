@@ -61,7 +61,7 @@ function leftOut({ column }, drivers) {
 const bars = (model, { column, groups }, unit) =>
   groups.map((group, at) => ({
     label: groupName(model, column, group),
-    note: `in the file ${unit.observed(group.observed)}`,
+    note: `in the file ${unit.observed(group.observed)}${group.reversed_by ? ", the other way" : ""}`,
     title: count(group.rows, "row"),
     value: unit.of(group.effect),
     text: at === 0 && "baseline",

@@ -2,7 +2,7 @@
 
 import { method, number } from "../words.js";
 
-const KERNELS = { linear: "linear", rbf: "RBF kernel", poly: "polynomial kernel", polynomial: "polynomial kernel" };
+const KERNELS = { linear: "linear", rbf: "RBF kernel", polynomial: "polynomial kernel" };
 const SETTINGS = { l1: "lasso penalty", l2: "ridge penalty", C: "cost of a mistake", gamma: "kernel sharpness" };
 
 export const fittedMethod = (algorithm, { kernel } = {}) =>

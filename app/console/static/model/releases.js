@@ -7,6 +7,7 @@ import { button, check, checkbox, field, form, submit } from "../parts/controls.
 import { badge, card, link, muted } from "../parts/layout.js";
 import { eventually } from "../parts/states.js";
 import { listing, table } from "../parts/tables.js";
+import { plain } from "../plain.js";
 import { count, metricName, metricValue, moment, NONE, number, percent } from "../words.js";
 import { abilitiesOf } from "./abilities.js";
 import { aliasesOf, moveAlias } from "./aliases.js";
@@ -82,7 +83,7 @@ export function released({ model, result }) {
         { role: "status" },
         h("strong", {}, `Version ${version} is ${isLive ? "live" : "not deployed"}. `),
         promoted !== isLive && `It was ${promoted ? "" : "not "}deployed when it was trained. `,
-        metric ? reason.replace(` ${metric} `, ` ${metricName(metric)} `) : reason,
+        plain(metric ? reason.replace(` ${metric} `, ` ${metricName(metric)} `) : reason),
       ),
       records > 0 && muted(`It was trained with ${count(records, "record")}.`),
       h(

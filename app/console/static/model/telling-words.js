@@ -17,15 +17,16 @@ export const wordsCard = (model, { words }) =>
       : wordBars(model, words, sidesOf(model)),
   );
 
-function wordBars({ classes, positive }, words, sides) {
+function wordBars({ algorithm, classes, positive }, words, sides) {
   const isAgainst = (word) => classes?.length === 2 && word.class !== positive;
   const manyColumns = words.some(({ column }) => column !== words[0].column);
+  const seen = (amount) => (algorithm === "naive_bayes" ? `seen ${count(amount, "time")}` : `in ${count(amount, "row")}`);
   const bars = words
     .map((word) => ({
       label: word.word,
       note: manyColumns && `in ${word.column}`,
       value: isAgainst(word) ? -word.strength : word.strength,
-      text: word.seen === null ? " " : `seen ${count(Math.round(word.seen), "time")}`,
+      text: word.seen === null ? " " : seen(Math.round(word.seen)),
     }))
     .sort((a, b) => b.value - a.value);
   const against = bars.filter(({ value }) => value < 0).slice(-WORDS_A_SIDE);
