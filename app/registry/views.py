@@ -24,6 +24,7 @@ from app.registry.tables import Alias, Event, ModelName, Version
 from models.model import Model
 from models.notices import Notice
 from models.prediction.points import card_of
+from models.training.remedies import with_whole_remedy
 
 
 def model_out(session: Session, ref: Ref) -> ModelOut:
@@ -51,7 +52,7 @@ def version_out(session: Session, version: Version, model: Model[Any]) -> ModelO
         validation=assessment.validation,
         metrics=assessment.metrics,
         diagnostics=model.fit.diagnostics,
-        warnings=[ModelWarning.of(notice) for notice in notices],
+        warnings=[ModelWarning.of(with_whole_remedy(notice, version.request)) for notice in notices],
         leaderboard=assessment.leaderboard,
         learning_curve=assessment.learning_curve,
     )
@@ -75,8 +76,10 @@ def list_versions(session: Session, name: str, paging: Paging) -> Page[VersionSu
     return Page(items=items, next=cursor)
 
 
-def list_models(session: Session, paging: Paging) -> Page[ModelSummary]:
+def list_models(session: Session, paging: Paging, name: str | None = None) -> Page[ModelSummary]:
     stored = sa.select(ModelName).where(sa.exists().where(Version.name == ModelName.name))
+    if name is not None:
+        stored = stored.where(ModelName.name == name if name.isprintable() else sa.false())
     page, cursor = paging.fetch(session, stored, ModelName.name)
     names = [one.name for one in page]
     counts = (

@@ -6,6 +6,7 @@ import { readingFields } from "../pages/reading-options.js";
 import { button } from "../parts/controls.js";
 import { details, muted } from "../parts/layout.js";
 import { failure, warnings } from "../parts/states.js";
+import { remedyInWords } from "../remedies.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { watch } from "../watching.js";
 
@@ -22,10 +23,11 @@ const bearsOnTheJob = ({ column, remedy }) => !column || remedy?.set.missing;
  * each dataset, and given null once that is outdated. The work goes on when the visitor leaves the tab. */
 export function fileJob(model, { verb, invitation, again, request, outcome, onRead }) {
   const [place, readingPlace] = [h("div", { class: "stack" }), h("div", { oninput: readOtherwise })];
+  const options = details("Say how to read the file", readingPlace);
   let reading, file, dataset, turn, redraw;
 
-  function readWith(options) {
-    reading = readingFields(options);
+  function readWith(given) {
+    reading = readingFields(given);
     fill(readingPlace, reading.element);
   }
 
@@ -46,11 +48,12 @@ export function fileJob(model, { verb, invitation, again, request, outcome, onRe
   async function run() {
     const [own, signal] = nextTurn();
     if (!dataset) {
-      const sent = await sendFile(file, { ...reading.values(), name: nameFor(file, model) }, own, signal);
+      const given = { ...reading.values(), name: nameFor(file, model) };
+      const sent = await sendFile(file, given, own, signal, (error) => failure(error, null, mending));
       if (!sent || signal.aborted) return;
       hold(sent);
     }
-    const doubts = warnings(dataset.warnings.filter(bearsOnTheJob));
+    const doubts = warnings(dataset.warnings.filter(bearsOnTheJob), mending);
     try {
       const body = { dataset: dataset.id, ...request(dataset) };
       const job = await call("POST", v1`models/${model.ref}/${verb}`, body, signal);
@@ -61,6 +64,15 @@ export function fileJob(model, { verb, invitation, again, request, outcome, onRe
       hold(null);
       await run();
     }
+  }
+
+  function mending(notice) {
+    if (notice.remedy?.step !== "reread") return null;
+    return button(remedyInWords(notice), () => {
+      readWith({ ...reading.values(), ...notice.remedy.set });
+      options.open = true;
+      take(file);
+    });
   }
 
   function finished({ result }) {
@@ -88,7 +100,7 @@ export function fileJob(model, { verb, invitation, again, request, outcome, onRe
 
   readWith({});
   return {
-    chooser: [details("Say how to read the file", readingPlace), dropZone(invitation, take)],
+    chooser: [options, dropZone(invitation, take)],
     place,
     run,
     outdate,
