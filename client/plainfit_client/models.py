@@ -46,6 +46,10 @@ class Model:
         """`top` keeps only so many of the weightiest terms of each class."""
         return dict(self._transport.get(self._path("parameters"), **({"top": top} if top else {})))
 
+    def drivers(self) -> dict[str, Any]:
+        """Each column's effect in probability or the target's units, and the most telling words."""
+        return dict(self._transport.get(self._path("drivers")))
+
     def abilities(self, *, coverage: float | None = None) -> dict[str, Any]:
         """Which exports and options it takes, such as `onnx`, and `why_not` for the others."""
         return dict(self._transport.get(self._path("abilities"), **_given(coverage=coverage)))

@@ -1,6 +1,6 @@
 """Carry out a plan. The fit on all rows comes first, so that a hopeless request fails before any fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +8,16 @@ from typing import Any
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from models.cells.column import ColumnFacts
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
-from models.evaluation.importance import column_importance
+from models.evaluation.drivers import with_drivers
 from models.evaluation.leakage import find_leaks
 from models.evaluation.progress import Progress
 from models.evaluation.validation import Validated
 from models.model import Model
 from models.notices import Notice, Remedy, setting
+from models.scores.shapes import Score
 from models.training.assessment import (
     Scheme,
     assessment_of,
@@ -94,7 +96,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
         assessment=assessment,
         extents=prepared.extents,
         answer_rules=2,
-        importance=column_importance(method.final.fit.score, problem.sample, plan.outline.terms),
+        never_negative=not target.classes and _is_never_negative(plan.outline.target),
         profiles=profile_features(layout.features, problem.sample.rows),
         warnings=(
             *plan.warnings,
@@ -112,11 +114,22 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
         ),
     )
     require_probabilities(plan.request, model)
+    model = with_drivers(model, problem.sample, plan.outline.terms, _jackknife(plan, scheme, validated))
     return Trained(model, method, scheme, validated)
 
 
 def _more_time(plan: Plan) -> Remedy | UnsetType:
     return setting(params={"time_limit": 4 * plan.search.time_limit}) if plan.search else UNSET
+
+
+def _is_never_negative(target: ColumnFacts | None) -> bool:
+    return target is not None and target.minimum is not None and target.minimum >= 0
+
+
+def _jackknife(plan: Plan, scheme: Scheme, validated: Validated | None) -> Sequence[Score]:
+    """The folds' fits, if each left out one of some equal parts. Folds in time grow instead."""
+    refits = validated.refits if validated and plan.layout.roles.order_by is None else ()
+    return refits if len(refits) == len(scheme.splits) > 1 else ()
 
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:

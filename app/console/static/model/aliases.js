@@ -7,7 +7,6 @@ import { button, field, form, select, submit } from "../parts/controls.js";
 import { card, link } from "../parts/layout.js";
 import { eventually } from "../parts/states.js";
 import { table } from "../parts/tables.js";
-import { quoted } from "../words.js";
 
 const CHECK_MS = 5000;
 const LEAST_GAP_MS = 500;
@@ -33,14 +32,7 @@ export function followAliases(name, known, signal, changed) {
 }
 
 /** `move.if_version` is what the page showed, so that another person's move is never undone unseen. */
-export async function moveAlias(name, alias, move) {
-  try {
-    await call("PUT", v1`models/${name}/aliases/${alias}`, move);
-  } catch (error) {
-    if (error.code !== "alias_moved") throw error;
-    throw new Error(`Someone has moved ${quoted(alias)} meanwhile, so nothing was changed. Reload the page.`);
-  }
-}
+export const moveAlias = (name, alias, move) => call("PUT", v1`models/${name}/aliases/${alias}`, move);
 
 /** A card. The page is drawn anew after each change. */
 export const aliasControls = (model, signal) =>
