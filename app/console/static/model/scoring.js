@@ -86,19 +86,13 @@ async function summary({ dataset, rows, failed_rows: failed, errors, warnings: n
       h("strong", { role: "status" }, `Scored ${count(rows - failed, "row")}.${unread}`),
       downloadLink(dataset, "Download CSV", "primary"),
     ),
-    warnings([...errors, ...notices].map(inThisTabsWords)),
+    warnings([...errors, ...notices]),
     table(
       "First predictions",
       shown.map(([title]) => title),
       items.map(cells),
     ),
   ];
-}
-
-function inThisTabsWords(notice) {
-  if (notice.code !== "kept_as_numbers") return notice;
-  const message = `${quoted(notice.column)} is kept as numbers, so an id such as 1001.10 comes back as 1001.1. To prevent that, tick “Keep their cells exactly as they were typed”.`;
-  return { ...notice, message };
 }
 
 /** Each is a title, how to read its cell, and perhaps a style. The job's own columns come first. */
