@@ -31,6 +31,7 @@ from app.feedback.routes import router as feedback
 from app.http.bodies import JsonBodies
 from app.http.gateway import Gateway
 from app.http.openapi import CONSOLE_ASSETS, DOCS_ASSETS, FAILURE_RESPONSES, complete_document
+from app.inspection.drivers import router as drivers
 from app.inspection.parameters import router as parameters
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
@@ -60,6 +61,7 @@ ROUTERS = [
     registry,
     abilities,
     parameters,
+    drivers,
     inspection,
     exchange,
     report,

@@ -11,11 +11,7 @@ import { reasonsChoice } from "./scoring.js";
 
 const DIALECTS = ["postgres", "sqlite", "duckdb", "bigquery"];
 const LONGEST_SHOWN = 200_000;
-const REFUSALS = {
-  cannot_export: "The query would be too large for this database, or holds a name that it cannot take.",
-  invalid_column: "The query gives a column of that name itself. Choose another id column.",
-  invalid_request: "Name the table as table or schema.table, without quotes.",
-};
+const TABLE_NAMES = "Name the table as table or schema.table, without quotes.";
 
 export const reportLink = (model) =>
   h("a", { class: "button", href: v1`models/${model.ref}/report`, target: "_blank" }, "Open the report");
@@ -84,7 +80,7 @@ function sqlForm(model, can) {
       fill(query, text ? copyable("The query", text) : muted("The query is too long to show. Download it."));
       if (download) save(model, blob, "sql");
     } catch (error) {
-      if (!signal.aborted) fill(query, failure(error.code in REFUSALS ? new Error(REFUSALS[error.code]) : error));
+      if (!signal.aborted) fill(query, failure(error.column === "table" ? new Error(TABLE_NAMES) : error));
     }
   }
 
