@@ -57,7 +57,9 @@ def with_drivers(model: Model[Any], sample: Examples, terms: int, folds: Sequenc
 
 
 def _weightiest_first(sizes: Mapping[str, float]) -> dict[str, float]:
-    return dict(sorted(((name, size) for name, size in sizes.items() if size < np.inf), key=lambda it: -it[1]))
+    return dict(
+        sorted(((name, size) for name, size in sizes.items() if size < np.inf), key=lambda it: -it[1])
+    )
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,14 @@ class _Measurement:
                 continue
             own, codes = explained.by_column[name], grouping.codes[: len(scores)]
             members = [np.flatnonzero(codes == at) for at in range(len(grouping.groups))]
-            donors = [rows.take(np.arange(count) % len(rows)) if len(rows) else np.zeros(count, int) for rows in members]
+            donors = [
+                rows.take(np.arange(count) % len(rows)) if len(rows) else np.zeros(count, int)
+                for rows in members
+            ]
             changed = own[np.array(donors)] + (scores[:count] - own[:count])
-            means = shares @ self._responses(changed.reshape(-1, own.shape[1])).reshape(len(donors), count, -1)
+            means = shares @ self._responses(changed.reshape(-1, own.shape[1])).reshape(
+                len(donors), count, -1
+            )
             means[[not len(rows) for rows in members]] = np.nan
             effects[name] = means - means[0]
         return effects
@@ -173,13 +180,17 @@ class _Measurement:
                 for group, margin in enumerate(margins[:, at])
             )
 
-    def _credited(self, name: str, group: int, at: int, rise: float, explained: Contributions) -> tuple[str, ...]:
+    def _credited(
+        self, name: str, group: int, at: int, rise: float, explained: Contributions
+    ) -> tuple[str, ...]:
         """The other columns whose contributions differ most between the two groups, the way the target does."""
         codes = self.groupings[name].codes[: len(explained.scores)]
         difference = (codes == group) / np.sum(codes == group) - (codes == 0) / np.sum(codes == 0)
         output = self.classes[at] if self.model.target.outputs > 1 else 0
         others = explained.by_column.keys() - {name, self.model.exposure}
-        return foremost({one: rise * difference @ explained.centred(one)[:, output] for one in sorted(others)})
+        return foremost(
+            {one: rise * difference @ explained.centred(one)[:, output] for one in sorted(others)}
+        )
 
 
 def _reported(model: Model[Any], targets: Targets) -> Ints:

@@ -51,7 +51,7 @@ def test_predict_follows_its_fields_and_a_rollback_elsewhere(page, api, trained)
     field(page, "plan").select_option("plus")
     field(page, "calls").fill("0.7")
     (answer,) = api.predict(name, [{"calls": 0.7, "plan": "plus"}])
-    in_short = f"left: yes, with a chance of {round(100 * answer['probabilities']['yes'], 1):g}%"
+    in_short = f"Prediction: yes ({round(100 * answer['probabilities']['yes'], 1):g}% chance)"
     expect(page.locator(".echo")).to_have_text(in_short)
     late.continue_()
     expect(page.locator(".echo")).to_be_in_viewport()
@@ -108,13 +108,23 @@ def test_score_shows_the_last_file_keeps_it_and_leaves_the_training_name(page, a
     expect(preview.locator("th")).to_have_text(titles[:4])
     assert_clean(page, api)
 
+    api.http.delete(
+        page.get_by_role("link", name="Download CSV").get_attribute("href").removesuffix("/download")
+    )
+    follow(page, "Export")
+    expect(card(page, "JSON")).to_be_visible()
+    follow(page, "Score a file")
+    expect(page.get_by_text("The scored file has been deleted.")).to_be_visible()
+
 
 def test_evaluate_shows_metrics_and_drift_of_the_readable_rows(page, api, trained):
     later = customers(200, 1, shift=2)
     said = [one["prediction"] for one in api.predict(trained[0], later[["calls", "plan"]].to_dict("records"))]
     visit(page, api, f"models/{trained[0]}/evaluate")
-    drop(page, "later.csv", later.to_csv(index=False) + "many,plus,no\n")
-    expect(page.get_by_text("Measured on 200 rows. 1 row could not be read.")).to_be_visible()
+    drop(page, "later.csv", later.to_csv(index=False) + "many,plus,no\n" + "-999,plus,\n" * 12)
+    press(page, "Treat −999 as empty")
+    expect(field(page, "Also means empty")).to_have_value("-999")
+    expect(page.get_by_text("Measured on 212 rows. 1 row could not be read.")).to_be_visible()
     accuracy = page.get_by_label("Metrics").locator("tbody td").nth(1)
     expect(accuracy).to_have_text(f"{round(100 * (later.left == said).mean(), 1):g}%")
     expect(page.get_by_label("Drift").locator("li").first).to_contain_text("callsa large shift")
@@ -131,7 +141,7 @@ def test_the_query_is_that_of_the_form_and_runs(page, api, trained):
     field(page, "Database").select_option("sqlite")
     late.continue_()
     expect(page.locator("#id-columns option")).to_have_attribute("value", "id")
-    field(page, "Id column, to match the rows by").fill("id")
+    field(page, "Id column").fill("id")
     with page.expect_download() as saved:
         press(page, "Download SQL")
     query, database = saved.value.path().read_text(), sqlite3.connect(":memory:")

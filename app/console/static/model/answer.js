@@ -15,18 +15,22 @@ const predicted = (model, { prediction }) =>
 /** One line, which stays in view on a phone. */
 export function inShort(model, answered) {
   const { prediction, probabilities, interval } = answered;
-  const chance = probabilities && `, with a chance of ${percent(probabilities[prediction])}`;
-  return `${model.target}: ${predicted(model, answered)}${chance ?? (interval ? `, likely ${range(interval)}` : "")}`;
+  const chance = probabilities && `${percent(probabilities[prediction])} chance`;
+  const doubt = chance ?? interval?.map((end) => number(end, 4)).join(" to ");
+  return `Prediction: ${predicted(model, answered)}${doubt ? ` (${doubt})` : ""}`;
 }
-
-const range = ([low, high]) => `between ${number(low, 4)} and ${number(high, 4)}`;
 
 export function answer(model, prediction, { meaning, bars, sides }, coverage) {
   const { interval, probabilities, points, reasons } = prediction;
 
   return [
     h("div", {}, muted(model.target), h("p", { class: "prediction" }, predicted(model, prediction))),
-    interval && h("p", {}, `It is ${range(interval)} in ${percent(coverage)} of such cases.`),
+    interval &&
+      h(
+        "p",
+        {},
+        `Between ${number(interval[0], 4)} and ${number(interval[1], 4)} in ${percent(coverage)} of such cases.`,
+      ),
     probabilities && chances(model, probabilities),
     model.threshold !== null &&
       muted(`It says ${quoted(model.positive)} from a chance of ${percent(model.threshold)} on.`),

@@ -33,7 +33,8 @@ export function driftOfFile({ drift, prediction_drift: ofPredictions }) {
   const predictions = typeof ofPredictions === "number" && { name: "Its predictions", index: ofPredictions };
   const shown = [...columns.slice(0, MOST_COLUMNS), predictions].filter(Boolean);
   const shifted = columns.filter(({ index }) => index >= SOME_SHIFT).length;
-  const finding = shifted ? `${shifted} of ${count(columns.length, "column")} shifted` : "no column shifted";
+  const calm = predictions.index >= SOME_SHIFT ? "only its predictions shifted" : "no column shifted";
+  const finding = shifted ? `${shifted} of ${count(columns.length, "column")} shifted` : calm;
   const shift = ({ index }) => index >= SOME_SHIFT && (index > LARGE_SHIFT ? "a large shift" : "some shift");
   return (
     shown.length > 0 &&

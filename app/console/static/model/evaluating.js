@@ -40,7 +40,7 @@ function evaluating(model, can) {
     invitation: "Drop a file to evaluate on",
     again: "Evaluate it again",
     request: () => ({ by: by.value || undefined }),
-    outcome: (result) => evaluation(result, model.metrics),
+    outcome: (result) => evaluation(result, !model.metrics_from && model.metrics),
     onRead: offerGroups,
   });
   return card(

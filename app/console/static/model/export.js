@@ -91,7 +91,7 @@ function sqlForm(model, can) {
       { class: "fields", oninput: outdate },
       field("Database", dialect),
       field("Table", table),
-      field("Id column, to match the rows by", id),
+      field("Id column", id),
       reasons?.element,
     ),
     h(
