@@ -24,7 +24,7 @@ class AutoParams(Params):
         300,
         gt=0,
         description="Seconds that the search may take.",
-        json_schema_extra=offered("Seconds to search for"),
+        json_schema_extra=offered("Time limit, in seconds"),
     )
     metric: Metric | None = Field(None, description="What to choose by. By default `log_loss` or `rmse`.")
 

@@ -226,6 +226,7 @@ def test_training_on_a_table_passes_on_what_its_reading_warns_of(client):
 def test_a_dataset_is_mended_by_its_remedy_continued_and_listed(client):
     first = client.upload([{"id": "+1.50", "day": "01/02/2024", "x": 1}], name=(name := unique_name()))
     (remedy,) = (notice.remedy for notice in first.warnings if notice.code == "ambiguous_date")
+    assert first.uses() == {"models": [], "jobs": []}
     both = first.reread(**remedy["set"]).append([{"x": 1, "day": "03/04/2024", "id": "2"}])
     assert [row["day"] for row in both.records()] == ["2024-02-01", "2024-04-03"]
     assert both.columns[2].left_out == "constant"

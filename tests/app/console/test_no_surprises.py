@@ -61,6 +61,8 @@ def test_a_worse_version_does_not_replace_the_live_one_and_choices_are_kept(page
     page.get_by_label("Type of zip").select_option("category")
     field(page, "Column to predict").select_option("left")
     field(page, "Method").select_option("naive_bayes")
+    page.get_by_text("More options").click()
+    page.get_by_label("Show whether more rows would help").uncheck()
     accuracy = api.get(f"/v1/models/{name}")["metrics"]["accuracy"]
     expect(card(page, "Train a model")).to_contain_text(
         f"Version 1 of {name} is live, and predicts left (accuracy {round(100 * accuracy, 1):g}%). "
@@ -89,7 +91,7 @@ def test_a_versions_settings_fill_the_form_and_train_the_same_request(page, api,
         "exclude": ["luck"],
         "types": {"zip": "category"},
         "weight": "visits",
-        "validation": {"group": "shop", "folds": 3},
+        "validation": {"group": "shop", "folds": 2},
         "threshold": 0.4,
         "positive": "no",
         "seed": 7,
@@ -136,6 +138,22 @@ def test_a_refusal_speaks_of_the_form_and_its_button_trains(page, api, shops):
     version = api.get(f"/v1/models/{name}")
     assert (version["params"]["margin"], version["validation"]["order_by"]) == ("soft", "luck")
     assert "size" not in version["features"]
+
+
+@on_sqlite
+def test_a_leak_is_left_out_from_the_overview(page, api):
+    visit(page, api, f"datasets/{api.upload(SHOPS.assign(told=ROWS % 2))['id']}")
+    page.get_by_text("More options").click()
+    field(page, "To test it, hold out").select_option("none")
+    train(page, "left", name := unique_name(), "naive_bayes")
+    follow(page, "Leave out told")
+    expect(use(page, "told")).not_to_be_checked()
+    expect(card(page, "Train a model")).to_contain_text("a leak in told")
+    field(page, "Make it live").select_option("always")
+    press(page, "Train")
+    expect(page.locator(".heading")).to_contain_text("Version 2")
+    assert api.get(f"/v1/models/{name}")["features"] == ["size", "luck", "zip", "shop", "visits"]
+    assert_clean(page, api)
 
 
 @on_sqlite

@@ -11,7 +11,7 @@ import { dropZone, sendFile } from "../uploading.js";
 import { count, moment } from "../words.js";
 import { startingPoint } from "./drafts.js";
 import { jobTitle } from "./jobs.js";
-import { namesakes, provenance } from "./namesakes.js";
+import { namesakes, provenance, shortId } from "./namesakes.js";
 import { rereadButton, rereadForm } from "./reading-options.js";
 import { trainingSection } from "./training.js";
 
@@ -25,11 +25,16 @@ export async function datasetPage(id, signal, ref, changes) {
   const others = await namesakes(dataset, () => remove(dataset));
   document.title = `${dataset.name} · Plainfit`;
   const size = `${count(dataset.rows, "row")} and ${count(dataset.columns.length, "column")}`;
+  const isPlainUpload = dataset.origin === "upload" && !Object.keys(dataset.options ?? {}).length;
   const names = dataset.columns.map(({ name }) => name);
   return [
     heading(
       dataset.name,
-      `${size}, added ${moment(dataset.created_at)}. ${provenance(dataset)}.`,
+      [
+        `${size}, added ${moment(dataset.created_at)}. `,
+        !isPlainUpload && `${provenance(dataset)}. `,
+        others.list && shortId(dataset),
+      ],
       h(
         "div",
         { class: "actions" },

@@ -14,15 +14,16 @@ function control({ name, default: usual, choices, takes_number: takesNumber }, s
     name,
     value: typeof start === "object" ? null : start,
     inputmode: !words.length && "decimal",
-    placeholder: [usual ?? "A number", ...words].join(", or "),
+    placeholder: usual ?? (words.length ? `A number, or ${words.join(" or ")}` : "The usual"),
   });
 }
 
-function valueOf({ choices, default: usual }, { value: typed }) {
-  const text = typed.trim();
+/** A default is left unsaid, unless the request said it at the `start`. */
+function valueOf({ param: { choices, default: usual }, input, start }) {
+  const text = input.value.trim();
   const value =
     choices.find((choice) => String(choice.value) === text)?.value ?? (isFinite(text) ? Number(text) : text);
-  return text === "" || value === usual ? undefined : value;
+  return text === "" || (value === usual && start !== usual) ? undefined : value;
 }
 
 /** The fields start as the request `given` has them. Call `refresh` after any change. */
@@ -34,6 +35,7 @@ export function methodOptions(algorithm, given) {
       const starts = (drawnFor = algorithm.value) === (given.algorithm ?? "auto") ? given.params : null;
       entries = methodFacts(drawnFor).main_params.map((param) => ({
         param,
+        start: starts?.[param.name],
         input: control(param, starts?.[param.name]),
       }));
       fill(
@@ -47,7 +49,6 @@ export function methodOptions(algorithm, given) {
       input.parentElement.hidden = !Object.entries(param.when).every(holds);
   }
   const shown = () => entries.filter(({ input }) => !input.parentElement.hidden);
-  const read = () =>
-    Object.fromEntries(shown().map(({ param, input }) => [param.name, valueOf(param, input)]));
+  const read = () => Object.fromEntries(shown().map((entry) => [entry.param.name, valueOf(entry)]));
   return { element, read, refresh };
 }

@@ -4,7 +4,7 @@ import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
 import { fill, h } from "../dom.js";
 import { field, select } from "../parts/controls.js";
-import { link } from "../parts/layout.js";
+import { link, muted } from "../parts/layout.js";
 import { mainMetrics, metricName, metricValue } from "../words.js";
 
 const LONGEST_NAME = 64;
@@ -59,7 +59,7 @@ export function naming(dataset, target, draft) {
     CHOICES,
     Object.keys(PROMOTIONS).find((key) => PROMOTIONS[key] === draft.request.promote),
   );
-  const notice = h("div", { role: "status" });
+  const [notice, inBrief] = [h("div", { role: "status" }), muted()];
   let [isTyped, asked, found] = [Boolean(draft.name), null, null];
   name.addEventListener("input", () => (isTyped = name.value !== ""));
 
@@ -74,6 +74,8 @@ export function naming(dataset, target, draft) {
     if (waited !== found) return;
     promote.options[0].text = live ? CHOICES[0][1] : "At once";
     promote.options[1].hidden = !live;
+    const replaces = live && PROMOTIONS[promote.value];
+    fill(inBrief, replaces && `Replaces version ${live.version}${replaces === true ? "" : " if better"}`);
     const what = live && consequence(live, PROMOTIONS[promote.value], target.value);
     fill(notice, live && h("div", { class: "warnings" }, h("p", {}, describe(live), what)));
   }
@@ -81,6 +83,8 @@ export function naming(dataset, target, draft) {
     name,
     promoteField: field("Make it live", promote),
     notice,
+    inBrief,
+    isNew: async () => !(await liveVersion(name.value)),
     refresh,
     promote: () => PROMOTIONS[promote.value],
     typedName: () => (isTyped ? name.value : undefined),

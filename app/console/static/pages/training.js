@@ -126,9 +126,11 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
   }
 
   async function train() {
-    const { name, request } = current();
-    keepDraft(dataset, { name, request });
+    const { request } = current();
+    keepDraft(dataset, current());
     try {
+      // With nothing held out there is no comparing, and a first version needs none.
+      if (request.validation === "none" && request.promote && (await model.isNew())) request.promote = true;
       const job = await call("POST", v1`models/${model.name.value}/train`, {
         dataset: dataset.id,
         ...request,
@@ -187,7 +189,7 @@ function trainingForm(dataset, draft, origin, redraw, signal) {
     h(
       "div",
       { class: "train-bar spread" },
-      summary,
+      h("div", {}, summary, model.inBrief),
       h("button", { class: "primary", form: choices.id }, "Train"),
     ),
   );
