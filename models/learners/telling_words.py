@@ -19,7 +19,7 @@ from models.scores.kernel import KernelScore
 from models.scores.linear import LinearScore
 from models.scores.odds import outputs_of
 
-_WORDS_A_SIDE = 10
+_WORDS_A_SIDE = 15
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,3 @@ export const mainMetrics = (task, measured) =>
   [...metrics.values()]
     .filter((metric) => metric.task === task && (!measured || metric.name in measured))
     .map(({ name }) => name);
-
-export const settings = (params) =>
-  Object.entries(params)
-    .filter(([, value]) => typeof value !== "object")
-    .map(([name, value]) => `${name} ${typeof value === "number" ? number(value) : value}`)
-    .join(", ");

@@ -5,6 +5,8 @@ import { signed } from "../words.js";
 import { legend } from "./legend.js";
 import { breakable } from "./names.js";
 
+const FURTHEST = 1.5;
+
 const width = (share) => `${100 * share}%`;
 
 const line = ({ label, note, title }, marks, text, ...details) =>
@@ -35,10 +37,12 @@ export const shareBars = (items) =>
  * `sides` name the two directions, for a legend. The scale fits `all`.
  */
 export function signedBars(items, sides, all = items) {
-  const ends = all.flatMap(({ value, interval }) => [value, ...(interval ?? [])]);
+  const largest = Math.max(...all.map(({ value }) => Math.abs(value)));
+  // One very wide interval would shrink every bar, so its line is cut.
+  const cut = (end) => Math.max(-FURTHEST * largest, Math.min(FURTHEST * largest, end));
+  const ends = all.flatMap(({ value, interval }) => [value, ...(interval ?? []).map(cut)]);
   const low = Math.min(0, ...ends);
   const range = Math.max(0, ...ends) - low || 1;
-  const largest = Math.max(...all.map(({ value }) => Math.abs(value)));
   const written = (value) => signed(value, largest);
   const span = (kind, a, b) =>
     h("i", {
@@ -48,7 +52,7 @@ export function signedBars(items, sides, all = items) {
   const marks = ({ value, interval }) => [
     span(value < 0 ? "bar c1" : "bar c0", 0, value),
     span("zero", 0, 0),
-    interval && span("interval", ...interval),
+    interval && span("interval", ...interval.map(cut)),
   ];
   return [
     sides && legend(sides, ["c1", "c0"]),

@@ -23,7 +23,10 @@ export function unitOf(model, unit, label) {
     return { subject, of: (effect) => effect, amount: (size) => number(size), observed: number };
   }
   return {
-    subject: `the ${unit === "share" ? "share of rows that it calls" : "chance of"} ${quoted(label)}`,
+    subject:
+      unit === "share"
+        ? `the share of rows that it calls ${quoted(label)}`
+        : `the chance that ${model.target} is ${quoted(label)}`,
     of: (effect) => 100 * effect,
     amount: (size) => `${number(100 * size, 2)} point${number(100 * size, 2) === "1" ? "" : "s"}`,
     observed: percent,
@@ -57,9 +60,20 @@ export function reversal(model, driver, unit) {
   return `${column} points the other way in the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}. ${cause}`;
 }
 
-export const overlap = ({ column, overlaps }) =>
-  overlaps.length > 0 &&
-  `${column} overlaps with ${listed(overlaps)}, so how the model splits the effect between them is unreliable.`;
+/** In short, for a picture that shows the figures. */
+export function doubt(driver) {
+  if (!reversed(driver)) return driver.overlaps.length > 0 && `Unreliable by itself: it overlaps with ${listed(driver.overlaps)}.`;
+  const { reversed_by: others } = strongest(driver);
+  return `The file goes the other way${others.length ? `, which the model puts down to ${listed(others)}` : ""}.`;
+}
+
+export function overlap(drivers) {
+  const pairs = drivers
+    // Two that overlap only each other are said once.
+    .filter(({ column, overlaps }, at) => !drivers.slice(0, at).some((one) => `${[one.column, one.overlaps]}` === `${[overlaps, column]}`))
+    .map(({ column, overlaps }) => `${column} overlaps with ${listed(overlaps)}`);
+  return pairs.length > 0 && `${pairs.join("; ")}. How the model splits an effect between such columns is unreliable.`;
+}
 
 export const sharedFacts = (model, { column, groups }) =>
   groups.flatMap((group) => {

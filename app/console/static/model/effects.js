@@ -7,10 +7,11 @@ import { h } from "../dom.js";
 import { card, muted } from "../parts/layout.js";
 import { count } from "../words.js";
 import { byClass } from "./classes.js";
-import { groupName, mayBeLuck, overlap, reversal, sharedFacts, unitOf } from "./comparisons.js";
+import { doubt, groupName, mayBeLuck, sharedFacts, unitOf } from "./comparisons.js";
 import { firstThenAll } from "./showing.js";
 
 const AT_FIRST = 6;
+const NEARLY_ALL = 0.99;
 
 export function effectsCard(model, { columns, unit, rows }) {
   if (!columns.length) return null;
@@ -40,9 +41,9 @@ function figures(model, drivers, unit, sides, rows) {
         {},
         h("h3", {}, breakable(driver.column)),
         signedBars(all[at], null, all.flat()),
-        [reversal(model, driver, unit) || overlap(driver)].map((text) => text && h("p", { class: "caution" }, text)),
+        doubt(driver) && h("p", { class: "caution" }, doubt(driver)),
         sharedFacts(model, driver).map((text) => muted(text)),
-        driver.groups.reduce((sum, group) => sum + group.rows, 0) < rows &&
+        driver.groups.reduce((sum, group) => sum + group.rows, 0) < NEARLY_ALL * rows &&
           muted(leftOut(driver, drivers)),
       );
     return h("div", { class: "shapes effects" }, shown.map(figure));

@@ -19,10 +19,10 @@ const direction = (metric) =>
 function candidates(entries) {
   const largest = Math.max(...entries.map(({ score }) => score ?? 0)) || 1;
   const bars = entries.map((entry) => ({
-    label: fittedMethod(entry.algorithm, entry.params),
+    label: fittedMethod(entry),
     note: [
       entry.chosen && "Chosen",
-      settings(entry.params),
+      settings(entry),
       entry.ngrams > 1 && "word pairs",
       entry.characters && "parts of words",
       entry.error && "could not be fitted",
@@ -58,10 +58,10 @@ function learning(all, baseline) {
   curves.forEach((curve, at) =>
     chart.line(along(curve.points, "rows"), along(curve.points, "score"), `c${at}`),
   );
-  const methods = curves.map(({ algorithm, params }) => fittedMethod(algorithm, params));
-  const named = ({ params }, at) => {
+  const methods = curves.map(fittedMethod);
+  const named = (own, at) => {
     const isRepeated = methods.indexOf(methods[at]) < methods.lastIndexOf(methods[at]);
-    return methods[at] + (isRepeated && settings(params) ? ` (${settings(params)})` : "");
+    return methods[at] + (isRepeated && settings(own) ? ` (${settings(own)})` : "");
   };
   const explanation = `The learning curve. ${direction(metric)} A line that has gone flat says no.`;
   return card("Would more rows help?", explanation, chart.element, legend(curves.map(named)));

@@ -11,7 +11,6 @@ const MOST_NAMED = 3;
 // A column is named among those that matter most if it has this much of the first one's importance.
 const LEAST_NAMED = 1 / 3;
 const MOST_WORDS = 5;
-const MOST_CAUTIONS = 2;
 
 export function importanceCard(model, drivers) {
   const sizes = Object.entries(drivers.importance)
@@ -25,14 +24,14 @@ export function importanceCard(model, drivers) {
   const shown = sizes.slice(0, MOST_BARS);
   // Past two classes, a column is told by the class that it moves most.
   const size = (driver) => Math.abs(strongest(driver).effect);
-  const told = shown.flatMap(([column]) =>
+  const told = named.flatMap((column) =>
     drivers.columns
       .filter((driver) => driver.column === column)
       .sort((a, b) => size(b) - size(a))
       .slice(0, 1),
   );
   const unit = (driver) => unitOf(model, drivers.unit, driver.class);
-  const example = told.find((driver) => named.includes(driver.column) && !reversed(driver));
+  const example = told.find((driver) => !reversed(driver));
   const sentences = [
     ranking(model, named, drivers),
     example && effectSentence(model, example, unit(example)),
@@ -41,11 +40,8 @@ export function importanceCard(model, drivers) {
   const cautions = [
     model.warnings.some(({ code }) => code === "no_better_than_baseline") &&
       "The model does no better than guessing, so all of this may be noise.",
-    ...told
-      .filter(reversed)
-      .slice(0, MOST_CAUTIONS)
-      .map((driver) => reversal(model, driver, unit(driver))),
-    example && overlap(example),
+    ...told.map((driver) => reversal(model, driver, unit(driver))),
+    overlap(told.filter((driver) => !reversed(driver) && driver.overlaps.length)),
   ].filter(Boolean);
   const story = h(
     "div",
@@ -64,7 +60,7 @@ export function importanceCard(model, drivers) {
 }
 
 function ranking(model, named, { unit }) {
-  if (model.features.length === 1) return `This model goes by ${model.features[0]} alone.`;
+  if (model.features.length === 1) return `This model goes by one column, ${model.features[0]}.`;
   if (named.length) return `${listed(named)} matter${named.length > 1 ? "" : "s"} most to this model.`;
   return unit && "No column moves this model's predictions.";
 }

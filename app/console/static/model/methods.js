@@ -1,20 +1,24 @@
 // A fitted method and its settings, as people read them.
 
-import { method, number } from "../words.js";
+import { fieldInWords } from "../plain.js";
+import { method, methodFacts, number } from "../words.js";
 
 const KERNELS = { linear: "linear", rbf: "RBF kernel", polynomial: "polynomial kernel" };
-const SETTINGS = { l1: "lasso penalty", l2: "ridge penalty", C: "cost of a mistake", gamma: "kernel sharpness" };
 
-export const fittedMethod = (algorithm, { kernel } = {}) =>
-  method(algorithm) + (kernel ? `, ${KERNELS[kernel] ?? kernel}` : "");
+export const fittedMethod = ({ algorithm, params: { kernel } }) =>
+  method(algorithm) + (kernel ? `, ${KERNELS[kernel]}` : "");
 
-/** But for the kernel, which is in the method's name. */
-export const settings = (params) =>
-  Object.entries(params)
-    .filter(([name, value]) => name !== "kernel" && typeof value !== "object" && value !== false)
-    .map(([name, value]) => {
-      const title = SETTINGS[name] ?? name.replaceAll("_", " ");
-      if (value === true) return title;
-      return `${title} ${typeof value === "number" ? number(value) : value.replaceAll("_", " ")}`;
+/** In the training form's words. It leaves out what the form does not offer, and the kernel, which is in the name. */
+export function settings({ algorithm, params }) {
+  const offered = new Map(methodFacts(algorithm).main_params.map((param) => [param.name, param]));
+  const applies = ({ when }) => Object.entries(when).every(([name, values]) => values.includes(params[name]));
+  return Object.entries(params)
+    .flatMap(([name, value]) => {
+      const param = offered.get(name);
+      const title = param ? applies(param) && param.title : fieldInWords(name)?.replace(/^(the|an?) /, "");
+      if (!title || name === "kernel" || typeof value === "object" || (!param && !value)) return [];
+      const said = param?.choices.find((choice) => choice.value === value)?.title ?? value;
+      return `${title}: ${typeof said === "number" ? number(said) : said}`.toLowerCase();
     })
     .join(", ");
+}

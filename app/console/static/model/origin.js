@@ -52,8 +52,8 @@ export function originCard(model, dataset) {
       `${model.points.score} at odds of ${model.points.odds} to 1, and ${model.points.double} more as they double`,
     ],
     model.diagnostics.errors && ["Standard errors", model.diagnostics.errors],
-    ["Method", fittedMethod(model.algorithm, model.params)],
-    ["Settings", settings(model.params) || "None"],
+    ["Method", fittedMethod(model)],
+    ["Settings", settings(model) || "None"],
     ["Tested on", heldOut(model.validation)],
   ];
   return card("What it was made from", null, facts(pairs.filter(Boolean)), dataset && h("p", {}, trainAgainLink(model)));

@@ -2,6 +2,7 @@
 
 import { get, v1 } from "../api.js";
 import { h } from "../dom.js";
+import { versionRemedy } from "../pages/drafts.js";
 import { empty, eventually, warnings } from "../parts/states.js";
 import { boundaryCard } from "./boundary.js";
 import { coefficientsCard } from "./coefficients.js";
@@ -23,9 +24,9 @@ const MOST_TERMS = 400;
 
 const grid = (...cards) => h("div", { class: "cards" }, cards);
 
-export const overviewTab = (model) => [
+export const overviewTab = (model, signal) => [
   verdict(model),
-  warnings(model.warnings),
+  warnings(model.warnings, versionRemedy(model, signal)),
   eventually(() => workings(model)),
 ];
 

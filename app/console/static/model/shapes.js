@@ -9,7 +9,7 @@ import { check, checkbox } from "../parts/controls.js";
 import { card, muted } from "../parts/layout.js";
 import { count, number, percent, quoted, signed } from "../words.js";
 import { byClass } from "./classes.js";
-import { reversed } from "./comparisons.js";
+import { doubt } from "./comparisons.js";
 import { firstThenAll } from "./showing.js";
 
 const AT_FIRST = 6;
@@ -23,12 +23,15 @@ const THIN_END = 0.005;
 const RUG = 0.16;
 
 export function shapesCard(model, { effects, link }, drivers) {
-  // Alone, each of these would show only its part of a fact that they share.
-  const sharing = drivers.columns.flatMap(({ column, groups }) =>
-    groups.flatMap((group) => Object.keys(group.same_as).flatMap((other) => [column, other])),
+  // A category's bars would repeat the card above, unless that has no intervals; and would split a shared fact.
+  const told = drivers.columns.flatMap(({ column, groups }) =>
+    groups.flatMap(({ interval, same_as: same }) =>
+      interval || Object.keys(same).length ? [column, ...Object.keys(same)] : [],
+    ),
   );
-  const isShared = ({ columns, shapes }) => columns.length === 1 && shapes[0] === "levels" && sharing.includes(columns[0]);
-  const drawn = effects?.filter((effect) => effect.x && !isShared(effect));
+  const isTold = ({ columns: [column, other] }) =>
+    other === undefined && model.types[column] === "category" && told.includes(column);
+  const drawn = effects?.filter((effect) => effect.x && !isTold(effect));
   if (!drawn?.length) return null;
   const unit = unitOf(model, link, drivers.columns[0]);
   const explanation = [
@@ -71,9 +74,7 @@ function figures(effects, view) {
 
 function caution(effect, { columns }) {
   const own = columns.find((one) => one.column === effect.columns[0] && one.class === (effect.class ?? one.class));
-  const text =
-    own && (reversed(own) ? "By itself it points the other way" : own.overlaps.length > 0 && "It overlaps with other columns");
-  return text ? h("p", { class: "caution" }, `${text}, so do not read this alone.`) : null;
+  return own && doubt(own) && h("p", { class: "caution" }, doubt(own));
 }
 
 const axisName = ({ columns, calendar }, at) => columns[at] + (calendar?.[at] ? ` (${calendar[at]})` : "");

@@ -1,35 +1,50 @@
 // The words that speak most for each side, by their weight and the evidence for it.
 
-import { signedBars } from "../charts/bars.js";
+import { shareBars } from "../charts/bars.js";
+import { h } from "../dom.js";
 import { broadCard } from "../parts/layout.js";
 import { count } from "../words.js";
 import { byClass, sidesOf } from "./classes.js";
 
-const WORDS_A_SIDE = 8;
+const MOST_WORDS = 15;
 
-export const wordsCard = (model, { words }) =>
-  words.length > 0 &&
-  broadCard(
-    "The most telling words",
-    "A bar is longer the harder a word pushes and the more often training saw it, so a word seen once counts for little.",
-    model.classes?.length > 2
-      ? byClass(model, words, (own) => wordBars(model, own))
-      : wordBars(model, words, sidesOf(model)),
+export function wordsCard(model, { words }) {
+  if (!words.length) return null;
+  const explanation =
+    "A bar is longer the harder a word pushes and the more often training saw it, so a word seen once counts for little.";
+  const content =
+    model.classes?.length > 2 ? byClass(model, words, (own) => wordBars(model, own, own, "c0")) : sides(model, words);
+  return broadCard("The most telling words", explanation, content);
+}
+
+function sides(model, words) {
+  const [against, towards] = sidesOf(model);
+  const isTowards = (word) => word.class === model.positive && word.strength > 0;
+  const side = (title, own, colour) =>
+    own.length > 0 && h("figure", {}, h("h3", {}, title), wordBars(model, own, words, colour));
+  return h(
+    "div",
+    { class: "shapes sides" },
+    side(towards, words.filter(isTowards), "c0"),
+    side(
+      against,
+      words.filter((word) => !isTowards(word)),
+      "c1",
+    ),
   );
+}
 
-function wordBars({ algorithm, classes, positive }, words, sides) {
-  const isAgainst = (word) => classes?.length === 2 && word.class !== positive;
-  const manyColumns = words.some(({ column }) => column !== words[0].column);
+/** Both lists come strongest first, and `all` sets the scale. */
+function wordBars({ algorithm, types }, words, all, colour) {
+  const manyColumns = Object.values(types).filter((type) => type === "text").length > 1;
   const seen = (amount) => (algorithm === "naive_bayes" ? `seen ${count(amount, "time")}` : `in ${count(amount, "row")}`);
-  const bars = words
-    .map((word) => ({
+  return shareBars(
+    words.slice(0, MOST_WORDS).map((word) => ({
       label: word.word,
       note: manyColumns && `in ${word.column}`,
-      value: isAgainst(word) ? -word.strength : word.strength,
-      text: word.seen === null ? " " : seen(Math.round(word.seen)),
-    }))
-    .sort((a, b) => b.value - a.value);
-  const against = bars.filter(({ value }) => value < 0).slice(-WORDS_A_SIDE);
-  const towards = bars.filter(({ value }) => value > 0).slice(0, WORDS_A_SIDE);
-  return signedBars([...towards, ...against], sides);
+      share: Math.abs(word.strength / all[0].strength),
+      text: word.seen !== null && seen(Math.round(word.seen)),
+      colour,
+    })),
+  );
 }

@@ -78,7 +78,7 @@ const kernelParams = async ({ name, version, algorithm }) =>
 const description = (one, params, versions) => [
   link(address("models", `${one.name}@${one.version}`), `Version ${one.version}`),
   one.aliases.map((alias) => [" ", badge(alias, "good")]),
-  h("p", {}, fittedMethod(one.algorithm, params)),
+  h("p", {}, fittedMethod({ algorithm: one.algorithm, params })),
   versions.some(({ target }) => target !== one.target) && h("p", {}, "Predicts ", breakable(one.target)),
   muted(
     `${ORIGINS[one.origin]} ${moment(one.created_at)} · ${count(one.rows, "row")}`,
