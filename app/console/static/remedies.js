@@ -25,8 +25,7 @@ function retyped(list) {
 const READING = {
   missing: (list) => (list ? `treat ${together(markers(list))} as empty` : null),
   types: retyped,
-  header: (isHeader) =>
-    isHeader ? "take the first row as names, and keep all below it" : "take the first row as data",
+  header: (isHeader) => (isHeader ? "take the first row as names" : "take the first row as data"),
   columns: () => "name the columns",
   day_first: (isFirst) => `read the ${isFirst ? "day" : "month"} first`,
   decimal: (mark) => `take the ${mark === "," ? "comma" : "point"} as the decimal mark`,
@@ -36,6 +35,15 @@ const READING = {
   sheet: (name) => `read the sheet ${quoted(name)}`,
   encoding: (name) => `read it as ${name}`,
   format: (name) => `read it as ${name.toUpperCase()}`,
+};
+
+// Where the option is only a means, and naming it would mislead.
+const READING_BY_CODE = {
+  marker_read_as_missing: "Keep such cells as values",
+  mixed_units: "Keep the cells as they are",
+  rule_skipped: "Keep that line",
+  units_skipped: "Keep that row",
+  stray_quotes: "Read the quotes the other way",
 };
 
 // A remedy repeats the params that stay, so only the code tells which one it changes.
@@ -83,7 +91,7 @@ export const readingInWords = (options) =>
 /** The label of the button that applies the remedy of a warning or a refusal. */
 export function remedyInWords(notice) {
   const { step, set } = notice.remedy;
-  if (step === "reread") return readingInWords(set);
+  if (step === "reread") return READING_BY_CODE[notice.code] ?? readingInWords(set);
   const [[field, value]] = Object.entries(set);
   if (field === "params") return sentence([PARAMS_BY_CODE[notice.code] ?? "change that setting"]);
   return sentence([
