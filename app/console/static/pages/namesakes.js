@@ -17,7 +17,7 @@ export function provenance({ origin, options }) {
 }
 
 /** Two may be alike in all else, and be added in the same minute. */
-export const shortId = ({ id }) => h("code", { class: "muted" }, id.slice(0, 6));
+export const shortId = ({ id }) => h("code", { class: "muted" }, `#${id.slice(0, 6)}`);
 
 const contents = ({ rows, columns }) => JSON.stringify([rows, columns]);
 
