@@ -129,7 +129,8 @@ class Originals:
         if column.type == "date" and (day_first := guessed.day_first) is not None:
             message = (
                 f"Column {quoted(name)} is read with the {'day' if day_first else 'month'} first, "
-                f"{unsettled} If it is wrong, read the dataset again with day_first={str(not day_first).lower()}."
+                f"{unsettled} If it is wrong, read the dataset again with "
+                f"day_first={str(not day_first).lower()}."
             )
             yield Notice("ambiguous_date", message, name, Remedy("reread", {"day_first": not day_first}))
         if column.type == "number" and guessed.decimal:
