@@ -48,6 +48,8 @@ class Drivers(Struct, frozen=True):
     rows: int
     means: tuple[float, ...]
     columns: tuple[Driver, ...]
+    # Its columns act together, so that a column's contribution depends on the others too.
+    approximate: bool = False
 
     def fits(self, features: Set[str]) -> bool:
         """Whether its parts belong together, and to a model of these columns."""

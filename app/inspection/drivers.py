@@ -62,6 +62,7 @@ class DriversOut(BaseModel):
         description="Of each effect: the class's `probability`, the `share` of rows predicted to be of it, "
         "or the `target`'s own. Null for a version that was stored without effects."
     )
+    approximate: bool = Field(description="Whether columns act together in it, which blurs their effects.")
     rows: int = Field(description="How many training rows the groups were made from.")
     columns: list[DriverOut] = Field(description="Weightiest first.")
     words: list[WordOut] = Field(description="Of each text column, for each class. Strongest first.")
@@ -78,6 +79,7 @@ def get_drivers(ref: RefPath, database: DatabaseDep) -> DriversOut:
         version=number,
         importance=model.importance,
         unit=drivers.unit if drivers else None,
+        approximate=drivers is not None and drivers.approximate,
         rows=drivers.rows if drivers else 0,
         columns=list(_columns(model, drivers)) if drivers else [],
         words=[WordOut(**vars(word)) for word in telling_words(model)],
@@ -91,7 +93,8 @@ def _columns(model: Model[Any], drivers: Drivers) -> Iterator[DriverOut]:
     for driver in drivers.columns:
         for label, mean, contrasts in zip(labels, drivers.means, driver.contrasts, strict=True):
             groups = [
-                _group(features, driver.column, most, *pair) for pair in zip(driver.groups, contrasts, strict=True)
+                _group(features, driver.column, most, *pair)
+                for pair in zip(driver.groups, contrasts, strict=True)
             ]
             yield DriverOut(
                 column=driver.column, label=label, mean=mean, groups=groups, overlaps=list(driver.overlaps)

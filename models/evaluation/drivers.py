@@ -24,10 +24,15 @@ from models.features.rows import Rows
 from models.links import inverse_link
 from models.model import Model
 from models.prediction.decisions import classes_of, log_odds_factor, positive_of, probabilities_in
+from models.scores.gaussian import GaussianScore
+from models.scores.kernel import KernelScore
 from models.scores.shapes import Score
+from models.scores.table import TableScore
 
 # Limits on the work, and on what is stored.
 _ROWS_GROUPED, _ROWS_AVERAGED, _MOST_COLUMNS, _MOST_CLASSES = 10_000, 1000, 24, 10
+# Every refit is averaged over the same rows, so few are enough to show how they differ.
+_ROWS_A_REFIT = 200
 # In standard deviations of the target. A smaller effect has no direction to reverse.
 _LEAST_EFFECT = 0.02
 
@@ -57,7 +62,9 @@ def with_drivers(model: Model[Any], sample: Examples, terms: int, folds: Sequenc
 
 
 def _weightiest_first(sizes: Mapping[str, float]) -> dict[str, float]:
-    return dict(sorted(((name, size) for name, size in sizes.items() if size < np.inf), key=lambda it: -it[1]))
+    return dict(
+        sorted(((name, size) for name, size in sizes.items() if size < np.inf), key=lambda it: -it[1])
+    )
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ class _Measurement:
         for grouping in self.groupings.values():
             held = np.unique(grouping.codes[: len(explained.scores)])
             grouping.keep(held[held >= 0].tolist())
-        effects = self._effects(explained)
+        effects = self._effects(explained, _ROWS_AVERAGED)
         effects = {name: own for name, own in effects.items() if np.isfinite(own).all()}
         margins = self._margins(folds, len(explained.scores)) if effects and folds else {}
         overlaps = find_overlaps({name: self._as_numbers(name, own) for name, own in effects.items()})
@@ -108,21 +115,28 @@ class _Measurement:
         )
         levels = self.model.target.classes
         classes = tuple(levels[at] for at in self.classes) if levels else ()
-        return Drivers(self.unit, classes, len(self.rows), tuple(means.tolist()), columns)
+        return Drivers(
+            self.unit, classes, len(self.rows), tuple(means.tolist()), columns, _interacts(self.model)
+        )
 
-    def _effects(self, explained: Contributions) -> dict[str, Floats]:
+    def _effects(self, explained: Contributions, most: int) -> dict[str, Floats]:
         """groups × classes, each less the first group's. NaN for a group that has none of these rows."""
         scores = explained.scores - explained.by_column.get(self.model.exposure or "", 0)
-        count = min(len(scores), _ROWS_AVERAGED)
+        count = min(len(scores), most)
         shares, effects = self.weight[:count] / self.weight[:count].sum(), {}
         for name, grouping in self.groupings.items():
             if len(grouping.groups) < 2:
                 continue
             own, codes = explained.by_column[name], grouping.codes[: len(scores)]
             members = [np.flatnonzero(codes == at) for at in range(len(grouping.groups))]
-            donors = [rows.take(np.arange(count) % len(rows)) if len(rows) else np.zeros(count, int) for rows in members]
+            donors = [
+                rows.take(np.arange(count) % len(rows)) if len(rows) else np.zeros(count, int)
+                for rows in members
+            ]
             changed = own[np.array(donors)] + (scores[:count] - own[:count])
-            means = shares @ self._responses(changed.reshape(-1, own.shape[1])).reshape(len(donors), count, -1)
+            means = shares @ self._responses(changed.reshape(-1, own.shape[1])).reshape(
+                len(donors), count, -1
+            )
             means[[not len(rows) for rows in members]] = np.nan
             effects[name] = means - means[0]
         return effects
@@ -141,7 +155,7 @@ class _Measurement:
         # A fit may have no term at all for a column that is constant without its fold.
         nothing = dict.fromkeys(self.groupings, np.zeros((len(rows), self.model.target.outputs)))
         whole = (Contributions(own.scores, nothing | own.by_column) for own in explained)
-        refits = [self._effects(with_shared_moved(own, self.groupings)) for own in whole]
+        refits = [self._effects(with_shared_moved(own, self.groupings), _ROWS_A_REFIT) for own in whole]
         reach = scipy.special.stdtrit(count - 1, 0.975) * np.sqrt(count - 1)
         return {name: reach * np.std([own[name] for own in refits], axis=0) for name in refits[0]}
 
@@ -173,13 +187,27 @@ class _Measurement:
                 for group, margin in enumerate(margins[:, at])
             )
 
-    def _credited(self, name: str, group: int, at: int, rise: float, explained: Contributions) -> tuple[str, ...]:
-        """The other columns whose contributions differ most between the two groups, the way the target does."""
+    def _credited(
+        self, name: str, group: int, at: int, rise: float, explained: Contributions
+    ) -> tuple[str, ...]:
+        """The columns whose contributions differ most between the two groups, as the target does."""
         codes = self.groupings[name].codes[: len(explained.scores)]
         difference = (codes == group) / np.sum(codes == group) - (codes == 0) / np.sum(codes == 0)
         output = self.classes[at] if self.model.target.outputs > 1 else 0
         others = explained.by_column.keys() - {name, self.model.exposure}
-        return foremost({one: rise * difference @ explained.centred(one)[:, output] for one in sorted(others)})
+        return foremost(
+            {one: rise * difference @ explained.centred(one)[:, output] for one in sorted(others)}
+        )
+
+
+def _interacts(model: Model[Any]) -> bool:
+    score = model.fit.score
+    return len(model.features) > 1 and bool(
+        isinstance(score, KernelScore | TableScore)
+        or (isinstance(score, GaussianScore) and score.ellipsoids)
+        or model.encoding.polynomial > 1
+        or model.fit.params.get("pairs")
+    )
 
 
 def _reported(model: Model[Any], targets: Targets) -> Ints:

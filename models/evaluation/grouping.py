@@ -36,7 +36,7 @@ class Grouping:
         if column.type == "category":
             groups, codes = _by_level(column, rows.levels[column.name], reference)
         else:
-            groups, codes = _by_range(rows.number(column.name))
+            groups, codes = _by_range(rows.number(column.name).copy())
         gaps = rows.missing(column.name)
         grouping = cls([*groups, Group(int(gaps.sum()))], np.where(gaps, len(groups), codes))
         fewest = max(_FEWEST_ROWS, _LEAST_SHARE * len(rows))
@@ -69,7 +69,7 @@ def _by_range(numbers: Floats) -> tuple[list[Group], Ints]:
         Group(int(counts[start:stop].sum()), start=float(values[start]), stop=float(values[stop - 1]))
         for start, stop in zip(starts, [*starts[1:], len(values)], strict=False)
     ]
-    return groups, np.searchsorted(values[starts], numbers, side="right") - 1
+    return groups, (numbers >= values[starts, None]).sum(axis=0) - 1
 
 
 def merge_shared(groupings: Mapping[str, Grouping]) -> None:

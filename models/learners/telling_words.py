@@ -40,6 +40,8 @@ def telling_words(model: Model[Any]) -> list[TellingWord]:
         # Of a word that is everywhere, a class's weight rests only on that class's rows.
         evidence = np.ones(part.width) if seen is None else np.minimum(seen, model.rows / max(1, len(labels)))
         evidence = np.sqrt(evidence) * ~np.fromiter(map(is_run, part.words), bool, part.width)
+        # Smoothing can even make a word that was seen once speak for the class that it was not in.
+        evidence *= seen is None or seen > 1.5
         sides: list[tuple[Label | None, Floats, int]]
         if model.target.outputs > 1:
             centred = weights.T - weights.mean(axis=1)

@@ -113,6 +113,7 @@ def test_a_models_life(client, line, tmp_path):
     line.delete_alias("trial")
     assert line.aliases() == {"live": 1}
     assert line.parameters()["terms"][1]["coefficient"] == approx(2)
+    assert line.drivers()["unit"] == "target"
     assert line.evaluate(LINE)["metrics"]["rmse"] == approx(0, abs=1e-9)
     assert line.influence({"x": 100}, top=1)[0]["values"]["x"] in (1, 10)
     line.score(LINE, keep=["x"]).download(tmp_path / "scores.parquet")

@@ -60,9 +60,10 @@ def test_a_tariff(page, api):
     train(page, "claims", name := unique_name(), "glm")
     expect(page.locator(".verdict .figures")).to_contain_text("Deviance")
     (city,) = (own for own in api.get(f"/v1/models/{name}/parameters")["terms"] if own["level"] == "city")
-    expect(card(page, "What moves the prediction")).to_contain_text(
-        f"rather than town, relativity {city['relativity']:.4g}"
-    )
+    expect(card(page, "What moves the prediction")).to_contain_text("claims for one unit of years")
+    page.get_by_text("The fitted numbers").click()
+    cells = page.get_by_role("row", name="zone is city").locator("td")
+    expect(cells).to_contain_text(["town", f"{city['relativity']:.4g}"])
     assert api.get(f"/v1/models/{name}")["diagnostics"]["errors"] == "robust"
     follow(page, "Predict")
     field(page, "years").fill("2.5")

@@ -124,7 +124,10 @@ def test_numbers_and_words_get_their_own_pictures_and_fit_a_phone(page, api):
     assert "The most telling words" in fitting(f"models/{words}")
     assert {"Predicted against actual", "How far it misses"} <= fitting(f"models/{numbers}")
     # statsmodels gives 49.69 (46.70 to 52.67) for each millimetre.
-    expect(page.locator(".bars li")).to_have_text("flipper_length_mmup by 10+497+467 to +527")
+    page.get_by_text("The fitted numbers").click()
+    expect(page.get_by_label("Coefficients").locator("td")).to_have_text(
+        ["flipper_length_mm", "49.69", "one unit less", "46.7 to 52.67"]
+    )
     for path in ("", "jobs", "keys", f"models/{numbers}/versions", f"models/{numbers}/predict"):
         fitting(path)
     expect(page.get_by_text("in 90% of such cases")).to_be_visible()

@@ -13,7 +13,7 @@ def test_effects_are_drawn_weightiest_first(page, api):
     ref = api.train(houses(), "price", "additive", validation="none")
     page.set_viewport_size({"width": 360, "height": 800})
     assert "Which columns matter most" in visit(page, api, f"models/{ref}")
-    figures = card(page, "What moves the prediction").locator("figure")
+    figures = card(page, "The shape of each effect").locator("figure")
     expect(figures.locator("h3")).to_have_text(["area", "age and town", "age", "town"], use_inner_text=True)
     expect(figures.first.locator(".band.c0")).to_have_count(1)
     assert figures.first.locator(".band.faint").count() > 10

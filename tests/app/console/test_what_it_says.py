@@ -23,9 +23,8 @@ def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, fe
     ref = api.train(frame, "topic", "naive_bayes", features=features, types={"note": "text"})
     visit(page, api, f"models/{ref}")
     field(page, "For the class").select_option("login")
-    # With smoothing, a word is 10 times as likely in its own class as in each of the two others.
     telling = card(page, "The most telling words").locator(".bars li")
-    expect(telling.first).to_have_text(f"password+{2 / 3 * math.log(10):.2f}")
+    expect(telling.first).to_have_text("password9 times")
 
     visit(page, api, f"models/{ref}/predict")
     expect(field(page, "note")).to_have_value("my invoice")
@@ -33,6 +32,7 @@ def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, fe
     expect(page.locator(".prediction")).to_have_text("shipping")
     reasons = page.locator(".bars:not(.shares) li")
     expect(reasons.locator(".label > span").first).to_have_text("“parcel”")
+    # With smoothing, a word is 10 times as likely in its own class as in each of the two others.
     expect(reasons.locator(".value")).to_have_text(
         [f"+{2 / 3 * math.log(10):.2f}", *["0.00"] * len(features)]
     )
@@ -46,6 +46,8 @@ def test_a_model_without_coefficients_describes_its_classes(page, api, algorithm
     frame = pd.read_csv(PENGUINS).dropna()
     ref = api.train(frame, "species", algorithm, params=params, features=["body_mass_g", "sex"])
     visit(page, api, f"models/{ref}")
+    expect(card(page, "What moves the prediction").locator("h3")).to_have_text(["body_mass_g", "sex"])
+    page.get_by_text("The fitted numbers").click()
     means = [f"{mean:,.0f}" for mean in frame.groupby("species").body_mass_g.mean()]
     lines = card(page, "What each class looks like").locator("tbody tr")
     expect(lines.first.locator("td")).to_have_text(["body_mass_g", *means])
@@ -57,26 +59,28 @@ def test_effects_name_their_comparison_and_rare_values_wait(page, api):
     frame["fee"] = frame.plan.map({"basic": 10, "plus": 30, "trial": 900}) + 5 * frame.member
     visit(page, api, f"models/{api.train(frame, 'fee', 'linear_regression')}")
     effects = card(page, "What moves the prediction").locator(".bars li")
-    expect(effects).to_contain_text(["plan is plusrather than basic+20.0", "memberup by 1+5.0"])
-    expect(effects).to_have_count(2)
-    press(page, "Show all 3")
-    expect(effects.last).to_contain_text("plan is trialrather than basic, in few rows+890")
+    expect(effects.locator(".label > span")).to_have_text(["basic", "plus", "0", "1"])
+    expect(effects.locator(".value")).to_contain_text(["baseline", "+20.0", "baseline", "+5.0"])
+    page.get_by_text("The fitted numbers").click()
+    expect(page.get_by_role("row", name="plan is trial")).to_contain_text("890basic")
 
 
 def test_ranges_and_curves_are_not_passed_off_as_steps(page, api):
     frame = pd.DataFrame({"age": np.arange(100), "group": np.repeat(["young", "old"], 50)})
     ranged = api.train(frame, "group", "naive_bayes", params={"numbers": "buckets", "buckets": 2})
     visit(page, api, f"models/{ranged}")
-    labels = sorted(page.locator(".bars .label").all_inner_texts())
+    page.get_by_text("The fitted numbers").click()
+    cells = page.get_by_label("Coefficients").locator("td")
+    expect(cells).to_have_count(6)
+    labels = sorted(cells.all_inner_texts()[::3])
     assert re.fullmatch(r"age is ([\d.]+) or more; age is under \1", "; ".join(labels))
 
     frame["cost"] = (frame.age - 30) ** 2
     visit(
         page, api, f"models/{api.train(frame, 'cost', 'linear_regression', features=['age'], polynomial=2)}"
     )
-    expect(page.locator(".bars li")).to_contain_text(
-        ["ageone part of a curve−60.0", "age^2one part of a curve+1.0"]
-    )
+    page.get_by_text("The fitted numbers").click()
+    expect(cells).to_contain_text(["age", "−60", "one part of a curve", "age^2", "1", "one part of a curve"])
 
 
 def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):

@@ -11,3 +11,6 @@ export const breakable = (name) =>
       .split(/(?<=[_./])(?=\p{L})|(?<=\p{Ll})(?=\p{Lu}\p{Ll})/u)
       .map((word, at) => [at > 0 && h("wbr"), word]),
   );
+
+/** In a sentence, only a name that may not fit a phone's line is broken at all. */
+export const prose = (text) => text.split(/(\S{20,})/).map((part, at) => (at % 2 ? breakable(part) : part));

@@ -1,6 +1,5 @@
 // A linear score's coefficients as they were fitted, for those who read them.
 
-import { breakable } from "../charts/names.js";
 import { broadCard } from "../parts/layout.js";
 import { table } from "../parts/tables.js";
 import { NONE, number } from "../words.js";
@@ -25,11 +24,11 @@ export function coefficientsCard(model, { terms = [], effects, importance }) {
     ["Odds ratio", (term) => term.odds_ratio && term.class === null && number(term.odds_ratio, 4)],
     ["Relativity", ({ relativity }) => relativity && number(relativity, 4)],
   ].filter(([, read]) => shown.some(read));
-  const titles = ["Term", "Against", "Coefficient", ...optional.map(([title]) => title)];
+  const titles = ["Term", "Coefficient", "Against", ...optional.map(([title]) => title)];
   const line = (term) => [
-    breakable(termName(model, term)),
-    against(model, term, shown),
+    termName(model, term),
     number(term.coefficient, 4),
+    against(model, term, shown),
     ...optional.map(([, read]) => read(term) || NONE),
   ];
   const scale = model.task !== "regression" ? "the model's score" : `${multiplies ? "the log of " : ""}${model.target}`;

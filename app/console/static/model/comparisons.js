@@ -4,23 +4,26 @@ import { number, percent, quoted } from "../words.js";
 
 export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
 
-export function groupName(model, column, { level, start, stop }) {
+const isYear = (value) => value === null || (Number.isInteger(value) && value >= 1800 && value <= 2200);
+
+export function groupName({ groups }, { level, start, stop }) {
   if (start === null) return level === null ? "empty" : String(level);
-  const written = (value) => (model.types[column] === "date" ? value.slice(0, 10) : plain(value));
-  return written(start) === written(stop) ? written(start) : `${written(start)} to ${written(stop)}`;
+  // A date is text, whose day comes first.
+  const isPlain = typeof start === "string" || groups.every((one) => isYear(one.start) && isYear(one.stop));
+  const [from, to] = [start, stop].map((value) => (isPlain ? String(value).slice(0, 10) : number(value, 4)));
+  return from === to ? from : `${from} to ${to}`;
 }
 
-/** Without a comma in a year. */
-const plain = (value) => (Number.isInteger(value) && value > 0 && value < 1e4 ? String(value) : number(value, 4));
+const condition = (driver, group) => (group.level === null ? groupName(driver, group) : quoted(group.level));
 
-const condition = (model, column, group) =>
-  group.level === null ? groupName(model, column, group) : quoted(group.level);
+/** An effect is an average over a sample of rows, so further digits would be noise. */
+const rounded = (effect) => Number(effect.toPrecision(3));
 
 /** How the effects on one class, or on a number, are named and written. */
 export function unitOf(model, unit, label) {
   if (unit === "target") {
     const subject = model.exposure ? `${model.target} for one unit of ${model.exposure}` : model.target;
-    return { subject, of: (effect) => effect, amount: (size) => number(size), observed: number };
+    return { subject, of: rounded, amount: (size) => number(rounded(size)), observed: number };
   }
   return {
     subject:
@@ -33,31 +36,33 @@ export function unitOf(model, unit, label) {
   };
 }
 
+export const isSample = (model, { rows }) => rows < model.rows && !model.metrics_from;
+
 export const mayBeLuck = ({ interval }) => interval !== null && interval[0] <= 0 && interval[1] >= 0;
 
 export const strongest = ({ groups }) => groups.slice(1).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))[0];
 export const reversed = (driver) => strongest(driver).reversed_by !== null;
 
-export function effectSentence(model, driver, unit) {
+export function effectSentence(driver, unit, approximate) {
   const [group, [first]] = [strongest(driver), driver.groups];
-  const [own, base] = [group, first].map((one) => condition(model, driver.column, one));
-  const size = `${unit.amount(Math.abs(group.effect))} ${group.effect < 0 ? "lower" : "higher"}`;
+  const [own, base] = [group, first].map((one) => condition(driver, one));
+  const size = `${approximate ? "roughly " : ""}${unit.amount(Math.abs(group.effect))} ${group.effect < 0 ? "lower" : "higher"}`;
   return `With all else the same, it puts ${unit.subject} ${size} where ${driver.column} is ${own} than where it is ${base}${mayBeLuck(group) ? ", though that may be luck" : ""}.`;
 }
 
-export function reversal(model, driver, unit) {
+export function reversal(driver, unit, sampled) {
   if (!reversed(driver)) return null;
   const group = strongest(driver);
   const { column, groups } = driver;
   const [from, to] = [groups[0], group].map(
-    (one) => `${unit.observed(one.observed)} where it is ${condition(model, column, one)}`,
+    (one) => `${unit.observed(one.observed)} where it is ${condition(driver, one)}`,
   );
   const what = driver.class === null ? `the mean of ${unit.subject}` : `the share of ${quoted(driver.class)}`;
   const [seen, said] = group.effect < 0 ? ["rises", "fall"] : ["falls", "rise"];
   const cause = group.reversed_by.length
     ? `It puts the difference down to ${listed(group.reversed_by)}, which ${group.reversed_by.length > 1 ? "go" : "goes"} with ${column}, so do not read this effect by itself.`
     : "Do not rely on this effect.";
-  return `${column} points the other way in the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}. ${cause}`;
+  return `${column} points the other way in ${sampled ? "a sample of " : ""}the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}. ${cause}`;
 }
 
 /** In short, for a picture that shows the figures. */
@@ -75,12 +80,12 @@ export function overlap(drivers) {
   return pairs.length > 0 && `${pairs.join("; ")}. How the model splits an effect between such columns is unreliable.`;
 }
 
-export const sharedFacts = (model, { column, groups }) =>
-  groups.flatMap((group) => {
+export const sharedFacts = (driver) =>
+  driver.groups.flatMap((group) => {
     const alike = Map.groupBy(Object.entries(group.same_as), ([, value]) => value);
     const others = [...alike].map(
       ([value, own]) => `${value === null ? "a gap" : quoted(value)} in ${listed(own.map(([name]) => name))}`,
     );
-    const name = quoted(groupName(model, column, group));
+    const name = quoted(groupName(driver, group));
     return others.length ? `${name} is the same fact as ${others.join("; and ")}. It is counted once, here.` : [];
   });

@@ -74,10 +74,12 @@ function loss({ loss_curve: values, converged }) {
     values: steps,
     format: (share) => ({ 0: "start", 1: "end" })[share] ?? "",
   };
-  const chart = plot("Loss curve", x, { title: "Loss", values: [0, ...values] });
+  // A kernel SVM climbs its dual instead.
+  const title = values.at(-1) > values[0] ? "Objective" : "Loss";
+  const chart = plot("Loss curve", x, { title, values: [0, ...values] });
   chart.line(steps, values, "c0");
   const outcome = converged
     ? "Yes: more steps would not have helped."
     : "No: it stopped while it was still changing.";
-  return card("Did the fit settle?", `The loss curve. ${outcome}`, chart.element);
+  return card("Did the fit settle?", `The ${title.toLowerCase()} curve. ${outcome}`, chart.element);
 }

@@ -1,10 +1,11 @@
 // Which columns matter most, in a sentence and as bars, and which of them would mislead.
 
 import { shareBars } from "../charts/bars.js";
+import { prose } from "../charts/names.js";
 import { h } from "../dom.js";
 import { card, muted } from "../parts/layout.js";
 import { percent, quoted } from "../words.js";
-import { effectSentence, listed, overlap, reversal, reversed, strongest, unitOf } from "./comparisons.js";
+import { doubt, effectSentence, isSample, listed, overlap, reversal, reversed, strongest, unitOf } from "./comparisons.js";
 
 const MOST_BARS = 8;
 const MOST_NAMED = 3;
@@ -17,37 +18,39 @@ export function importanceCard(model, drivers) {
     .filter(([column, size]) => size > 0 && column !== model.exposure)
     .sort(([, a], [, b]) => b - a);
   if (!model.features.length) return null;
-  const named = sizes
-    .filter(([, size]) => size >= LEAST_NAMED * sizes[0][1])
-    .slice(0, MOST_NAMED)
-    .map(([column]) => column);
+  const weighty = sizes.filter(([, size]) => size >= LEAST_NAMED * sizes[0][1]).map(([column]) => column);
+  const named = weighty.slice(0, MOST_NAMED);
   const shown = sizes.slice(0, MOST_BARS);
   // Past two classes, a column is told by the class that it moves most.
   const size = (driver) => Math.abs(strongest(driver).effect);
-  const told = named.flatMap((column) =>
+  const measured = weighty.flatMap((column) =>
     drivers.columns
       .filter((driver) => driver.column === column)
       .sort((a, b) => size(b) - size(a))
       .slice(0, 1),
   );
   const unit = (driver) => unitOf(model, drivers.unit, driver.class);
-  const example = told.find((driver) => !reversed(driver));
+  const told = measured.filter(({ column }) => named.includes(column));
+  const example = measured.find((driver) => !doubt(driver)) ?? told.find((driver) => !reversed(driver));
+  // Overlapping columns offset each other, which makes each look weightier than it is.
+  const isOutranked = example && !told.includes(example) && named.every((one) => told.some((own) => own.column === one && doubt(own)));
   const sentences = [
     ranking(model, named, drivers),
-    example && effectSentence(model, example, unit(example)),
+    isOutranked && `Of the columns that can be read by themselves, ${example.column} does.`,
+    example && effectSentence(example, unit(example), drivers.approximate),
     named.some((column) => model.types[column] === "text") && wordsSentence(model, drivers.words),
   ];
   const cautions = [
     model.warnings.some(({ code }) => code === "no_better_than_baseline") &&
       "The model does no better than guessing, so all of this may be noise.",
-    ...told.map((driver) => reversal(model, driver, unit(driver))),
+    ...told.map((driver) => reversal(driver, unit(driver), isSample(model, drivers))),
     overlap(told.filter((driver) => !reversed(driver) && driver.overlaps.length)),
   ].filter(Boolean);
   const story = h(
     "div",
     { class: "stack" },
-    h("p", { class: "lead" }, sentences.filter(Boolean).join(" ")),
-    cautions.map((text) => h("p", { class: "caution" }, text)),
+    h("p", { class: "lead" }, prose(sentences.filter(Boolean).join(" "))),
+    cautions.map((text) => h("p", { class: "caution" }, prose(text))),
     muted(provenance(model, drivers)),
   );
   const total = sizes.reduce((sum, [, own]) => sum + own, 0);

@@ -5,6 +5,8 @@ import { method, methodFacts, number } from "../words.js";
 
 const KERNELS = { linear: "linear", rbf: "RBF kernel", polynomial: "polynomial kernel" };
 
+const midSentence = (text) => text[0].toLowerCase() + text.slice(1);
+
 export const fittedMethod = ({ algorithm, params: { kernel } }) =>
   method(algorithm) + (kernel ? `, ${KERNELS[kernel]}` : "");
 
@@ -18,7 +20,7 @@ export function settings({ algorithm, params }) {
       const title = param ? applies(param) && param.title : fieldInWords(name)?.replace(/^(the|an?) /, "");
       if (!title || name === "kernel" || typeof value === "object" || (!param && !value)) return [];
       const said = param?.choices.find((choice) => choice.value === value)?.title ?? value;
-      return `${title}: ${typeof said === "number" ? number(said) : said}`.toLowerCase();
+      return `${midSentence(title)}: ${typeof said === "number" ? number(said) : midSentence(String(said))}`;
     })
-    .join(", ");
+    .join("; ");
 }

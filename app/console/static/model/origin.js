@@ -2,6 +2,7 @@
 
 import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
+import { prose } from "../charts/names.js";
 import { h } from "../dom.js";
 import { card, facts, link } from "../parts/layout.js";
 import { number, percent } from "../words.js";
@@ -35,8 +36,7 @@ export function originCard(model, dataset) {
     ["Data", dataset ? link(address("datasets", dataset.id), dataset.name) : "No longer here"],
     [
       "Columns",
-      model.features.slice(0, MOST_COLUMNS).join(", ") +
-        (model.features.length > MOST_COLUMNS ? ", …" : "") || "None",
+      [prose(model.features.slice(0, MOST_COLUMNS).join(", ") || "None"), model.features.length > MOST_COLUMNS && ", …"],
     ],
     model.exposure && ["Exposure", model.exposure],
     model.threshold !== null && [

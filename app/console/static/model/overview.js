@@ -36,6 +36,7 @@ async function workings(model) {
   const hasTable = types.some((type) => type !== "text");
   // Others' parameters make no picture, and may be large.
   const isDrawn = model.algorithm === "rate" || (model.algorithm === "additive" && hasTable);
+  const lacksKernel = (model.params.kernel ?? "linear") === "linear";
   const [drivers, parameters, dataset] = await Promise.all([
     get(v1`models/${model.ref}/drivers`),
     isDrawn ? get(path) : {},
@@ -47,7 +48,7 @@ async function workings(model) {
     grid(wordsCard(model, drivers), ratesCard(model, parameters), shapesCard(model, parameters, drivers)),
     grid(qualityCards(model), boundaryCard(model, Object.keys(drivers.importance))),
     grid(fittingCards(model), originCard(model, dataset)),
-    hasTable && !isDrawn && onDemand("The fitted numbers", async () => fitted(model, await get(path))),
+    hasTable && !isDrawn && lacksKernel && onDemand("The fitted numbers", async () => fitted(model, await get(path))),
     h("div", {}, reportLink(model)),
   ];
 }

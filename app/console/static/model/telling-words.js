@@ -11,7 +11,7 @@ const MOST_WORDS = 15;
 export function wordsCard(model, { words }) {
   if (!words.length) return null;
   const explanation =
-    "A bar is longer the harder a word pushes and the more often training saw it, so a word seen once counts for little.";
+    "A bar is longer the harder a word pushes and the more often training saw it, which the figure says. A word seen once is left out.";
   const content =
     model.classes?.length > 2 ? byClass(model, words, (own) => wordBars(model, own, own, "c0")) : sides(model, words);
   return broadCard("The most telling words", explanation, content);
@@ -37,7 +37,7 @@ function sides(model, words) {
 /** Both lists come strongest first, and `all` sets the scale. */
 function wordBars({ algorithm, types }, words, all, colour) {
   const manyColumns = Object.values(types).filter((type) => type === "text").length > 1;
-  const seen = (amount) => (algorithm === "naive_bayes" ? `seen ${count(amount, "time")}` : `in ${count(amount, "row")}`);
+  const seen = (amount) => count(amount, algorithm === "naive_bayes" ? "time" : "row");
   return shareBars(
     words.slice(0, MOST_WORDS).map((word) => ({
       label: word.word,

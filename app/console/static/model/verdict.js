@@ -1,5 +1,6 @@
 // How good a model is against guessing, in plain sentences.
 
+import { prose } from "../charts/names.js";
 import { h } from "../dom.js";
 import { details, facts, muted } from "../parts/layout.js";
 import {
@@ -22,7 +23,7 @@ export function verdict(model) {
     h(
       "section",
       { class: "card verdict" },
-      h("div", {}, h("h2", {}, title), h("p", {}, sentences.filter(Boolean).join(" "))),
+      h("div", {}, h("h2", {}, title), h("p", {}, prose(sentences.filter(Boolean).join(" ")))),
       rest,
     );
   if (!metrics)
