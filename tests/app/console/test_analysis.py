@@ -40,7 +40,6 @@ def test_a_scorecard(page, api):
     expect(page.locator(".drop")).to_be_visible()
     drop(page, "later.csv", loans(200, seed=1).to_csv(index=False))
     field(page, "Compare groups of").select_option("branch")
-    press(page, "Evaluate")
     expect(page.get_by_label("Groups", exact=True).locator("td:first-child")).to_have_text(
         ["<b>east</b>", "west"]
     )
@@ -61,9 +60,10 @@ def test_a_tariff(page, api):
     train(page, "claims", name := unique_name(), "glm")
     expect(page.locator(".verdict .figures")).to_contain_text("Deviance")
     (city,) = (own for own in api.get(f"/v1/models/{name}/parameters")["terms"] if own["level"] == "city")
-    expect(card(page, "What moves the prediction")).to_contain_text(
-        f"rather than town, relativity {city['relativity']:.4g}"
-    )
+    expect(card(page, "What moves the prediction")).to_contain_text("claims for one unit of years")
+    page.get_by_text("The fitted numbers").click()
+    cells = page.get_by_role("row", name="zone is city").locator("td")
+    expect(cells).to_contain_text(["town", f"{city['relativity']:.4g}"])
     assert api.get(f"/v1/models/{name}")["diagnostics"]["errors"] == "robust"
     follow(page, "Predict")
     field(page, "years").fill("2.5")

@@ -9,8 +9,16 @@ import { inColourOrder } from "./classes.js";
 
 const MOST_CLASSES = 5;
 
-export const predicted = (model, { prediction }) =>
+const predicted = (model, { prediction }) =>
   model.task === "regression" ? number(prediction, 4) : String(prediction);
+
+/** One line, which stays in view on a phone. */
+export function inShort(model, answered) {
+  const { prediction, probabilities, interval } = answered;
+  const chance = probabilities && `${percent(probabilities[prediction])} chance`;
+  const doubt = chance ?? interval?.map((end) => number(end, 4)).join(" to ");
+  return `Prediction: ${predicted(model, answered)}${doubt ? ` (${doubt})` : ""}`;
+}
 
 export function answer(model, prediction, { meaning, bars, sides }, coverage) {
   const { interval, probabilities, points, reasons } = prediction;
