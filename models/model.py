@@ -53,7 +53,7 @@ class Target(Struct, frozen=True):
 
     column: Column
     classes: tuple[str, ...] = ()
-    # Of two classes, the position of the one that the score speaks for.
+    # Of two classes, the position of the one that a higher score makes likelier.
     positive: int | None = None
     # The class that training was asked to take as that one. It is kept while feedback brings a third.
     asked_positive: str | None = None

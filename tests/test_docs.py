@@ -19,7 +19,7 @@ from pytest import approx
 from tests.support.processes import ROOT
 from tests.support.service import Service
 
-PAGES = [ROOT / "README.md", *ROOT.glob("CONTRIBUTING.md"), *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 PRINTED_ADDRESS = "127.0.0.1:8000"
 EXAMPLE = re.compile(r"^```(sh|python)\n((?:(?!^```).)*)^```\n(?:\s*^```json\n(.*?)^```$)?", re.M | re.S)
 

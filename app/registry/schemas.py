@@ -92,7 +92,7 @@ class ModelSummary(VersionSummary):
 class ModelOut(VersionFacts):
     params: dict[str, Any] = Field(description='As resolved: "auto" has become the value chosen.')
     classes: list[Label] | None
-    positive: Label | None = Field(description="Of two classes, the one that the score speaks for.")
+    positive: Label | None = Field(description="Of two classes, the one that a higher score makes likelier.")
     threshold: float | None = Field(
         default=None, description="The least probability at which it predicts `positive`, if one is stored."
     )

@@ -119,7 +119,7 @@ class TrainingRequest(BaseModel):
         None, description="`balanced` gives each class the same total weight. Labels not named weigh 1."
     )
     positive: Label | None = Field(
-        None, description="Of two classes, the one that the score speaks for. By default the last in order."
+        None, description="Of two classes, the one to detect. By default the last in order."
     )
     exposure: str | None = Field(
         None, description="A column of numbers above 0 that multiplies the mean of a log-link model."

@@ -21,7 +21,7 @@ Rules = dict[str, Callable[[list[Any]], Any]]
 
 
 def favoured_classes(target: Target) -> list[int]:
-    """The class that each output speaks for."""
+    """The class that each output scores."""
     if target.outputs > 1:
         return list(range(target.outputs))
     return [1 if target.positive is None else target.positive]
