@@ -88,10 +88,10 @@ def get_drivers(ref: RefPath, database: DatabaseDep) -> DriversOut:
 
 def _columns(model: Model[Any], drivers: Drivers) -> Iterator[DriverOut]:
     features = {column.name: column for column in model.features}
-    labels = [label_of(model.target.column, level) for level in drivers.classes] or [None]
+    labels: list[Label | None] = [label_of(model.target.column, level) for level in drivers.classes]
     most = math.inf if drivers.unit == "target" else 1
     for driver in drivers.columns:
-        for label, mean, contrasts in zip(labels, drivers.means, driver.contrasts, strict=True):
+        for label, mean, contrasts in zip(labels or [None], drivers.means, driver.contrasts, strict=True):
             groups = [
                 _group(features, driver.column, most, *pair)
                 for pair in zip(driver.groups, contrasts, strict=True)

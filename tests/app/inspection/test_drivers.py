@@ -93,7 +93,8 @@ def test_every_shape_of_score_finds_the_column_that_decides(api, algorithm, para
 def test_a_common_word_tells_more_than_a_rare_one(api, algorithm, params):
     ref = api.train(messages(), "kind", algorithm, params=params, types={"text": "text"}, validation="none")
     spam = {word["word"]: word for word in drivers_of(api, ref)[0]["words"] if word["class"] == "spam"}
-    assert (spam["free"]["seen"], list(spam)[-1]) == (approx(52), "0871")
+    assert spam["free"]["seen"] == approx(52)
+    assert set(list(spam)[:5]) == {"free", "entry", "tones", "cash", "gift"}
 
 
 def test_an_interval_stops_at_zero_only_for_a_target_that_never_went_below(api):
