@@ -114,6 +114,7 @@ def test_a_models_life(client, line, tmp_path):
     assert line.aliases() == {"live": 1}
     assert line.parameters()["terms"][1]["coefficient"] == approx(2)
     assert line.evaluate(LINE)["metrics"]["rmse"] == approx(0, abs=1e-9)
+    assert (line.abilities(coverage=0.5)["onnx"], line.abilities()["threshold"]) == (True, False)
     assert line.influence({"x": 100}, top=1)[0]["values"]["x"] in (1, 10)
     line.score(LINE, keep=["x"]).download(tmp_path / "scores.parquet")
     assert list(pd.read_parquet(tmp_path / "scores.parquet").prediction) == approx([row["y"] for row in LINE])

@@ -1,6 +1,7 @@
 // One prediction, with its chances and its reasons.
 
 import { shareBars, signedBars } from "../charts/bars.js";
+import { breakable } from "../charts/names.js";
 import { h } from "../dom.js";
 import { muted } from "../parts/layout.js";
 import { warnings } from "../parts/states.js";
@@ -24,7 +25,7 @@ export function answer(model, prediction, { meaning, bars, sides }, coverage) {
   const { interval, probabilities, points, reasons } = prediction;
 
   return [
-    h("div", {}, muted(model.target), h("p", { class: "prediction" }, predicted(model, prediction))),
+    h("div", {}, muted(model.target), h("p", { class: "prediction" }, breakable(predicted(model, prediction)))),
     interval &&
       h(
         "p",

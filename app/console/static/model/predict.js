@@ -1,6 +1,7 @@
 // A form made from the model's columns, which predicts as it is filled in.
 
 import { call, get, v1 } from "../api.js";
+import { breakable } from "../charts/names.js";
 import { fill, h } from "../dom.js";
 import { button, field, select } from "../parts/controls.js";
 import { card } from "../parts/layout.js";
@@ -95,7 +96,7 @@ export async function predictTab(model, signal) {
   const fields = h(
     "div",
     { class: "fields pair" },
-    inputs.map(({ name, control, list }) => [field(name, control), list]),
+    inputs.map(({ name, control, list }) => [field(breakable(name), control), list]),
   );
   return [
     h(
