@@ -35,6 +35,7 @@ class Prepared:
     class_weights: dict[str, float]
     warnings: list[Notice]
     extents: dict[str, Extent] = field(default_factory=dict)
+    never_negative: bool = False
 
 
 def prepare(plan: Plan, frames: Frames) -> Prepared:
@@ -77,7 +78,8 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         if layout.roles.group is None:
             examples, sample = examples.map(copies.rerank), copies.rerank(problem.sample)
             problem = replace(problem, examples=examples, sample=sample, pool=copies.pool)
-    return Prepared(problem, _by_class(target, census.rows), class_weights, warnings, census.extents)
+    class_rows = _by_class(target, census.rows)
+    return Prepared(problem, class_rows, class_weights, warnings, census.extents, census.never_negative)
 
 
 def _ranked(classes: Mapping[str, int], rank: Callable[[Read], Ints], read: Read) -> Examples:

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from models.cells.column import ColumnFacts
 from models.chunks import one_blas_thread
 from models.evaluation.drift import profile_features
 from models.evaluation.drivers import with_drivers
@@ -96,7 +95,7 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
         assessment=assessment,
         extents=prepared.extents,
         answer_rules=2,
-        never_negative=not target.classes and _is_never_negative(plan.outline.target),
+        never_negative=prepared.never_negative,
         profiles=profile_features(layout.features, problem.sample.rows),
         warnings=(
             *plan.warnings,
@@ -118,18 +117,14 @@ def _train(plan: Plan, frames: Frames, overall: Progress) -> Trained:
     return Trained(model, method, scheme, validated)
 
 
-def _more_time(plan: Plan) -> Remedy | UnsetType:
-    return setting(params={"time_limit": 4 * plan.search.time_limit}) if plan.search else UNSET
-
-
-def _is_never_negative(target: ColumnFacts | None) -> bool:
-    return target is not None and target.minimum is not None and target.minimum >= 0
-
-
 def _jackknife(plan: Plan, scheme: Scheme, validated: Validated | None) -> Sequence[Score]:
     """The folds' fits, if each left out one of some equal parts. Folds in time grow instead."""
     refits = validated.refits if validated and plan.layout.roles.order_by is None else ()
     return refits if len(refits) == len(scheme.splits) > 1 else ()
+
+
+def _more_time(plan: Plan) -> Remedy | UnsetType:
+    return setting(params={"time_limit": 4 * plan.search.time_limit}) if plan.search else UNSET
 
 
 def _cautions(plan: Plan, prepared: Prepared, method: Method, scheme: Scheme) -> Iterator[Notice]:

@@ -8,7 +8,7 @@ import { button } from "../parts/controls.js";
 import { badge, card, link, muted } from "../parts/layout.js";
 import { table } from "../parts/tables.js";
 import { count, hasParam, higherIsBetter, mainMetrics, metricName, metricValue, moment } from "../words.js";
-import { aliasControls } from "./aliases.js";
+import { aliasControls, moveAlias } from "./aliases.js";
 import { fittedMethod } from "./methods.js";
 import { trainAgainLink, trainingData } from "./origin.js";
 
@@ -78,7 +78,7 @@ const kernelParams = async ({ name, version, algorithm }) =>
 const description = (one, params, versions) => [
   link(address("models", `${one.name}@${one.version}`), `Version ${one.version}`),
   one.aliases.map((alias) => [" ", badge(alias, "good")]),
-  h("p", {}, fittedMethod(one.algorithm, params)),
+  h("p", {}, fittedMethod({ algorithm: one.algorithm, params })),
   versions.some(({ target }) => target !== one.target) && h("p", {}, "Predicts ", breakable(one.target)),
   muted(
     `${ORIGINS[one.origin]} ${moment(one.created_at)} · ${count(one.rows, "row")}`,
@@ -100,7 +100,7 @@ function figure(metric, version, rivals) {
 
 function deployButton({ name, version }, live) {
   return button(version < live ? `Roll back to ${version}` : `Deploy ${version}`, async () => {
-    await call("PUT", v1`models/${name}/aliases/live`, { version, if_version: live });
+    await moveAlias(name, "live", { version, if_version: live });
     history.replaceState(null, "", address("models", name, "versions"));
     refresh();
   });
