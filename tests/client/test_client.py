@@ -115,6 +115,7 @@ def test_a_models_life(client, line, tmp_path):
     assert line.parameters()["terms"][1]["coefficient"] == approx(2)
     assert line.drivers()["unit"] == "target"
     assert line.evaluate(LINE)["metrics"]["rmse"] == approx(0, abs=1e-9)
+    assert (line.abilities(coverage=0.5)["onnx"], line.abilities()["threshold"]) == (True, False)
     assert line.influence({"x": 100}, top=1)[0]["values"]["x"] in (1, 10)
     line.score(LINE, keep=["x"]).download(tmp_path / "scores.parquet")
     assert list(pd.read_parquet(tmp_path / "scores.parquet").prediction) == approx([row["y"] for row in LINE])
@@ -227,6 +228,7 @@ def test_training_on_a_table_passes_on_what_its_reading_warns_of(client):
 def test_a_dataset_is_mended_by_its_remedy_continued_and_listed(client):
     first = client.upload([{"id": "+1.50", "day": "01/02/2024", "x": 1}], name=(name := unique_name()))
     (remedy,) = (notice.remedy for notice in first.warnings if notice.code == "ambiguous_date")
+    assert first.uses() == {"models": [], "jobs": []}
     both = first.reread(**remedy["set"]).append([{"x": 1, "day": "03/04/2024", "id": "2"}])
     assert [row["day"] for row in both.records()] == ["2024-02-01", "2024-04-03"]
     assert both.columns[2].left_out == "constant"

@@ -16,14 +16,16 @@ function markers(list) {
 function retyped(list) {
   const pairs = [...list.matchAll(/(.+?):\s*(number|category|text|date)\s*(?:,|$)/gs)];
   const byType = Map.groupBy(pairs, ([, , type]) => type);
-  const said = [...byType].map(([type, own]) => `${inBrief(own.map(([, name]) => name))} as ${PLURALS[type]}`);
+  const said = [...byType].map(
+    ([type, own]) => `${inBrief(own.map(([, name]) => name))} as ${PLURALS[type]}`,
+  );
   return `read ${together(said)}`;
 }
 
 const READING = {
   missing: (list) => (list ? `treat ${together(markers(list))} as empty` : null),
   types: retyped,
-  header: (isHeader) => (isHeader ? "take the first row as names, and keep all below it" : "take the first row as data"),
+  header: (isHeader) => (isHeader ? "take the first row as names" : "take the first row as data"),
   columns: () => "name the columns",
   day_first: (isFirst) => `read the ${isFirst ? "day" : "month"} first`,
   decimal: (mark) => `take the ${mark === "," ? "comma" : "point"} as the decimal mark`,
@@ -33,6 +35,15 @@ const READING = {
   sheet: (name) => `read the sheet ${quoted(name)}`,
   encoding: (name) => `read it as ${name}`,
   format: (name) => `read it as ${name.toUpperCase()}`,
+};
+
+// Where the option is only a means, and naming it would mislead.
+const READING_BY_CODE = {
+  marker_read_as_missing: "Keep such cells as values",
+  mixed_units: "Keep the cells as they are",
+  rule_skipped: "Keep that line",
+  units_skipped: "Keep that row",
+  stray_quotes: "Read the quotes the other way",
 };
 
 // A remedy repeats the params that stay, so only the code tells which one it changes.
@@ -53,13 +64,20 @@ const PARAMS_BY_CODE = {
 
 const TRAINING = {
   exclude: (_, { column }) => `leave out ${column}`,
-  features: (_, { code, column }) => (code === "unsuited_column" ? "use only the categories" : `leave out ${column}`),
+  features: (_, { code, column }) =>
+    code === "unsuited_column" ? "use only the categories" : `leave out ${column}`,
   algorithm: (name) => (name === "auto" ? "choose the method for me" : `use ${method(name)}`),
   task: (task) => (task ? "predict it as a number" : "go by the method"),
   errors: (kind) =>
-    kind ? (kind.cluster ? `cluster the errors by ${kind.cluster}` : "use robust errors") : "do without standard errors",
+    kind
+      ? kind.cluster
+        ? `cluster the errors by ${kind.cluster}`
+        : "use robust errors"
+      : "do without standard errors",
   reference: (levels, { column }) =>
-    Object.hasOwn(levels, column) ? `compare with ${quoted(levels[column])}` : "do without levels to compare with",
+    Object.hasOwn(levels, column)
+      ? `compare with ${quoted(levels[column])}`
+      : "do without levels to compare with",
   validation: () => "hold rows out",
   learning_curve: () => "skip the learning curve",
 };
@@ -73,8 +91,10 @@ export const readingInWords = (options) =>
 /** The label of the button that applies the remedy of a warning or a refusal. */
 export function remedyInWords(notice) {
   const { step, set } = notice.remedy;
-  if (step === "reread") return readingInWords(set);
+  if (step === "reread") return READING_BY_CODE[notice.code] ?? readingInWords(set);
   const [[field, value]] = Object.entries(set);
   if (field === "params") return sentence([PARAMS_BY_CODE[notice.code] ?? "change that setting"]);
-  return sentence([TRAINING[field]?.(value, notice) ?? `do without ${fieldInWords(field) ?? "that setting"}`]);
+  return sentence([
+    TRAINING[field]?.(value, notice) ?? `do without ${fieldInWords(field) ?? "that setting"}`,
+  ]);
 }
