@@ -23,8 +23,9 @@ def test_effects_are_drawn_weightiest_first(page, api):
     visit(page, api, f"datasets/{api.get(f'/v1/models/{ref}')['dataset']}")
     field(page, "Method").select_option("additive")
     field(page, "Effect of a number").select_option("steps")
-    field(page, "Pairs of columns").select_option("none")
+    field(page, "Pairs of columns").select_option(label="None")
     train(page, "price", f"{ref.partition('@')[0]}-steps", "additive")
-    expect(figures).to_have_count(3)
+    # With intervals of its own, the card above has the category.
+    expect(figures.locator("h3")).to_have_text(["area", "age"])
     expect(figures.first.locator(".bars li").first).to_contain_text("under ")
     assert_clean(page, api)

@@ -22,7 +22,7 @@ def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, fe
     frame = pd.DataFrame(rows, columns=["note", "topic"]).assign(hour=np.arange(27) // 3)
     ref = api.train(frame, "topic", "naive_bayes", features=features, types={"note": "text"})
     visit(page, api, f"models/{ref}")
-    field(page, "For the class").select_option("login")
+    card(page, "The most telling words").get_by_role("combobox").select_option("login")
     telling = card(page, "The most telling words").locator(".bars li")
     expect(telling.first).to_have_text("password9 times")
 
