@@ -15,7 +15,12 @@ const line = ({ label, note, title }, marks, text, ...details) =>
     { title },
     h("span", { class: "label", title: label }, breakable(label), note && h("small", {}, note)),
     h("span", { class: "track" }, marks),
-    h("span", { class: "value" }, text, details.map((detail) => detail && h("small", {}, detail))),
+    h(
+      "span",
+      { class: "value" },
+      text,
+      details.map((detail) => detail && h("small", {}, detail)),
+    ),
   );
 
 /** Each item is { label, share, text }, and may have a `note` and a `colour`. */
@@ -60,7 +65,13 @@ export function signedBars(items, sides, all = items) {
       "ul",
       { class: "bars" },
       items.map((item) =>
-        line(item, marks(item), item.text || written(item.value), item.interval?.map(written).join(" to "), item.remark),
+        line(
+          item,
+          marks(item),
+          item.text || written(item.value),
+          item.interval?.map(written).join(" to "),
+          item.remark,
+        ),
       ),
     ),
   ];

@@ -20,8 +20,8 @@ export function sidesOf(model, label = model.positive) {
 
 /** Past two classes each has its own terms, and the reader picks one. */
 export function byClass(model, terms, draw) {
-  const classes = [...new Set([...(model.classes ?? []), ...terms.map((term) => term.class)])].filter((label) =>
-    terms.some((term) => term.class === label),
+  const classes = [...new Set([...(model.classes ?? []), ...terms.map((term) => term.class)])].filter(
+    (label) => terms.some((term) => term.class === label),
   );
   if (classes.length === 1) return draw(terms, sidesOf(model, classes[0] ?? model.positive));
   const place = h("div", { class: "stack" });

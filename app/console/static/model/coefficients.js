@@ -31,11 +31,14 @@ export function coefficientsCard(model, { terms = [], effects, importance }) {
     against(model, term, shown),
     ...optional.map(([, read]) => read(term) || NONE),
   ];
-  const scale = model.task !== "regression" ? "the model's score" : `${multiplies ? "the log of " : ""}${model.target}`;
+  const scale =
+    model.task !== "regression" ? "the model's score" : `${multiplies ? "the log of " : ""}${model.target}`;
   return broadCard(
     "The coefficients",
     `What each term adds to ${scale}. Each is in its own column's units, so their sizes do not compare.`,
-    byClass(model, shown, (own) => firstThenAll(own, AT_FIRST, (some) => table("Coefficients", titles, some.map(line)))),
+    byClass(model, shown, (own) =>
+      firstThenAll(own, AT_FIRST, (some) => table("Coefficients", titles, some.map(line))),
+    ),
   );
 }
 

@@ -40,7 +40,8 @@ export const isSample = (model, { rows }) => rows < model.rows && !model.metrics
 
 export const mayBeLuck = ({ interval }) => interval !== null && interval[0] <= 0 && interval[1] >= 0;
 
-export const strongest = ({ groups }) => groups.slice(1).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))[0];
+export const strongest = ({ groups }) =>
+  groups.slice(1).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))[0];
 export const reversed = (driver) => strongest(driver).reversed_by !== null;
 
 export function effectSentence(driver, unit, approximate) {
@@ -67,7 +68,8 @@ export function reversal(driver, unit, sampled) {
 
 /** In short, for a picture that shows the figures. */
 export function doubt(driver) {
-  if (!reversed(driver)) return driver.overlaps.length > 0 && `Unreliable by itself: it overlaps with ${listed(driver.overlaps)}.`;
+  if (!reversed(driver))
+    return driver.overlaps.length > 0 && `Unreliable by itself: it overlaps with ${listed(driver.overlaps)}.`;
   const { reversed_by: others } = strongest(driver);
   return `The file goes the other way${others.length ? `, which the model puts down to ${listed(others)}` : ""}.`;
 }
@@ -75,9 +77,15 @@ export function doubt(driver) {
 export function overlap(drivers) {
   const pairs = drivers
     // Two that overlap only each other are said once.
-    .filter(({ column, overlaps }, at) => !drivers.slice(0, at).some((one) => `${[one.column, one.overlaps]}` === `${[overlaps, column]}`))
+    .filter(
+      ({ column, overlaps }, at) =>
+        !drivers.slice(0, at).some((one) => `${[one.column, one.overlaps]}` === `${[overlaps, column]}`),
+    )
     .map(({ column, overlaps }) => `${column} overlaps with ${listed(overlaps)}`);
-  return pairs.length > 0 && `${pairs.join("; ")}. How the model splits an effect between such columns is unreliable.`;
+  return (
+    pairs.length > 0 &&
+    `${pairs.join("; ")}. How the model splits an effect between such columns is unreliable.`
+  );
 }
 
 export const sharedFacts = (driver) =>
@@ -87,5 +95,7 @@ export const sharedFacts = (driver) =>
       ([value, own]) => `${value === null ? "a gap" : quoted(value)} in ${listed(own.map(([name]) => name))}`,
     );
     const name = quoted(groupName(driver, group));
-    return others.length ? `${name} is the same fact as ${others.join("; and ")}. It is counted once, here.` : [];
+    return others.length
+      ? `${name} is the same fact as ${others.join("; and ")}. It is counted once, here.`
+      : [];
   });

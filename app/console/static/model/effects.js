@@ -25,7 +25,9 @@ export function effectsCard(model, { columns, unit, rows, approximate }) {
       : "How sure each one is was not measured: that takes testing on several parts of the rows, each held out in turn and in no order of time. ",
     "“In the file” is what those rows show with nothing held the same",
     isSample(model, { rows }) ? `, in a sample of ${count(rows, "row")}.` : ".",
-    model.classes?.length > 2 && classes < model.classes.length && ` Measured for the ${classes} commonest classes.`,
+    model.classes?.length > 2 &&
+      classes < model.classes.length &&
+      ` Measured for the ${classes} commonest classes.`,
   ];
   const draw = (own, sides) => figures(model, own, unitOf(model, unit, own[0].class), sides, rows);
   return card("What moves the prediction", explanation, byClass(model, columns, draw));
@@ -50,7 +52,12 @@ function figures(model, drivers, unit, sides, rows) {
     return h("div", { class: "shapes effects" }, shown.map(figure));
   };
   return [
-    h("div", { class: "key" }, h("strong", {}, prose(`${scale} ${unit.subject}`)), legend(sides, ["c1", "c0"])),
+    h(
+      "div",
+      { class: "key" },
+      h("strong", {}, prose(`${scale} ${unit.subject}`)),
+      legend(sides, ["c1", "c0"]),
+    ),
     firstThenAll(drivers, AT_FIRST, grid, "column"),
   ];
 }

@@ -5,7 +5,17 @@ import { prose } from "../charts/names.js";
 import { h } from "../dom.js";
 import { card, muted } from "../parts/layout.js";
 import { percent, quoted } from "../words.js";
-import { doubt, effectSentence, isSample, listed, overlap, reversal, reversed, strongest, unitOf } from "./comparisons.js";
+import {
+  doubt,
+  effectSentence,
+  isSample,
+  listed,
+  overlap,
+  reversal,
+  reversed,
+  strongest,
+  unitOf,
+} from "./comparisons.js";
 
 const MOST_BARS = 8;
 const MOST_NAMED = 3;
@@ -33,7 +43,10 @@ export function importanceCard(model, drivers) {
   const told = measured.filter(({ column }) => named.includes(column));
   const example = measured.find((driver) => !doubt(driver)) ?? told.find((driver) => !reversed(driver));
   // Overlapping columns offset each other, which makes each look weightier than it is.
-  const isOutranked = example && !told.includes(example) && named.every((one) => told.some((own) => own.column === one && doubt(own)));
+  const isOutranked =
+    example &&
+    !told.includes(example) &&
+    named.every((one) => told.some((own) => own.column === one && doubt(own)));
   const sentences = [
     ranking(model, named, drivers),
     isOutranked && `Of the columns that can be read by themselves, ${example.column} does.`,
@@ -58,7 +71,12 @@ export function importanceCard(model, drivers) {
   const cut = sizes.length > MOST_BARS && ` The first ${MOST_BARS} of ${model.features.length}.`;
   const picture =
     bars.length > 1 &&
-    h("div", { class: "stack" }, shareBars(bars), muted("Each column's share of what moves the predictions.", cut));
+    h(
+      "div",
+      { class: "stack" },
+      shareBars(bars),
+      muted("Each column's share of what moves the predictions.", cut),
+    );
   return card("Which columns matter most", null, h("div", { class: "story" }, story, picture));
 }
 
@@ -78,8 +96,13 @@ function wordsSentence({ classes, positive, target }, words) {
 function provenance({ metrics_from: trained, features, types }, { unit }) {
   const hasEffects = features.some((column) => types[column] !== "text");
   return [
-    !unit && hasEffects && "This version was stored without its columns' effects. Train it again to see them. ",
-    unit && hasEffects && trained && `The columns were measured for version ${trained}, before feedback changed it. `,
+    !unit &&
+      hasEffects &&
+      "This version was stored without its columns' effects. Train it again to see them. ",
+    unit &&
+      hasEffects &&
+      trained &&
+      `The columns were measured for version ${trained}, before feedback changed it. `,
     "These are patterns in the training rows, which need not be causes.",
   ];
 }

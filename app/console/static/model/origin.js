@@ -36,7 +36,10 @@ export function originCard(model, dataset) {
     ["Data", dataset ? link(address("datasets", dataset.id), dataset.name) : "No longer here"],
     [
       "Columns",
-      [prose(model.features.slice(0, MOST_COLUMNS).join(", ") || "None"), model.features.length > MOST_COLUMNS && ", …"],
+      [
+        prose(model.features.slice(0, MOST_COLUMNS).join(", ") || "None"),
+        model.features.length > MOST_COLUMNS && ", …",
+      ],
     ],
     model.exposure && ["Exposure", model.exposure],
     model.threshold !== null && [
@@ -56,5 +59,10 @@ export function originCard(model, dataset) {
     ["Settings", settings(model) || "None"],
     ["Tested on", heldOut(model.validation)],
   ];
-  return card("What it was made from", null, facts(pairs.filter(Boolean)), dataset && h("p", {}, trainAgainLink(model)));
+  return card(
+    "What it was made from",
+    null,
+    facts(pairs.filter(Boolean)),
+    dataset && h("p", {}, trainAgainLink(model)),
+  );
 }

@@ -48,7 +48,10 @@ async function workings(model) {
     grid(wordsCard(model, drivers), ratesCard(model, parameters), shapesCard(model, parameters, drivers)),
     grid(qualityCards(model), boundaryCard(model, Object.keys(drivers.importance))),
     grid(fittingCards(model), originCard(model, dataset)),
-    hasTable && !isDrawn && lacksKernel && onDemand("The fitted numbers", async () => fitted(model, await get(path))),
+    hasTable &&
+      !isDrawn &&
+      lacksKernel &&
+      onDemand("The fitted numbers", async () => fitted(model, await get(path))),
     h("div", {}, reportLink(model)),
   ];
 }

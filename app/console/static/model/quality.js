@@ -96,7 +96,10 @@ function classTable({ metrics }) {
     })
     .sort((a, b) => (a.recall ?? 2) - (b.recall ?? 2))
     .map((own) => [
-      [breakable(own.class), own.takenFor !== null && muted("most often taken for ", breakable(own.takenFor))],
+      [
+        breakable(own.class),
+        own.takenFor !== null && muted("most often taken for ", breakable(own.takenFor)),
+      ],
       number(own.support),
       percent(own.recall),
       percent(own.precision),

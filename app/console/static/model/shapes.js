@@ -45,7 +45,11 @@ export function shapesCard(model, { effects, link }, drivers) {
 /** Under a log link an effect is a factor, which is shown as a percentage. Log odds become points of chance. */
 function unitOf({ task, target, classes, positive }, link, driver) {
   if (link === "log") {
-    return { verb: `does to ${target}`, title: `Change in ${target}, %`, of: (value) => 100 * Math.expm1(value) };
+    return {
+      verb: `does to ${target}`,
+      title: `Change in ${target}, %`,
+      of: (value) => 100 * Math.expm1(value),
+    };
   }
   if (classes?.length === 2 && driver?.class === positive && driver.mean > 0 && driver.mean < 1) {
     const { mean } = driver;
@@ -65,7 +69,9 @@ function figures(effects, view) {
       "figure",
       {},
       h("h3", {}, breakable(effect.columns.map((_, at) => axisName(effect, at)).join(" and "))),
-      effect.grid ? pairMap(effect, effects, view) : (effect.shapes[0] === "line" ? curve : bars)(effect, view),
+      effect.grid
+        ? pairMap(effect, effects, view)
+        : (effect.shapes[0] === "line" ? curve : bars)(effect, view),
       !effect.grid && caution(effect, view.drivers),
     );
   const grid = (shown) => h("div", { class: "shapes" }, shown.map(figure));
@@ -73,7 +79,9 @@ function figures(effects, view) {
 }
 
 function caution(effect, { columns }) {
-  const own = columns.find((one) => one.column === effect.columns[0] && one.class === (effect.class ?? one.class));
+  const own = columns.find(
+    (one) => one.column === effect.columns[0] && one.class === (effect.class ?? one.class),
+  );
   return own && doubt(own) && h("p", { class: "caution" }, doubt(own));
 }
 
@@ -96,7 +104,14 @@ function axisOf(effect, at, points, rows, { model }) {
   if (shape !== "line" || effect.calendar[at]) {
     const every = Math.ceil(points.length / MOST_MARKS);
     const format = (place) => (names[place].length > 8 ? `${names[place].slice(0, 7)}…` : names[place]);
-    return { title, names, shown, places: shown, format, marks: shown.filter((place) => place % every === 0) };
+    return {
+      title,
+      names,
+      shown,
+      places: shown,
+      format,
+      marks: shown.filter((place) => place % every === 0),
+    };
   }
   const isDate = model.types[effect.columns[at]] === "date";
   const places = points.map((point) => (isDate ? Date.parse(point) : point));
@@ -154,18 +169,29 @@ function bars({ x, y, low, high, rows, missing, shapes: [shape] }, view) {
     value: view.of(one.y),
     interval: [one.low, one.high].map(view.of),
   }));
-  return [signedBars(items, view.sides), items.length < all.length && muted(`The ${items.length} commonest values.`)];
+  return [
+    signedBars(items, view.sides),
+    items.length < all.length && muted(`The ${items.length} commonest values.`),
+  ];
 }
 
 /** A column's own curve at each of a pair's knots, which are among its own. */
 function ownEffect(pair, at, points, effects) {
   const own = effects.find((one) => !one.grid && axisName(one, 0) === axisName(pair, at));
-  return pair.shapes[at] === "line" && points.map((point) => own.y[own.x.indexOf(point)] ?? own.missing?.y ?? 0);
+  return (
+    pair.shapes[at] === "line" && points.map((point) => own.y[own.x.indexOf(point)] ?? own.missing?.y ?? 0)
+  );
 }
 
 function pairMap(pair, effects, view) {
   const across = axisOf(pair, 0, pair.x, pair.rows.map(sum), view);
-  const up = axisOf(pair, 1, pair.y, pair.y.map((_, at) => sum(pair.rows.map((line) => line[at]))), view);
+  const up = axisOf(
+    pair,
+    1,
+    pair.y,
+    pair.y.map((_, at) => sum(pair.rows.map((line) => line[at]))),
+    view,
+  );
   const [xs, ys] = [across, up].map(stretches);
   const curves = [ownEffect(pair, 0, pair.x, effects), ownEffect(pair, 1, pair.y, effects)];
   const whole = curves.every(Boolean) && checkbox(true, { onchange: draw });

@@ -9,7 +9,12 @@ import { count } from "../words.js";
 export function firstThenAll(items, first, draw, noun) {
   const invitation = `Show all ${noun ? count(items.length, noun) : items.length}`;
   const more = button(invitation, () => fill(place, draw(items)));
-  const place = h("div", { class: "stack" }, draw(items.slice(0, first)), items.length > first && h("div", {}, more));
+  const place = h(
+    "div",
+    { class: "stack" },
+    draw(items.slice(0, first)),
+    items.length > first && h("div", {}, more),
+  );
   return place;
 }
 

@@ -13,7 +13,9 @@ export function wordsCard(model, { words }) {
   const explanation =
     "A bar is longer the harder a word pushes and the more often training saw it, which the figure says. A word seen once is left out.";
   const content =
-    model.classes?.length > 2 ? byClass(model, words, (own) => wordBars(model, own, own, "c0")) : sides(model, words);
+    model.classes?.length > 2
+      ? byClass(model, words, (own) => wordBars(model, own, own, "c0"))
+      : sides(model, words);
   return broadCard("The most telling words", explanation, content);
 }
 

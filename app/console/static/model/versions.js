@@ -26,7 +26,8 @@ export async function versionsTab(model, signal) {
     shared(versions, (one) => one.dataset, trainingData),
   ]);
   const rivals = versions.filter(
-    (one) => one.metrics && !one.metrics_from && one.target === versions[0].target && one.task === versions[0].task,
+    (one) =>
+      one.metrics && !one.metrics_from && one.target === versions[0].target && one.task === versions[0].task,
   );
   const metrics = [...new Set(versions.flatMap((one) => mainMetrics(one.task, one.metrics ?? {})))];
   const titles = ["Version", ...metrics.map(metricName), "Action"];
@@ -39,7 +40,8 @@ export async function versionsTab(model, signal) {
     ],
   ];
   // On a phone each version is a block, whose lines carry their own titles.
-  const line = (version, at) => cells(version, at).map((cell, of) => h("div", { "data-title": titles[of] }, cell));
+  const line = (version, at) =>
+    cells(version, at).map((cell, of) => h("div", { "data-title": titles[of] }, cell));
   const shown = table("Versions", titles, versions.map(line));
   shown.classList.add("listing", "comparison");
   const explanation = live
@@ -51,7 +53,9 @@ export async function versionsTab(model, signal) {
       explanation,
       shown,
       new Set(rivals.map(({ dataset }) => dataset)).size > 1 &&
-        muted("These versions were tested on different datasets, so a better figure may only mean easier rows."),
+        muted(
+          "These versions were tested on different datasets, so a better figure may only mean easier rows.",
+        ),
     ),
     aliasControls(model, signal),
     card(
