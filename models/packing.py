@@ -15,7 +15,7 @@ import numpy as np
 from models.learners.table import LEARNERS
 from models.model import Model
 
-FORMAT = 4
+FORMAT = 3
 # A magic string, a version, and two bytes for the length of the header.
 _NPY_PREAMBLE = 10
 
