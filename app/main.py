@@ -17,6 +17,7 @@ from starlette.routing import Match
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.abilities.routes import router as abilities
 from app.access.guard import Guard
 from app.access.routes import router as keys
 from app.batch.routes import router as batch
@@ -30,6 +31,7 @@ from app.feedback.routes import router as feedback
 from app.http.bodies import JsonBodies
 from app.http.gateway import Gateway
 from app.http.openapi import CONSOLE_ASSETS, DOCS_ASSETS, FAILURE_RESPONSES, complete_document
+from app.inspection.drivers import router as drivers
 from app.inspection.parameters import router as parameters
 from app.inspection.routes import router as inspection
 from app.jobs.routes import router as jobs
@@ -49,13 +51,17 @@ from app.serving.watching import Watcher
 from app.settings import Settings
 from app.training.catalog import router as catalog
 from app.training.routes import router as training
+from app.training.uses import router as uses
 
 ROUTERS = [
     datasets,
+    uses,
     training,
     catalog,
     registry,
+    abilities,
     parameters,
+    drivers,
     inspection,
     exchange,
     report,

@@ -42,17 +42,17 @@ async def retrain(
     body: Annotated[RetrainRequest, Body(default_factory=RetrainRequest)],
 ) -> JobOut:
     """A job that repeats the live version's request. Its `result` says whether it was `promoted`, and why."""
-    return await jobs.submit("train", lambda: _job_request(runtime, parse_name(name), body), model=name)
+    return await jobs.submit("train", lambda: retrain_request(runtime, parse_name(name), body), model=name)
 
 
-def _job_request(runtime: Runtime, name: str, body: RetrainRequest) -> dict[str, Any]:
+def retrain_request(runtime: Runtime, name: str, body: RetrainRequest) -> dict[str, Any]:
     with runtime.database.read() as session:
         live = lookup.find_version(session, Ref(name, alias=LIVE))
         if live.request is None or live.dataset is None:
             detail = f"{name}@{live.number} was imported, so it has no request to repeat. Train it here once."
             raise Problem(409, "no_request", detail)
         fields, newest = live.request, newest_descendant(session, live.dataset)
-    if (dataset := body.dataset or (newest and newest.id)) is None:
+    if (dataset := body.dataset or (newest.id if newest else None)) is None:
         detail = (
             f"The dataset of {name}@{live.number} is deleted, and none is left that came from it. "
             'Upload one, and name it as "dataset".'

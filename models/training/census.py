@@ -54,6 +54,8 @@ class Census:
     groups: Groups | None
     times: Reservoir | None
     extents: dict[str, Extent] = field(default_factory=dict)
+    # The target is a number, and in none of the rows below 0.
+    never_negative: bool = False
 
     @classmethod
     def of(cls, read: Read) -> Census:
@@ -71,6 +73,7 @@ class Census:
             groups,
             None if read.times is None else Reservoir.of(_TIMES_KEPT, read.index, read.times),
             measure_extents(read.rows),
+            read.numbers is not None and bool(read.numbers.min(initial=0) >= 0),
         )
 
     def merge(self, other: Census) -> Census:
@@ -82,6 +85,7 @@ class Census:
             self.groups and other.groups and self.groups.merge(other.groups),
             self.times and other.times and self.times.merge(other.times),
             merge_extents(self.extents, other.extents),
+            self.never_negative and other.never_negative,
         )
 
     @property

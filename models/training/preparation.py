@@ -35,14 +35,15 @@ class Prepared:
     class_weights: dict[str, float]
     warnings: list[Notice]
     extents: dict[str, Extent] = field(default_factory=dict)
+    never_negative: bool = False
 
 
 def prepare(plan: Plan, frames: Frames) -> Prepared:
     request, layout = plan.request, plan.layout
     reads = frames.map(partial(read_frame, layout))
     size = 8 * plan.outline.rows * (len(layout.features) + 8)
-    # A larger table is read twice instead, which leaves the room to the caches that serve many passes.
-    if size <= plan.outline.memory // 16:
+    # A larger table is read twice, which costs less than setting it aside for one more pass.
+    if size <= plan.outline.memory // 5:
         reads = reads.cache()
     census = reads.map_reduce(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
@@ -59,6 +60,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         class_weights = weigh_classes(request, target, _by_class(target, census.weights).tolist())
     rank, pool = rank_rows(census, layout, request.seed)
     examples = reads.map(partial(_ranked, target.index, rank)).cache()
+    del reads  # Each chunk's room now passes to `examples` as they are made.
     share = _sample_rows(plan, census.total) / census.total
     problem = LearningProblem(
         examples=examples,
@@ -76,7 +78,8 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         if layout.roles.group is None:
             examples, sample = examples.map(copies.rerank), copies.rerank(problem.sample)
             problem = replace(problem, examples=examples, sample=sample, pool=copies.pool)
-    return Prepared(problem, _by_class(target, census.rows), class_weights, warnings, census.extents)
+    class_rows = _by_class(target, census.rows)
+    return Prepared(problem, class_rows, class_weights, warnings, census.extents, census.never_negative)
 
 
 def _ranked(classes: Mapping[str, int], rank: Callable[[Read], Ints], read: Read) -> Examples:

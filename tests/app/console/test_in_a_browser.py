@@ -46,6 +46,8 @@ def test_from_a_dropped_file_to_a_prediction_and_a_rollback(page, api):
     expect(page.locator(".bars:not(.shares) li")).to_have_count(len(model["features"]))
 
     page.goto(dataset_page)
+    expect(page.get_by_text(f"Version 1 of {name}")).to_be_visible()
+    field(page, "Make it live").select_option("always")
     train(page, "species", name, "naive_bayes")
     expect(page.locator(".heading")).to_contain_text("Version 2")
     follow(page, "Versions")
@@ -124,7 +126,10 @@ def test_numbers_and_words_get_their_own_pictures_and_fit_a_phone(page, api):
     assert "The most telling words" in fitting(f"models/{words}")
     assert {"Predicted against actual", "How far it misses"} <= fitting(f"models/{numbers}")
     # statsmodels gives 49.69 (46.70 to 52.67) for each millimetre.
-    expect(page.locator(".bars li")).to_have_text("flipper_length_mmup by 10+497+467 to +527")
+    page.get_by_text("The fitted numbers").click()
+    expect(page.get_by_label("Coefficients").locator("td")).to_have_text(
+        ["flipper_length_mm", "49.69", "one unit less", "46.7 to 52.67"]
+    )
     for path in ("", "jobs", "keys", f"models/{numbers}/versions", f"models/{numbers}/predict"):
         fitting(path)
     expect(page.get_by_text("in 90% of such cases")).to_be_visible()

@@ -1,6 +1,7 @@
 // One prediction, with its chances and its reasons.
 
 import { shareBars, signedBars } from "../charts/bars.js";
+import { breakable } from "../charts/names.js";
 import { h } from "../dom.js";
 import { muted } from "../parts/layout.js";
 import { warnings } from "../parts/states.js";
@@ -9,14 +10,22 @@ import { inColourOrder } from "./classes.js";
 
 const MOST_CLASSES = 5;
 
-export const predicted = (model, { prediction }) =>
+const predicted = (model, { prediction }) =>
   model.task === "regression" ? number(prediction, 4) : String(prediction);
+
+/** One line, which stays in view on a phone. */
+export function inShort(model, answered) {
+  const { prediction, probabilities, interval } = answered;
+  const chance = probabilities && `${percent(probabilities[prediction])} chance`;
+  const doubt = chance ?? interval?.map((end) => number(end, 4)).join(" to ");
+  return `Prediction: ${predicted(model, answered)}${doubt ? ` (${doubt})` : ""}`;
+}
 
 export function answer(model, prediction, { meaning, bars, sides }, coverage) {
   const { interval, probabilities, points, reasons } = prediction;
 
   return [
-    h("div", {}, muted(model.target), h("p", { class: "prediction" }, predicted(model, prediction))),
+    h("div", {}, muted(model.target), h("p", { class: "prediction" }, breakable(predicted(model, prediction)))),
     interval &&
       h(
         "p",

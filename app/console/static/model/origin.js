@@ -2,8 +2,11 @@
 
 import { address } from "../addresses.js";
 import { get, v1 } from "../api.js";
+import { prose } from "../charts/names.js";
+import { h } from "../dom.js";
 import { card, facts, link } from "../parts/layout.js";
-import { number, percent, settings } from "../words.js";
+import { number, percent } from "../words.js";
+import { fittedMethod, settings } from "./methods.js";
 
 const MOST_COLUMNS = 40;
 
@@ -15,6 +18,9 @@ export async function trainingData(model) {
     throw error;
   });
 }
+
+export const trainAgainLink = ({ name, version, dataset }) =>
+  link(address("datasets", dataset, `${name}@${version}`), "Train again with these settings");
 
 function heldOut(validation) {
   if (!validation) return "Nothing";
@@ -30,8 +36,10 @@ export function originCard(model, dataset) {
     ["Data", dataset ? link(address("datasets", dataset.id), dataset.name) : "No longer here"],
     [
       "Columns",
-      model.features.slice(0, MOST_COLUMNS).join(", ") +
-        (model.features.length > MOST_COLUMNS ? ", …" : "") || "None",
+      [
+        prose(model.features.slice(0, MOST_COLUMNS).join(", ") || "None"),
+        model.features.length > MOST_COLUMNS && ", …",
+      ],
     ],
     model.exposure && ["Exposure", model.exposure],
     model.threshold !== null && [
@@ -47,8 +55,14 @@ export function originCard(model, dataset) {
       `${model.points.score} at odds of ${model.points.odds} to 1, and ${model.points.double} more as they double`,
     ],
     model.diagnostics.errors && ["Standard errors", model.diagnostics.errors],
-    ["Settings", settings(model.params) || "None"],
+    ["Method", fittedMethod(model)],
+    ["Settings", settings(model) || "None"],
     ["Tested on", heldOut(model.validation)],
   ];
-  return card("What it was made from", null, facts(pairs.filter(Boolean)));
+  return card(
+    "What it was made from",
+    null,
+    facts(pairs.filter(Boolean)),
+    dataset && h("p", {}, trainAgainLink(model)),
+  );
 }

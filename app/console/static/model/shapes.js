@@ -2,12 +2,15 @@
 
 import { signedBars } from "../charts/bars.js";
 import { legend } from "../charts/legend.js";
+import { breakable } from "../charts/names.js";
 import { plot } from "../charts/plot.js";
 import { fill, h } from "../dom.js";
-import { button, check, checkbox } from "../parts/controls.js";
+import { check, checkbox } from "../parts/controls.js";
 import { card, muted } from "../parts/layout.js";
-import { count, number, signed } from "../words.js";
+import { count, number, percent, quoted, signed } from "../words.js";
 import { byClass } from "./classes.js";
+import { doubt } from "./comparisons.js";
+import { firstThenAll } from "./showing.js";
 
 const AT_FIRST = 6;
 const MOST_LEVELS = 10;
@@ -19,22 +22,42 @@ const THIN_END = 0.005;
 // How much of a curve's height the bars of rows take.
 const RUG = 0.16;
 
-export function shapesCard(model, { effects, link }) {
-  const drawn = effects?.filter(({ x }) => x);
+export function shapesCard(model, { effects, link }, drivers) {
+  // A category's bars would repeat the card above, unless that has no intervals; and would split a shared fact.
+  const told = drivers.columns.flatMap(({ column, groups }) =>
+    groups.flatMap(({ interval, same_as: same }) =>
+      interval || Object.keys(same).length ? [column, ...Object.keys(same)] : [],
+    ),
+  );
+  const isTold = ({ columns: [column, other] }) =>
+    other === undefined && model.types[column] === "category" && told.includes(column);
+  const drawn = effects?.filter((effect) => effect.x && !isTold(effect));
   if (!drawn?.length) return null;
-  const unit = unitOf(model, link);
+  const unit = unitOf(model, link, drivers.columns[0]);
   const explanation = [
     `What each value ${unit.verb}, with all else the same, weightiest first. `,
     "The shade around a line is its 95% band, and the grey bars show where the rows lie.",
   ];
-  const draw = (own, sides) => figures(own, { ...unit, sides, model });
-  return card("What moves the prediction", explanation, byClass(model, drawn, draw));
+  const draw = (own, sides) => figures(own, { ...unit, sides, model, drivers });
+  return card("The shape of each effect", explanation, byClass(model, drawn, draw));
 }
 
-/** Under a log link an effect is a factor, which is shown as a percentage. */
-function unitOf({ task, target }, link) {
+/** Under a log link an effect is a factor, which is shown as a percentage. Log odds become points of chance. */
+function unitOf({ task, target, classes, positive }, link, driver) {
   if (link === "log") {
-    return { verb: `does to ${target}`, title: `Change in ${target}, %`, of: (value) => 100 * Math.expm1(value) };
+    return {
+      verb: `does to ${target}`,
+      title: `Change in ${target}, %`,
+      of: (value) => 100 * Math.expm1(value),
+    };
+  }
+  if (classes?.length === 2 && driver?.class === positive && driver.mean > 0 && driver.mean < 1) {
+    const { mean } = driver;
+    return {
+      verb: `does to a row whose chance of ${quoted(positive)} would otherwise be ${percent(mean)}`,
+      title: "Change, in percentage points",
+      of: (value) => 100 * (mean / (mean + (1 - mean) * Math.exp(-value)) - mean),
+    };
   }
   const title = task === "regression" ? target : "the log odds";
   return { verb: `adds to ${title}`, title: `Added to ${title}`, of: (value) => value };
@@ -45,22 +68,21 @@ function figures(effects, view) {
     h(
       "figure",
       {},
-      h("h3", {}, effect.columns.map((_, at) => axisName(effect, at)).join(" and ")),
-      effect.grid ? pairMap(effect, effects, view) : (effect.shapes[0] === "line" ? curve : bars)(effect, view),
+      h("h3", {}, breakable(effect.columns.map((_, at) => axisName(effect, at)).join(" and "))),
+      effect.grid
+        ? pairMap(effect, effects, view)
+        : (effect.shapes[0] === "line" ? curve : bars)(effect, view),
+      !effect.grid && caution(effect, view.drivers),
     );
   const grid = (shown) => h("div", { class: "shapes" }, shown.map(figure));
-  const place = h(
-    "div",
-    { class: "stack" },
-    grid(effects.slice(0, AT_FIRST)),
-    effects.length > AT_FIRST &&
-      h(
-        "div",
-        {},
-        button(`Show all ${effects.length}`, () => fill(place, grid(effects))),
-      ),
+  return firstThenAll(effects, AT_FIRST, grid);
+}
+
+function caution(effect, { columns }) {
+  const own = columns.find(
+    (one) => one.column === effect.columns[0] && one.class === (effect.class ?? one.class),
   );
-  return place;
+  return own && doubt(own) && h("p", { class: "caution" }, doubt(own));
 }
 
 const axisName = ({ columns, calendar }, at) => columns[at] + (calendar?.[at] ? ` (${calendar[at]})` : "");
@@ -82,7 +104,14 @@ function axisOf(effect, at, points, rows, { model }) {
   if (shape !== "line" || effect.calendar[at]) {
     const every = Math.ceil(points.length / MOST_MARKS);
     const format = (place) => (names[place].length > 8 ? `${names[place].slice(0, 7)}…` : names[place]);
-    return { title, names, shown, places: shown, format, marks: shown.filter((place) => place % every === 0) };
+    return {
+      title,
+      names,
+      shown,
+      places: shown,
+      format,
+      marks: shown.filter((place) => place % every === 0),
+    };
   }
   const isDate = model.types[effect.columns[at]] === "date";
   const places = points.map((point) => (isDate ? Date.parse(point) : point));
@@ -140,18 +169,29 @@ function bars({ x, y, low, high, rows, missing, shapes: [shape] }, view) {
     value: view.of(one.y),
     interval: [one.low, one.high].map(view.of),
   }));
-  return [signedBars(items, view.sides), items.length < all.length && muted(`The ${items.length} commonest values.`)];
+  return [
+    signedBars(items, view.sides),
+    items.length < all.length && muted(`The ${items.length} commonest values.`),
+  ];
 }
 
 /** A column's own curve at each of a pair's knots, which are among its own. */
 function ownEffect(pair, at, points, effects) {
   const own = effects.find((one) => !one.grid && axisName(one, 0) === axisName(pair, at));
-  return pair.shapes[at] === "line" && points.map((point) => own.y[own.x.indexOf(point)] ?? own.missing?.y ?? 0);
+  return (
+    pair.shapes[at] === "line" && points.map((point) => own.y[own.x.indexOf(point)] ?? own.missing?.y ?? 0)
+  );
 }
 
 function pairMap(pair, effects, view) {
   const across = axisOf(pair, 0, pair.x, pair.rows.map(sum), view);
-  const up = axisOf(pair, 1, pair.y, pair.y.map((_, at) => sum(pair.rows.map((line) => line[at]))), view);
+  const up = axisOf(
+    pair,
+    1,
+    pair.y,
+    pair.y.map((_, at) => sum(pair.rows.map((line) => line[at]))),
+    view,
+  );
   const [xs, ys] = [across, up].map(stretches);
   const curves = [ownEffect(pair, 0, pair.x, effects), ownEffect(pair, 1, pair.y, effects)];
   const whole = curves.every(Boolean) && checkbox(true, { onchange: draw });
@@ -168,7 +208,7 @@ function pairMap(pair, effects, view) {
     const largest = Math.max(...values.map(Math.abs)) || 1;
     // A few extreme cells would leave the rest pale.
     const full = values.map(Math.abs).sort((a, b) => a - b)[Math.floor(0.9 * values.length)] || largest;
-    const written = (value) => signed(view.of(value), view.of(largest));
+    const written = (value) => signed(view.of(value), Math.abs(view.of(largest)));
     for (const { i, j, column, line, value } of cells) {
       const hint = `${across.names[i]}, ${up.names[j]}: ${written(value)}`;
       const strength = 0.08 + 0.92 * Math.min(1, Math.abs(value) / full);

@@ -1,32 +1,52 @@
-// The words that push a prediction furthest each way.
+// The words that speak most for each side, by their weight and the evidence for it.
 
-import { signedBars } from "../charts/bars.js";
+import { shareBars } from "../charts/bars.js";
+import { h } from "../dom.js";
 import { broadCard } from "../parts/layout.js";
-import { byClass } from "./classes.js";
+import { count } from "../words.js";
+import { byClass, sidesOf } from "./classes.js";
 
-const WORDS_A_SIDE = 8;
+const MOST_WORDS = 15;
 
-export const wordsCard = (model, words) =>
-  words.length > 0 &&
-  broadCard(
-    "The most telling words",
-    "How far each word pushes the prediction.",
-    byClass(model, words, wordBars),
+export function wordsCard(model, { words }) {
+  if (!words.length) return null;
+  const explanation =
+    "A bar is longer the harder a word pushes and the more often training saw it, which the figure says. A word seen once is left out.";
+  const content =
+    model.classes?.length > 2
+      ? byClass(model, words, (own) => wordBars(model, own, own, "c0"))
+      : sides(model, words);
+  return broadCard("The most telling words", explanation, content);
+}
+
+function sides(model, words) {
+  const [against, towards] = sidesOf(model);
+  const isTowards = (word) => word.class === model.positive && word.strength > 0;
+  const side = (title, own, colour) =>
+    own.length > 0 && h("figure", {}, h("h3", {}, title), wordBars(model, own, words, colour));
+  return h(
+    "div",
+    { class: "shapes sides" },
+    side(towards, words.filter(isTowards), "c0"),
+    side(
+      against,
+      words.filter((word) => !isTowards(word)),
+      "c1",
+    ),
   );
+}
 
-function wordBars(words, sides) {
-  const sorted = words.toSorted((a, b) => b.coefficient - a.coefficient);
-  const ends = [
-    ...sorted.slice(0, WORDS_A_SIDE).filter(({ coefficient }) => coefficient > 0),
-    ...sorted.slice(-WORDS_A_SIDE).filter(({ coefficient }) => coefficient < 0),
-  ];
-  const manyColumns = words.some(({ columns }) => columns[0] !== words[0].columns[0]);
-  return signedBars(
-    ends.map((word) => ({
-      label: word.level,
-      title: manyColumns && `In ${word.columns[0]}`,
-      value: word.coefficient,
+/** Both lists come strongest first, and `all` sets the scale. */
+function wordBars({ algorithm, types }, words, all, colour) {
+  const manyColumns = Object.values(types).filter((type) => type === "text").length > 1;
+  const seen = (amount) => count(amount, algorithm === "naive_bayes" ? "time" : "row");
+  return shareBars(
+    words.slice(0, MOST_WORDS).map((word) => ({
+      label: word.word,
+      note: manyColumns && `in ${word.column}`,
+      share: Math.abs(word.strength / all[0].strength),
+      text: word.seen !== null && seen(Math.round(word.seen)),
+      colour,
     })),
-    sides,
   );
 }
