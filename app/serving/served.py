@@ -139,7 +139,8 @@ def _for_predicting(model: Model[Any]) -> Model[Any]:
     """Without its reports and its statistics, which often outweigh the rest."""
     state = model.fit.state if LEARNERS[model.algorithm].intervals else None
     assessment = replace(model.assessment, metrics=None, leaderboard=None, learning_curve=None)
-    return replace(model, fit=replace(model.fit, state=state, diagnostics={}), assessment=assessment)
+    fit = replace(model.fit, state=state, diagnostics={})
+    return replace(model, fit=fit, assessment=assessment, drivers=None)
 
 
 def _size_when_loaded(model: Model[Any]) -> int:

@@ -133,7 +133,7 @@ def _is_numbered_header(first: Row, body: Sequence[Row]) -> bool:
     ends = chain(_column(body, len(first) - 1), _column(body, 0))
     numbered = (at for at, cell in enumerate(first[:_COLUMNS_COMPARED]) if cell.isdigit())
     below = ({*map(kind_of, islice(_column(body, at), _ROWS_COMPARED))} for at in numbered)
-    return "0" not in first or any("." in cell for cell in ends) or {"word"} in below
+    return "0" not in first or any("." in cell for cell in ends) or any(kinds == {"word"} for kinds in below)
 
 
 def are_units(row: Row, body: Sequence[Row]) -> bool:
