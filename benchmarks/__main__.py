@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import growth, isolation, learning, monitoring, whole_job
+from benchmarks import growth, isolation, learning, monitoring, uploading, whole_job
 from benchmarks.accuracy import compare as accuracy
 from benchmarks.fitting import compare as fitting
 from benchmarks.serving import compare as serving
@@ -17,6 +17,7 @@ PARTS = {
     "accuracy": accuracy.run,
     "serving": serving.run,
     "isolation": isolation.run,
+    "uploading": uploading.run,
     "job": whole_job.run,
     "learning": learning.run,
     "monitoring": monitoring.run,

@@ -21,6 +21,10 @@ class Bin:
     end: int | float | str
     count: int
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A wide table has 100,000 to pass between processes, and this is the quick way to pickle them."""
+        return Bin, (self.start, self.end, self.count)
+
 
 @dataclass(frozen=True)
 class Level:

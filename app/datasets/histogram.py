@@ -1,6 +1,7 @@
 """A histogram with round edges, from values that arrive in pieces and whose range is not known."""
 
 import math
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -63,11 +64,13 @@ class Histogram:
         if self.low == self.high:
             return [(self.low, self.low + 1, int(self._counts.sum()))]
         steps = (factor * 10**power for power in range(19) for factor in (1, 2, 5))
-        step = next(s for s in steps if fine[-1] // s - fine[0] // s < _SHOWN_BINS and s * unit >= narrowest)
-        first = int(fine[0] // step)
+        low, high = self._first, int(fine[-1])
+        step = next(s for s in steps if high // s - low // s < _SHOWN_BINS and s * unit >= narrowest)
+        first = low // step
         counts = np.bincount(fine // step - first, self._counts)
-        edges = np.nan_to_num([float((first + at) * step * unit) for at in range(len(counts) + 1)]).tolist()
-        return [(edges[at], edges[at + 1], int(count)) for at, count in enumerate(counts)]
+        edges = [float((first + at) * step * unit) for at in range(len(counts) + 1)]
+        edges[0], edges[-1] = max(edges[0], -sys.float_info.max), min(edges[-1], sys.float_info.max)
+        return list(zip(edges, edges[1:], map(int, counts.tolist()), strict=False))
 
 
 def _coarser(first: int, count: int, digits: int) -> NDArray[np.int64]:

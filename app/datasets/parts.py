@@ -99,7 +99,7 @@ class Parts:
     def _save(self, part: pl.DataFrame, sent: pl.DataFrame | None, number: int) -> None:
         files = {part_key(self._id, number): part}
         if sent is not None:
-            files[sent_key(self._id, number)] = pl.DataFrame(list(map(without_repeats, sent, part)))
+            files[sent_key(self._id, number)] = without_repeats(sent, part)
         for key, frame in files.items():
             with self._storage.create(key) as file, system_errors():
                 frame.write_parquet(

@@ -3,6 +3,7 @@
 import os
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from app.datasets.dataset import Dataset, sent_key
 from app.datasets.storage import Storage, part_key, storage_of
 from app.settings import Settings
 from models.cells.series import pad_fractions, spell_numbers
+from models.chunks import CHUNK_ROWS
 from models.notices import Unsupported
 
 
@@ -38,8 +40,22 @@ def refusing_deleted() -> Iterator[None]:
         raise Unsupported("dataset_deleted", message) from error
 
 
-def without_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
-    """The cells as they were sent, with null for those that the typed cells give back."""
+def without_repeats(sent: pl.DataFrame, typed: pl.DataFrame) -> pl.DataFrame:
+    """The cells as they were sent, with null for those that the typed cells give back.
+
+    A call to polars costs as much as thousands of cells do, so short columns go end to end.
+    """
+    alike, kept, rows = defaultdict(list), sent.to_dict(), len(sent)
+    for pair in zip(sent, typed, strict=True):
+        alike[pair[0].dtype, pair[1].dtype].append(pair)
+    step = max(CHUNK_ROWS // max(rows, 1), 1)
+    for pairs in (pairs[at : at + step] for pairs in alike.values() for at in range(0, len(pairs), step)):
+        stacked = _without_repeats(*(pl.concat(side, rechunk=step > 1) for side in zip(*pairs, strict=True)))
+        kept |= {cells.name: stacked.slice(at * rows, rows) for at, (cells, _) in enumerate(pairs)}
+    return pl.DataFrame(kept)
+
+
+def _without_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
     if typed.dtype.is_temporal() or (sent.dtype == pl.Float64 and typed.dtype == pl.String):
         return sent
     repeats = (sent == _as_sent(typed, sent)).fill_null(False)
@@ -47,7 +63,7 @@ def without_repeats(sent: pl.Series, typed: pl.Series) -> pl.Series:
         # Where a float gets an exponent is up to the release of polars that spells it.
         size = typed.abs()
         repeats &= ((size >= 1e-4) & (size < 1e15)) | (size == 0)
-    return sent.clear(len(sent)) if repeats.all() else sent.set(repeats, None)
+    return sent.set(repeats, None)
 
 
 def _as_sent(typed: pl.Series, like: pl.Series) -> pl.Series:

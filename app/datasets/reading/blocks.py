@@ -1,4 +1,4 @@
-"""Delimited text, a block at a time: polars parses a tidy block, and Python's csv module any other."""
+"""Delimited text, a block at a time: polars parses what is tidy, and Python's csv module the rest."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import polars as pl
 from app.datasets.limits import cell_too_long, check_columns
 from app.datasets.reading.decoding import not_text, wrong_encoding
 from app.datasets.reading.dialect import FENCE, Dialect, lines_of, records_of
+from app.datasets.reading.lines import PlainLines, is_plain, parse_lines
 from app.datasets.reading.rows import blank_rows
 from app.datasets.reading.source import Reading
 from app.settings import MEGABYTE
@@ -99,22 +100,14 @@ class Body:
             self.dialect.delimiter or "\0",
             self.dialect.quote if self._is_quoted(block) else None,
         )
-        if not block or b"\0" in block or delimiter == " " or not (delimiter + (quote or "")).isascii():
+        if not block or b"\0" in block or not is_plain(delimiter, quote):
             return None
         if b"\r" in block and _count(block, "\r") != block.count(b"\r\n"):
             return None
         try:
             if quote and not _is_well_quoted(block, delimiter, quote):
                 return None
-            # The empty first line keeps polars from taking text that starts with "x^" for a zlib stream.
-            frame = pl.read_csv(
-                b"".join([b"\n", memoryview(block)[: _content_end(block)], b"\n"]),
-                has_header=False,
-                separator=delimiter,
-                quote_char=quote,
-                schema=dict.fromkeys(map(str, range(self.width)), pl.String),
-                missing_columns="insert",
-            )[1:]
+            frame = parse_lines(memoryview(block)[: _content_end(block)], delimiter, quote, self.width)
         except pl.exceptions.PolarsError:
             return None
         surplus = _count(block, delimiter) - len(frame) * (self.width - 1)
@@ -125,21 +118,26 @@ class Body:
         return frame[:, : self.columns]
 
     def _parse_untidy(self, block: bytes, is_last: bool) -> tuple[pl.DataFrame, int]:
-        lines, rows, row, end = lines_of(decode(block)), [], self.rows, 0
-        for record in records_of(lines, self.dialect, is_whole=is_last):
-            cells, end = [] if record.cells == [FENCE] else record.cells, record.end
+        lines, rows, row, end = lines_of(decode(block)), {}, self.rows, 0
+        plain = PlainLines(lines, self.dialect, self.columns)
+
+        def resume(at: int) -> int:
+            return plain.next_other(at, or_short=("short_row", None) not in self.reading.notices)
+
+        for record in records_of(lines, self.dialect, is_whole=is_last, resume=resume):
+            cells = [] if record.cells == [FENCE] else record.cells
             is_blank = not "".join(cells).strip()
-            row += not is_blank
+            row, end = row + record.start - end + (not is_blank), record.end
+            plain.leave_out(record.start, end)
             if record.has_stray_quote:
                 self._note_stray_quote(row)
             if len(cells) != self.columns:
                 if not is_blank:
                     self._check_width(cells, row)
                 cells = cells[: self.columns] + [""] * (self.columns - len(cells))
-            rows.append(cells)
-        frame = pl.DataFrame(rows, dict.fromkeys(map(str, range(self.columns)), pl.String), orient="row")
-        unused = sum(len(line.encode()) for line in lines[end:])
-        return frame.with_columns(pl.all().replace("", None)), len(block) - unused
+            rows[record.start] = cells
+        plain.leave_out(end := resume(end), len(lines))
+        return plain.merged_with(rows), len(block) - sum(len(line.encode()) for line in lines[end:])
 
     def _check_width(self, cells: list[str], row: int) -> None:
         expected = f"{'the header has' if self.reading.read_as.header else 'most rows have'} {self.columns}"

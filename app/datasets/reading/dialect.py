@@ -1,11 +1,10 @@
 """Which delimiter and quote a text uses, and its records under them, however untidy its quoting."""
 
 import csv
-import io
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -59,24 +58,32 @@ class Dialect:
 @dataclass(frozen=True, slots=True)
 class Record:
     cells: list[str]
-    # The number of lines up to its end.
+    # The number of lines before it, and up to its end.
+    start: int
     end: int
     has_stray_quote: bool = False
 
 
 def lines_of(text: str) -> list[str]:
-    return io.StringIO(text, newline="").readlines()
+    """As bytes, since `str.splitlines` also ends a line at a form feed and the like."""
+    return list(map(bytes.decode, text.encode().splitlines(keepends=True)))
 
 
-def records_of(lines: Sequence[str], dialect: Dialect, *, is_whole: bool) -> Iterator[Record]:
-    """Unless `is_whole`, a last record whose quote is still open is left for the next block."""
+def records_of(
+    lines: Sequence[str], dialect: Dialect, *, is_whole: bool, resume: Callable[[int], int] = int
+) -> Iterator[Record]:
+    """Unless `is_whole`, a last record whose quote is still open is left for the next block.
+
+    Given a line where a record starts, `resume` may name a later one to go on from.
+    """
     done = wasted = 0
-    while done < len(lines):
+    while (done := resume(done)) < len(lines):
         positions = iter(range(done, len(lines)))
         try:
             for cells in dialect.reader(lines[(seen := at)] for at in positions):
-                done = seen + 1
-                yield Record(cells, done)
+                yield Record(cells, done, done := seen + 1)
+                if resume(done) > done:
+                    break
         except csv.Error as error:
             if done and not is_whole and "end of data" in str(error):
                 return
@@ -94,8 +101,9 @@ def _mended(line: str, dialect: Dialect, end: int) -> Record:
     tight = re.sub(f"(?<={quote}) +(?={delimiter}|\r|$)", "", line)
     for escape in (None, "\\") if "\\" not in (dialect.delimiter, dialect.quote) else ():
         with suppress(csv.Error):
-            return Record(next(dialect.reader(iter([tight]), escape)), end)
-    return Record(next(Dialect(dialect.delimiter, None).reader(iter([line]))), end, has_stray_quote=True)
+            return Record(next(dialect.reader(iter([tight]), escape)), end - 1, end)
+    cells = next(Dialect(dialect.delimiter, None).reader(iter([line])))
+    return Record(cells, end - 1, end, has_stray_quote=True)
 
 
 def has_delimiter_hint(lines: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """What the cells of a column look like. It is gathered over every row, whatever was decided before."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +14,7 @@ from models.arrays import Bools, Floats
 from models.cells.column import ColumnType
 from models.cells.dates import read_date
 from models.cells.numbers import GAPS, LARGEST_EXACT, NO_CENTS, PLAIN_FORMS, UNIT, digits_pattern
-from models.cells.values import MARKERS
+from models.cells.values import MARKERS, SPACES
 
 # Single cells that settle a question, or show it to be open.
 Sign = Literal[
@@ -46,7 +47,7 @@ _DATE_SIGNS: dict[Sign, str] = {
 }
 # Phone numbers and IP addresses that spell a number.
 _OCTET = "(?:1[0-9]{2}|2[0-4][0-9]|25[0-5])"
-_ADDRESS = rf"^\s*(?:\+[1-9](?: ?[0-9]){{8,14}}|{_OCTET}(?:\.{_OCTET}){{3}})\s*$"
+_ADDRESS = re.compile(rf"[{SPACES}]*(?:\+[1-9](?: ?[0-9]){{8,14}}|{_OCTET}(?:\.{_OCTET}){{3}})[{SPACES}]*")
 _INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞"]
 _DATES_TRIED = 200
 _MOST_LEVELS = 5000
@@ -120,6 +121,11 @@ class Evidence:
         return Seen()
 
 
+def _has_leading_zero(cells: pl.Series) -> pl.Series:
+    """The colon sorts just after the digits, and comparing is far quicker than matching."""
+    return (cells >= "00") & (cells < "0:")
+
+
 @dataclass
 class _Look:
     """One look at one chunk of a column."""
@@ -130,8 +136,10 @@ class _Look:
 
     def at_addresses(self) -> None:
         """One such cell may be a number. A column of them is not."""
-        some = self.cells.head(200).drop_nulls()
-        if len(found := some.filter(some.str.contains(_ADDRESS))) > max(0.8 * len(some), 1):
+        some = [cell for cell in self.cells.head(200).to_list() if cell is not None]
+        if not any(map(_ADDRESS.fullmatch, some[: len(some) // 5 + 1])):
+            return
+        if len(found := list(filter(_ADDRESS.fullmatch, some))) > max(0.8 * len(some), 1):
             self._note("code", found)
 
     def at_plain_numbers(self, values: Floats, is_plain: Bools) -> None:
@@ -142,12 +150,15 @@ class _Look:
         if cells.dtype != pl.String or ("point" in evidence.signs and evidence.asked != "category"):
             return
         size = np.abs(np.where(is_plain, values, 0))
+        if evidence.asked != "category" and (point := self._early_point(size)):
+            evidence.signs["point"] = point
+            return
         digits = np.floor(np.log10(np.maximum(size, 1))) + 1 + (values < 0)
         is_bare = (cells.str.len_bytes().to_numpy() == digits) & (size < LARGEST_EXACT)
         if not (is_odd := is_plain & ~is_bare).any():
             return
         odd = cells.filter(is_odd)
-        if (is_suspect := odd.str.starts_with("0").to_numpy() | (size[is_odd] >= LARGEST_EXACT)).any():
+        if (is_suspect := _has_leading_zero(odd).to_numpy() | (size[is_odd] >= LARGEST_EXACT)).any():
             self._note_codes(odd.filter(is_suspect))
         for some in (odd.head(50), odd):
             if "point" not in evidence.signs:
@@ -156,6 +167,16 @@ class _Look:
             self._note("either_point", odd.filter(odd.str.contains(".", literal=True)))
         if evidence.asked == "category":
             self._note("padded", odd.filter(odd.str.contains(r"\.[0-9]*[1-9]0+$|[eE+]")))
+
+    def _early_point(self, size: Floats) -> Example | None:
+        """A first point that makes a fraction, where no cell may be a code. Nothing else is then asked."""
+        for at, cell in enumerate(self.cells.head(20).to_list()):
+            if cell and re.search(_POINT, cell):
+                is_all = (
+                    size[at] % 1 and size.max() < LARGEST_EXACT and not _has_leading_zero(self.cells).any()
+                )
+                return Example(self.first_row + at, cell[:200]) if is_all else None
+        return None
 
     def at_others(self, cells: pl.Series) -> pl.Series:
         """Each distinct cell is looked at once, and counts as often as it occurs. Gives the trimmed words."""
@@ -241,7 +262,7 @@ class _Look:
         long = cells.filter(text.str.contains("^[-+]?[0-9]{16,300}$"))
         self._note("code", pl.Series(islice((cell for cell in long if int(cell) != float(cell)), 1)))
 
-    def _note(self, sign: Sign, found: pl.Series) -> None:
+    def _note(self, sign: Sign, found: pl.Series | list[str]) -> None:
         if len(found) and sign not in self.evidence.signs:
             self.evidence.signs[sign] = self._example(found[0])
 

@@ -28,10 +28,12 @@ def kind_of(cell: str) -> Kind:
     return _kind_of(cell.strip()) if len(cell) < 100 else "word"
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * _ROWS_COMPARED * _COLUMNS_COMPARED)
 def _kind_of(cell: str) -> Kind:
     if not cell or cell.lower() in MARKERS:
         return "missing"
+    if read_number(cell, ".") is not None:
+        return "number"
     units = (unit_of(cell),)
     if read_number(cell, ".", units) is not None or read_number(cell, ",", units) is not None:
         return "number"

@@ -3,13 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
 import polars as pl
 
 from app.datasets.limits import TooLarge, cell_too_long, check_columns, check_fits_in_memory
@@ -18,12 +21,15 @@ from app.datasets.reading.decoding import wrong_encoding
 from app.datasets.reading.layout import HEAD_ROWS, find_layout
 from app.datasets.reading.source import Reading, Source, frame_of, no_rows, typed_cells
 from app.settings import MEGABYTE
+from models.cells.numbers import LARGEST_EXACT
 from models.cells.values import quoted
 from models.notices import Refusal
 
-Records = Callable[[], Iterable[Any]]
+# One pass over the records, in runs of any length.
+Runs = Callable[[], Iterable[Iterable[Any]]]
 
 _CELLS_A_FRAME = 2**18
+_BLOCK_BYTES = 2**16
 _LONGEST_LINE = 32 * MEGABYTE
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]*://.+", re.I)
 _ADDRESS_OF_A_TABLE = re.compile(
@@ -42,7 +48,7 @@ def open_json(reading: Reading, path: Path) -> Source:
     # Under one outer key, as in {"source": {...}}, each inner key may have been taken for a row.
     if isinstance(document, dict) and 1 in (len(records), len(document)) and not _only_table(document):
         _refuse_address(dict(_flattened(document, "", reading.settings.max_request_depth)))
-    source = _source(reading, lambda: records)
+    source = _source(reading, lambda: [records])
     return replace(source, index=[at for at, name in enumerate(source.header) if name in index])
 
 
@@ -63,7 +69,7 @@ def _refuse_address(record: dict[str, Any]) -> None:
 
 def _has_several_lines(path: Path) -> bool:
     """Whether the first line is a value of its own, and another follows."""
-    lines = list(islice(filter(bytes.strip, _raw_lines(path)), 2))
+    lines = list(islice(filter(bytes.strip, chain.from_iterable(map(bytes.splitlines, _blocks(path)))), 2))
     try:
         return len(lines) == 2 and isinstance(_parse(lines[0], 1), dict | list)
     except Refusal:
@@ -78,6 +84,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
+_Scalar = int | float | str | bool | None
+_decode_flat = msgspec.json.Decoder(dict[str, _Scalar | list[_Scalar]]).decode
+_AFTER_A_KEY = re.compile(rb'"\s*:')
 
 
 def _parse(text: bytes, line: int) -> Any:
@@ -95,18 +104,43 @@ def _parse(text: bytes, line: int) -> Any:
         raise Refusal("invalid_json", "The JSON is nested too deeply, or a number is too long.") from error
 
 
-def _lines(reading: Reading, path: Path) -> Iterator[Any]:
-    for number, line in enumerate(_raw_lines(path), 1):
-        if len(line) == _LONGEST_LINE:
+class _FlatObjects(list[dict[str, Any]]):
+    """A run of objects, none of which holds another."""
+
+
+def _lines(reading: Reading, path: Path) -> Iterator[Iterable[Any]]:
+    first = 1
+    for block in _blocks(path):
+        lines = block.splitlines(keepends=True)
+        yield _flat_objects(block, lines) or _parsed_lines(reading, lines, first)
+        first += len(lines)
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    # Latin-1 keeps the bytes as they are, and text mode knows every line ending.
+    with path.open(encoding="latin-1") as file:
+        while block := file.read(_BLOCK_BYTES):
+            yield (block + file.readline(_LONGEST_LINE)).encode("latin-1")
+
+
+def _flat_objects(block: bytes, lines: list[bytes]) -> _FlatObjects | None:
+    """Several times as quick as `_parse`. It would pass over a repeated key, so the keys are counted."""
+    if len(block) >= _LONGEST_LINE:
+        return None
+    try:
+        records = _FlatObjects(map(_decode_flat, filter(bytes.strip, lines)))
+    except ValueError:
+        return None
+    keys = sum(map(len, records))
+    return records if keys == block.count(b":") or keys == len(_AFTER_A_KEY.findall(block)) else None
+
+
+def _parsed_lines(reading: Reading, lines: list[bytes], first: int) -> Iterator[Any]:
+    for number, line in enumerate(lines, first):
+        if len(line) >= _LONGEST_LINE:
             raise cell_too_long(reading.settings, f"Line {number}", None, None)
         if line := line.strip():
             yield _parse(line, number)
-
-
-def _raw_lines(path: Path) -> Iterator[bytes]:
-    # Latin-1 keeps the bytes as they are, and text mode knows every line ending.
-    with path.open(encoding="latin-1") as file:
-        yield from (line.encode("latin-1") for line in iter(partial(file.readline, _LONGEST_LINE), ""))
 
 
 def _records(reading: Reading, document: Any) -> tuple[list[Any], list[Any]]:
@@ -182,45 +216,59 @@ def _all(values: Any, kind: type) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
 
 
-def _source(reading: Reading, records: Records) -> Source:
-    head = list(islice(records(), HEAD_ROWS))
+def _source(reading: Reading, runs: Runs) -> Source:
+    head = list(islice(chain.from_iterable(runs()), HEAD_ROWS))
     if _all(head, list):
-        return _source_of_lists(reading, records, head)
+        return _source_of_lists(reading, runs, head)
     names: dict[str, Any] = {}
-    for record in _flat_records(reading, records):
-        if not names.keys() >= record.keys():
-            names |= dict.fromkeys(record)
+    for run in _flat_runs(reading, runs):
+        if not names.keys() >= set().union(*run):
+            names |= dict.fromkeys(chain.from_iterable(run))
             check_columns(reading.settings, len(names))
     if not names:
         raise no_rows()
 
-    def rows() -> Iterator[list[Any]]:
-        return (list(map(record.get, names)) for record in _flat_records(reading, records))
+    def frames() -> Iterator[pl.DataFrame]:
+        for batch in _batches(chain.from_iterable(_flat_runs(reading, runs)), len(names)):
+            yield frame_of([_column(list(map(dict.get, batch, repeat(name)))) for name in names])
 
-    return Source([_spell(name) or "" for name in names], lambda: _frames(rows(), len(names)))
+    return Source([_spell(name) or "" for name in names], frames)
 
 
-def _source_of_lists(reading: Reading, records: Records, head: list[list[Any]]) -> Source:
+def _source_of_lists(reading: Reading, runs: Runs, head: list[list[Any]]) -> Source:
     check_columns(reading.settings, width := len(head[0]))
     layout = find_layout(reading, [[_spell(cell) or "" for cell in row] for row in head])
 
     def rows() -> Iterator[list[Any]]:
-        for number, row in enumerate(islice(records(), layout.data_start, None), 1):
+        for number, row in enumerate(islice(chain.from_iterable(runs()), layout.data_start, None), 1):
             if not isinstance(row, list) or len(row) != width or len(layout.header or row) != width:
                 raise Refusal("invalid_json", f"Row {number} is not a list of {width} values.", row=number)
             yield row
 
-    return Source(layout.header or [""] * width, lambda: _frames(rows(), width))
+    def frames() -> Iterator[pl.DataFrame]:
+        for batch in _batches(rows(), width):
+            yield frame_of([_column(cells) for cells in zip(*batch, strict=True)])
+
+    return Source(layout.header or [""] * width, frames)
 
 
-def _flat_records(reading: Reading, records: Records) -> Iterator[dict[str, Any]]:
-    for number, record in enumerate(records(), 1):
-        if not isinstance(record, dict):
-            message = f'Row {number} is not a JSON object. Send rows such as {{"column": "value"}}.'
-            raise Refusal("invalid_json", message, row=number)
-        if dict in map(type, record.values()):
-            record = _unique_keys(list(_flattened(record, "", reading.settings.max_request_depth)))
-        yield record
+def _flat_runs(reading: Reading, runs: Runs) -> Iterator[list[dict[str, Any]]]:
+    row = 0
+    for run in runs():
+        if isinstance(run, _FlatObjects):
+            row += len(run)
+            yield run
+        else:
+            yield from ([_flat_record(reading, record, row := row + 1)] for record in run)
+
+
+def _flat_record(reading: Reading, record: Any, row: int) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        message = f'Row {row} is not a JSON object. Send rows such as {{"column": "value"}}.'
+        raise Refusal("invalid_json", message, row=row)
+    if dict in map(type, record.values()):
+        return _unique_keys(list(_flattened(record, "", reading.settings.max_request_depth)))
+    return record
 
 
 def _flattened(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -233,12 +281,22 @@ def _flattened(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tupl
             yield prefix + key, value
 
 
-def _frames(rows: Iterator[list[Any]], width: int) -> Iterator[pl.DataFrame]:
+def _batches(rows: Iterator[Any], width: int) -> Iterator[list[Any]]:
     while batch := list(islice(rows, min(_CELLS_A_FRAME // width + 1, 8192))):
-        yield frame_of([_column(cells) for cells in zip(*batch, strict=True)])
+        yield batch
 
 
-def _column(cells: tuple[Any, ...]) -> pl.Series:
+def _column(cells: Sequence[Any]) -> pl.Series:
+    kinds = set(map(type, cells)) - {type(None)}
+    with suppress(OverflowError, UnicodeError):
+        if kinds == {str}:
+            return pl.Series(cells, dtype=pl.String)
+        if kinds <= {int, float} and not (abs(numbers := np.array(cells, float)) >= LARGEST_EXACT).any():
+            return pl.Series(numbers, nan_to_null=True)
+    return _spelled_column(cells)
+
+
+def _spelled_column(cells: Sequence[Any]) -> pl.Series:
     is_number = pl.Series([type(cell) in (int, float) for cell in cells])
     return typed_cells(pl.Series(list(map(_spell, cells)), dtype=pl.String), is_number)
 
@@ -248,6 +306,8 @@ def _spell(value: Any) -> str | None:
         return None
     if type(value) in (int, float):
         return repr(value)
+    if type(value) is bool:
+        return "true" if value else "false"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     # JSON can spell half of a character, which nothing else can hold.
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,7 +1,7 @@
 """The names of a table's columns, and the columns that only name its rows."""
 
 import re
-from itertools import chain, count
+from itertools import chain, count, islice
 
 from app.datasets.limits import cell_too_long
 from app.datasets.reading.source import Reading, Source
@@ -49,7 +49,7 @@ def is_index(reading: Reading, source: Source, at: int, facts: ColumnFacts) -> b
     if facts.missing or kind == "date":
         return False
     is_unique = facts.distinct >= facts.rows
-    is_blank = any(header) and not any(header[: at + 1])
+    is_blank = any(header) and not any(islice(header, at + 1))
     is_read_back = not header[0] and all(map(_R_STAND_IN.fullmatch, header[1 : at + 1]))
     is_leading = is_blank or (at > 0 and is_read_back and is_unique and facts.whole)
     # Spark names every column of a file without a header so.

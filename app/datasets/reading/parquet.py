@@ -161,7 +161,7 @@ def _cells(column: pl.Series) -> pl.Series:
     """Numbers as they are, and all else as the text that a CSV file would hold."""
     dtype = column.dtype
     if dtype == pl.Float64:
-        return column.fill_nan(None)
+        return pl.Series(column.to_numpy(), nan_to_null=True)
     if dtype.is_float():  # by way of its shortest spelling, so that 0.1 stays 0.1
         return column.cast(pl.String).cast(pl.Float64).fill_nan(None)
     if dtype.is_numeric():
