@@ -23,7 +23,9 @@ def hash_numbers(values: NDArray[np.float64]) -> Hashes:
 
 def _unique(hashes: Hashes) -> Hashes:
     hashes.sort()
-    return hashes[np.append(True, hashes[1:] != hashes[:-1])] if len(hashes) else hashes
+    is_new = np.ones(len(hashes), bool)
+    is_new[1:] = hashes[1:] != hashes[:-1]
+    return hashes.compress(is_new)
 
 
 class DistinctTally(Struct):

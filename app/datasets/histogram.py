@@ -52,10 +52,14 @@ class Histogram:
         return max(self._exponent, math.ceil(math.log10(finest)))
 
     def _count(self, exponent: int, bins: NDArray[np.int64], weights: list[float] | None = None) -> None:
-        before = _coarser(self._first, len(self._counts), exponent - self._exponent)
-        first, last = int(before.min(initial=bins.min())), int(before.max(initial=bins.max()))
-        counts = np.bincount(bins - first, weights, last - first + 1)
-        self._counts = (np.bincount(before - first, self._counts, len(counts)) + counts).astype(np.float64)
+        first, last = int(bins.min()), int(bins.max())
+        if len(self._counts):
+            before = _coarser(self._first, len(self._counts), exponent - self._exponent)
+            first, last = min(first, int(before[0])), max(last, int(before[-1]))
+        counts = np.bincount(bins - first, weights, last - first + 1).astype(np.float64)
+        if len(self._counts):
+            counts += np.bincount(before - first, self._counts, len(counts))
+        self._counts = counts
         self._first, self._exponent = first, exponent
 
     def bins(self, narrowest: float) -> list[tuple[float, float, int]]:

@@ -50,9 +50,13 @@ class Parts:
         while len(self._waiting) >= CHUNK_ROWS or self._size() > _PART_BYTES:
             self._cut()
 
-    def finish(self) -> None:
+    def flush(self) -> None:
+        """Starts to write the last part. Summaries can be made meanwhile."""
         if len(self._waiting) or not self.sizes:
             self._cut()
+
+    def finish(self) -> None:
+        self.flush()
         self._await_saving()
 
     def stop(self) -> None:
@@ -63,6 +67,7 @@ class Parts:
         return profiler.summary(column, self._fields[at], partial(self._rescan, self._fields[at]))
 
     def _rescan(self, field: str) -> Iterator[pl.Series]:
+        self._await_saving()
         starts = (0, *accumulate(self.sizes))
         table = StoredTable(self._storage, self._id, starts, {field: field}, first=self._first)
         for start, size in zip(starts, self.sizes, strict=False):

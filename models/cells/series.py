@@ -119,7 +119,7 @@ def read_numbers(numbers: pl.Series, column: Column) -> Converted:
 def _read_numbers(numbers: pl.Series, column: Column) -> Converted:
     if column.type != "number":
         return _read_each(numbers, column)
-    if numbers.is_finite().all():
+    if np.count_nonzero(np.isfinite(numbers.to_numpy())) == numbers.count():
         return Converted(_unmarked(numbers, column), [])
     return _complete(numbers, numbers.set(~numbers.is_finite().fill_null(True), None), column)
 

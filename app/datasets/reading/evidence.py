@@ -136,9 +136,12 @@ class _Look:
 
     def at_addresses(self) -> None:
         """One such cell may be a number. A column of them is not."""
-        some = [cell for cell in self.cells.head(200).to_list() if cell is not None]
-        if not any(map(_ADDRESS.fullmatch, some[: len(some) // 5 + 1])):
+        head = self.cells.head(200)
+        # Four in five must match, so a miss in each of the first fifth settles it.
+        first = head.head(head.null_count() + head.count() // 5 + 1)
+        if not any(map(_ADDRESS.fullmatch, filter(None, first.to_list()))):
             return
+        some = head.drop_nulls().to_list()
         if len(found := list(filter(_ADDRESS.fullmatch, some))) > max(0.8 * len(some), 1):
             self._note("code", found)
 

@@ -120,9 +120,11 @@ class Table:
             self._read_as_decided()
         assert self._parts
         assert self._keeper
-        self._parts.finish()
+        self._parts.flush()
         originals = list(map(File.original, self._files, self._keeper.finish()))
-        return self._finish(self._parts, originals)
+        dataset = self._finish(self._parts, originals)
+        self._parts.finish()
+        return dataset
 
     def close(self) -> None:
         self._threads.shutdown()

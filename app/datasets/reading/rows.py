@@ -77,10 +77,10 @@ def _without_headers(reading: Reading, source: Source, frame: pl.DataFrame, firs
 
 def _check_lengths(reading: Reading, frame: pl.DataFrame, names: Sequence[str], first_row: int) -> None:
     limit = reading.settings.max_cell_length
-    longest = frame.select(pl.col(pl.String).str.len_bytes().max())
-    for field in (cells.name for cells in longest if (cells.item() or 0) > limit):
-        if len(found := (frame[field].str.len_chars() > limit).arg_true()):
-            row, name = first_row + found[0], names[int(field)]
+    large = (cells for cells in frame if cells.estimated_size() > limit and cells.dtype == pl.String)
+    for cells in (cells for cells in large if (cells.str.len_bytes() > limit).any()):
+        if len(found := (cells.str.len_chars() > limit).arg_true()):
+            row, name = first_row + found[0], names[int(cells.name)]
             raise cell_too_long(reading.settings, f"Row {row}, column {quoted(name)}", name, row)
 
 
