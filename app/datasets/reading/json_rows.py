@@ -23,7 +23,7 @@ from app.datasets.reading.source import Reading, Source, frame_of, no_rows, type
 from app.settings import MEGABYTE
 from models.cells.numbers import LARGEST_EXACT
 from models.cells.values import quoted
-from models.notices import Refusal
+from models.notices import Refusal, Remedy
 
 # One pass over the records, in runs of any length.
 Runs = Callable[[], Iterable[Iterable[Any]]]
@@ -99,7 +99,7 @@ def _parse(text: bytes, line: int) -> Any:
         is_comment = error.doc.startswith(("```", "//", "/*", "#"), error.pos)
         cause = "it has no comments or Markdown fences" if is_comment else error.msg
         message = f"{place} is not valid JSON: {cause}. Mend it, or pass format=csv if it is not JSON."
-        raise Refusal("invalid_json", message) from error
+        raise Refusal("invalid_json", message, remedy=Remedy("reread", {"format": "csv"})) from error
     except (RecursionError, ValueError) as error:
         raise Refusal("invalid_json", "The JSON is nested too deeply, or a number is too long.") from error
 
