@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from benchmarks import data
@@ -27,10 +28,10 @@ class File:
     warnings: Sequence[str] = ()
 
 
-def _table(rows: int, numbers: int = 10, categories: int = 2) -> pl.DataFrame:
-    starts = range(0, rows, MILLION)
-    parts = (data.table(min(MILLION, rows - start), numbers, categories, seed=start) for start in starts)
-    return pl.concat(map(pl.DataFrame, parts)).drop("amount", "label")
+def _table(rows: int) -> pl.DataFrame:
+    """10 numbers and 2 categories."""
+    parts = (data.table(min(MILLION, rows - start), 10, 2, seed=start) for start in range(0, rows, MILLION))
+    return pl.concat(pl.DataFrame({name: part[name] for name in part if name[0] in "xc"}) for part in parts)
 
 
 def _csv(table: pl.DataFrame) -> File:
@@ -137,18 +138,21 @@ def _check(api: Service, dataset: Any, file: File) -> None:
     require_same("The rows", not pl.read_parquet(download.raise_for_status().content).equals(file.table), 0)
     require_same("The warnings", [warning["code"] for warning in dataset["warnings"]] != [*file.warnings], 0)
     for column, cells in zip(dataset["columns"], file.table, strict=True):
-        what, profile = f"The profile of {cells.name}", column["profile"]
-        distinct = cells.n_unique() - cells.has_nulls()
-        require_same(what, abs(column["missing"] - cells.null_count()), 0)
-        require_same(what, abs(column["distinct"] / distinct - 1), 0.04 * column["distinct_is_estimate"])
-        if cells.dtype == pl.String:
-            top = {level["value"]: level["count"] for level in profile["top"]}
-            require_same(what, top != dict(cells.drop_nulls().value_counts(sort=True).head(10).rows()), 0)
-            continue
-        values = cells.to_numpy()
-        require_same(what, (profile["minimum"], profile["maximum"]) != (values.min(), values.max()), 0)
+        _check_profile(column, cells)
+
+
+def _check_profile(column: Any, cells: pl.Series) -> None:
+    what, profile = f"The profile of {cells.name}", column["profile"]
+    require_same(what, abs(column["missing"] - cells.null_count()), 0)
+    if cells.dtype == pl.String:
+        counts = dict(cells.drop_nulls().value_counts().rows())
+        require_same(what, {level["value"]: level["count"] for level in profile["top"]} != counts, 0)
+        distinct = len(counts)
+    else:
+        values, bins = np.sort(cells.to_numpy()), profile["histogram"]
+        require_same(what, (profile["minimum"], profile["maximum"]) != (values[0], values[-1]), 0)
         require_same(what, abs(profile["mean"] - values.mean()), 1e-9)
-        for bin in profile["histogram"]:
-            require_same(
-                what, abs(bin["count"] - ((bin["start"] <= values) & (values < bin["end"])).sum()), 0
-            )
+        within = np.diff(np.searchsorted(values, [bins[0]["start"], *(bin["end"] for bin in bins)]))
+        require_same(what, [bin["count"] for bin in bins] != within.tolist(), 0)
+        distinct = int(np.count_nonzero(np.diff(values))) + 1
+    require_same(what, abs(column["distinct"] / distinct - 1), 0.04 * column["distinct_is_estimate"])

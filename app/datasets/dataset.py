@@ -14,7 +14,7 @@ from models.notices import Notice
 Format = Literal["csv", "xlsx", "parquet", "json", "jsonl"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Bin:
     """How many values lie from `start` up to, but without, `end`."""
 
