@@ -49,7 +49,7 @@ def without_repeats(sent: pl.DataFrame, typed: pl.DataFrame) -> pl.DataFrame:
     for pair in zip(sent, typed, strict=True):
         alike[pair[0].dtype, pair[1].dtype].append(pair)
     step = max(CHUNK_ROWS // max(rows, 1), 1)
-    for pairs in (pairs[at : at + step] for pairs in alike.values() for at in range(0, len(pairs), step)):
+    for pairs in (kind[at : at + step] for kind in alike.values() for at in range(0, len(kind), step)):
         stacked = _without_repeats(*(pl.concat(side, rechunk=step > 1) for side in zip(*pairs, strict=True)))
         kept |= {cells.name: stacked.slice(at * rows, rows) for at, (cells, _) in enumerate(pairs)}
     return pl.DataFrame(kept)

@@ -122,7 +122,10 @@ class Body:
         plain = PlainLines(lines, self.dialect, self.columns)
 
         def resume(at: int) -> int:
-            return plain.next_other(at, or_short=("short_row", None) not in self.reading.notices)
+            """The first row with each fault is read here, so that its warning can name it."""
+            said = self.reading.notices
+            short, stray = ("short_row", None) not in said, ("stray_quotes", None) not in said
+            return plain.next_other(at, or_short=short, or_stray=stray)
 
         for record in records_of(lines, self.dialect, is_whole=is_last, resume=resume):
             cells = [] if record.cells == [FENCE] else record.cells

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from app.datasets.options import NO_QUOTE, UploadOptions
@@ -41,6 +42,11 @@ class Dialect:
             skipinitialspace=True,
             strict=True,
         )
+
+    @cached_property
+    def spaces_after_a_quote(self) -> re.Pattern[str]:
+        quote, delimiter = re.escape(self.quote or ""), re.escape(self.delimiter or "\0")
+        return re.compile(f"({quote}) +(?={delimiter}|\r|$)")
 
     def _with_spaces(self, line: str) -> str:
         """Between aligned cells a tab is a space too, but the words after the last tab are one cell."""
@@ -99,9 +105,9 @@ def records_of(
 
 def _mended(line: str, dialect: Dialect, end: int) -> Record:
     """One line that breaks the rules of quoting: spaces after a quote, backslashes, or a stray quote."""
-    quote, delimiter = re.escape(dialect.quote or ""), re.escape(dialect.delimiter or "\0")
-    tight = re.sub(f"(?<={quote}) +(?={delimiter}|\r|$)", "", line)
-    for escape in (None, "\\") if "\\" not in (dialect.delimiter, dialect.quote) else ():
+    tight = dialect.spaces_after_a_quote.sub(r"\1", line)
+    escapes = (None, "\\") if "\\" in line else (None,)
+    for escape in escapes if "\\" not in (dialect.delimiter, dialect.quote) else ():
         with suppress(csv.Error):
             return Record(next(dialect.reader(iter([tight]), escape)), end - 1, end)
     cells = next(Dialect(dialect.delimiter, None).reader(iter([line])))

@@ -64,7 +64,7 @@ class Example:
 class Seen:
     """What looking at a chunk has found out already, so that converting it need not."""
 
-    # The cells as floats, if all are plainly written numbers.
+    # The cells as floats, if all are plainly written numbers or usual markers.
     numbers: pl.Series | None = None
     # The count of each cell, if all are trimmed words and none is a marker.
     levels: pl.DataFrame | None = None
@@ -114,7 +114,10 @@ class Evidence:
             look.at_plain_numbers(values, is_plain)
         if plain == present:
             return Seen(numbers=numbers)
-        words = look.at_others(look.cells.filter(~is_plain) if plain else look.cells)
+        others = look.cells.filter(~is_plain) if plain else look.cells
+        if plain and look.at_markers(others):
+            return Seen(numbers=pl.Series(np.where(is_plain, values, np.nan), nan_to_null=True))
+        words = look.at_others(others)
         if self._levels is not None:
             self._levels.update(words.head(_MOST_LEVELS + 1).to_list())
             self._levels = self._levels if len(self._levels) <= _MOST_LEVELS else None
@@ -180,6 +183,17 @@ class _Look:
                 )
                 return Example(self.first_row + at, cell[:200]) if is_all else None
         return None
+
+    def at_markers(self, cells: pl.Series) -> bool:
+        """Whether these are all usual markers, which leave nothing else to look for."""
+        distinct = cells.unique(maintain_order=True).head(MOST_WORDS).to_list()
+        keys = {cell: cell.lower() for cell in distinct if cell is not None}
+        if len(distinct) == MOST_WORDS or not MARKERS.issuperset(keys.values()):
+            return False
+        for cell, key in keys.items():
+            if key not in self.evidence.markers:
+                self.evidence.markers[key] = self._example(cell)
+        return True
 
     def at_others(self, cells: pl.Series) -> pl.Series:
         """Each distinct cell is looked at once, and counts as often as it occurs. Gives the trimmed words."""
@@ -270,4 +284,4 @@ class _Look:
             self.evidence.signs[sign] = self._example(found[0])
 
     def _example(self, cell: str) -> Example:
-        return Example(self.first_row + (self.cells.index_of(cell) or 0), cell.strip()[:200])
+        return Example(self.first_row + ((self.cells == cell).arg_max() or 0), cell.strip()[:200])

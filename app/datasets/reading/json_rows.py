@@ -84,9 +84,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
-_Scalar = int | float | str | bool | None
-_decode_flat = msgspec.json.Decoder(dict[str, _Scalar | list[_Scalar]]).decode
-_AFTER_A_KEY = re.compile(rb'"\s*:')
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
 
 def _parse(text: bytes, line: int) -> Any:
@@ -112,7 +110,7 @@ def _lines(reading: Reading, path: Path) -> Iterator[Iterable[Any]]:
     first = 1
     for block in _blocks(path):
         lines = block.splitlines(keepends=True)
-        yield _flat_objects(block, lines) or _parsed_lines(reading, lines, first)
+        yield _decoded(block, lines) or _parsed_lines(reading, lines, first)
         first += len(lines)
 
 
@@ -123,16 +121,21 @@ def _blocks(path: Path) -> Iterator[bytes]:
             yield (block + file.readline(_LONGEST_LINE)).encode("latin-1")
 
 
-def _flat_objects(block: bytes, lines: list[bytes]) -> _FlatObjects | None:
-    """Several times as quick as `_parse`. It would pass over a repeated key, so the keys are counted."""
+def _decoded(block: bytes, lines: list[bytes]) -> list[Any] | None:
+    """Several times as quick as `_parse`. It passes over a repeated key, which shows as a lost colon."""
     if len(block) >= _LONGEST_LINE:
         return None
-    try:
-        records = _FlatObjects(map(_decode_flat, filter(bytes.strip, lines)))
-    except ValueError:
-        return None
-    keys = sum(map(len, records))
-    return records if keys == block.count(b":") or keys == len(_AFTER_A_KEY.findall(block)) else None
+    codes = np.frombuffer(block, np.uint8)
+    braces, colons = (np.count_nonzero(codes == mark) for mark in b"{:")
+    with suppress(ValueError, RecursionError):
+        records = list(map(msgspec.json.decode, filter(bytes.strip, lines)))
+        if braces == len(records) and set(map(type, records)) == {dict}:
+            records = _FlatObjects(records)
+            if colons == sum(map(len, records)):
+                return records
+        if colons == msgspec.json.encode(records).count(b":") and not _ESCAPED_COLON.search(block):
+            return records
+    return None
 
 
 def _parsed_lines(reading: Reading, lines: list[bytes], first: int) -> Iterator[Any]:

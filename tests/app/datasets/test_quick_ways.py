@@ -1,4 +1,4 @@
-"""Each quick way of reading gives what the careful way does: the cells, the profile, warnings and refusals."""
+"""Each quick way of reading gives what the careful way does: cells, profiles, warnings and refusals."""
 
 import random
 
@@ -12,37 +12,10 @@ from app.datasets.stored import StoredTable
 from app.settings import Settings
 from models.notices import Refusal
 
-NUMBERS = [
-    "1",
-    "0",
-    "-2",
-    "2.5",
-    "0.25",
-    "1.234",
-    "1.0",
-    "1.50",
-    "007",
-    "1e3",
-    "1.5e4",
-    "9007199254740993",
-    "",
-]
-CELLS = [
-    *NUMBERS,
-    "a",
-    "é b",
-    " a",
-    "a ",
-    " ",
-    "\x1c",
-    "\xa0",
-    "\ufeffa",
-    "\f",
-    '"a"',
-    '"a,b"',
-    '""',
-    '"a""b"',
-]
+NUMBERS = ["1", "0", "-2", "2.5", "0.25", "1.234", "1.0", "1.50", "007", "1e3", "1.5e4", "9007199254740993"]
+NUMBERS += ["", "NA", "nan", "-", "inf"]
+CELLS = [*NUMBERS, "a", "é b", " a", "a ", " ", "\x1c", "\xa0", "\ufeffa", "\f"]
+CELLS += ['"a"', '"a,b"', '""', '"a""b"', '"a"b', '"" a']
 ODD_CELLS = ['"a\nb"', '"a\n1,2\nb"', '5" a', '"a', 'a"', '"a" b', '"a" ', ' "a,b"', '"a\\"b"', '" "', "```"]
 VALUES = [
     ["1", "-0", "-0.0", "2.5", "1.234", "1E2", "0.1e-400", "0.30000000000000004", "null"],
@@ -51,6 +24,7 @@ VALUES = [
 ]
 ODD_VALUES = ["NaN", "-Infinity", "1e999", "9007199254740993", "1" + "0" * 30, "9" * 400, '"\\ud83d"', '"\t"']
 ODD_VALUES += ["{}", '{"b": 1}', '[{"b": 1}]', '"a\\": b"', '1, "c0": 2', '1, "c\\u0030" : 2', "01", "1} {"]
+ODD_VALUES += ['{"b": 1, "b": 2}', '"{"', '1, "c0": "\\u003a"', '[{"b": ":", "b": 1}]']
 
 
 def untidy_csv(rng):
@@ -98,9 +72,10 @@ def test_the_quick_ways_read_as_the_careful_ones(tmp_path, monkeypatch, make, fi
     assert 0 < sum(isinstance(first, str) for first, *_ in quick) < files / 2, "some are refused, most not"
 
     monkeypatch.setattr(lines, "is_plain", lambda *_: False)
-    monkeypatch.setattr(json_rows, "_flat_objects", lambda *_: None)
+    monkeypatch.setattr(json_rows, "_decoded", lambda *_: None)
     monkeypatch.setattr(json_rows, "_column", json_rows._spelled_column)
     monkeypatch.setattr(evidence._Look, "_early_point", lambda *_: None)
+    monkeypatch.setattr(evidence._Look, "at_markers", lambda *_: False)
     for file, expected in zip(made, quick, strict=True):
         assert outcome(tmp_path, *file) == expected, file
 
