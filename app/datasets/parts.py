@@ -37,7 +37,8 @@ class Parts:
         """To go on from another dataset, give its `fields`, and the number of its parts as `first`."""
         self._storage, self._id, self._columns, self._first = storage, dataset_id, columns, first
         self._fields = fields or [str(at) for at in range(len(columns))]
-        self._waiting = self._frame([pl.Series(dtype=dtype_of(column)) for column in columns], dated=True)
+        empty = {dtype: pl.Series(dtype=dtype) for dtype in set(map(dtype_of, columns))}
+        self._waiting = self._frame([empty[dtype_of(column)] for column in columns], dated=True)
         self._sent: pl.DataFrame | None = None
         self._thread = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None

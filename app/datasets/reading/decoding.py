@@ -26,7 +26,7 @@ def as_utf8(reading: Reading, path: Path) -> Path:
     encoding = reading.options.encoding or _encoding_of(_sample(path))
     reading.read_as.encoding = encoding.removesuffix("-sig")
     if reading.read_as.encoding != "utf-8":
-        path = _transcode(path, encoding, reading.scratch / "decoded")
+        path = _transcode(reading, path, encoding)
     if encoding == "cp1252" and not reading.options.encoding:
         message = (
             "The file is not UTF-8, and was read as Western European Windows text (cp1252). "
@@ -52,7 +52,13 @@ def _sample(path: Path) -> bytes:
     return b""
 
 
-def _transcode(path: Path, encoding: str, decoded: Path) -> Path:
+def is_guessed_wide(reading: Reading) -> bool:
+    """One stray NUL can pass for UTF-16."""
+    return reading.read_as.encoding in ("utf-16-le", "utf-16-be") and not reading.options.encoding
+
+
+def _transcode(reading: Reading, path: Path, encoding: str) -> Path:
+    decoded = reading.scratch / "decoded"
     try:
         with (
             path.open(encoding=encoding, newline="") as text,
@@ -60,7 +66,7 @@ def _transcode(path: Path, encoding: str, decoded: Path) -> Path:
         ):
             shutil.copyfileobj(text, file)
     except UnicodeError as error:
-        raise wrong_encoding(encoding, error) from error
+        raise (not_text() if is_guessed_wide(reading) else wrong_encoding(encoding, error)) from error
     return decoded
 
 

@@ -24,7 +24,7 @@ from app.datasets.profiling import Profiler, pack_tallies
 from app.datasets.reading.blocks import QuotesAreText
 from app.datasets.reading.columns import ColumnPass
 from app.datasets.reading.decisions import asked_types, decide, grounds, reads_alike
-from app.datasets.reading.decoding import not_text
+from app.datasets.reading.decoding import is_guessed_wide, not_text
 from app.datasets.reading.doubts import (
     refuse_contradictions,
     warn_of_guesses,
@@ -142,9 +142,7 @@ class Table:
             if holds:
                 self._store(frame, seen, first_row)
         if not self._columns:
-            # One stray NUL can pass for UTF-16, in which the file then has no line end.
-            guessed_wide = self._reading.read_as.encoding in ("utf-16-le", "utf-16-be")
-            raise not_text() if guessed_wide and not self._reading.options.encoding else no_rows()
+            raise not_text() if is_guessed_wide(self._reading) else no_rows()
         for column, evidence in zip(self._columns, self._evidence, strict=True):
             refuse_contradictions(self._reading, column, evidence)
         return holds

@@ -322,4 +322,4 @@ def test_a_stray_nul_is_named(api, place, end):
     table = f"x,note\n1,{'a' * place}\0b\n" + "2,late again this week\n" * 20 + end
     response = api.http.post("/v1/datasets", content=table)
     assert response.status_code == 422
-    assert "binary" in response.json()["detail"]
+    assert "NUL" in response.json()["detail"]
