@@ -323,3 +323,10 @@ def test_a_stray_nul_is_named(api, place, end):
     response = api.http.post("/v1/datasets", content=table)
     assert response.status_code == 422
     assert "NUL" in response.json()["detail"]
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_stray_nul_after_an_accent_is_not_blamed_on_utf_16(files, end):
+    row = '1,2024-03-13,403.96,48,Zürich%s,"a, b"\n'
+    table = "id,day,price,count,city,note\n" + row % "\0" + row % "" * 5 + end
+    assert "NUL" in files.refuse(table.encode())["detail"]
