@@ -145,8 +145,8 @@ def _check_profile(column: Any, cells: pl.Series) -> None:
     what, profile = f"The profile of {cells.name}", column["profile"]
     require_same(what, abs(column["missing"] - cells.null_count()), 0)
     if cells.dtype == pl.String:
-        counts = dict(cells.drop_nulls().value_counts().rows())
-        require_same(what, {level["value"]: level["count"] for level in profile["top"]} != counts, 0)
+        counts = sorted(cells.drop_nulls().value_counts().rows(), key=lambda level: (-level[1], level[0]))
+        require_same(what, [(level["value"], level["count"]) for level in profile["top"]] != counts[:10], 0)
         distinct = len(counts)
     else:
         values, bins = np.sort(cells.to_numpy()), profile["histogram"]
