@@ -67,7 +67,8 @@ def _job(
     api: Service, path: Path, row: Any, target: str, algorithm: str, **request: Any
 ) -> tuple[float, str, Any]:
     start = time.perf_counter()
-    dataset = api.http.post("/v1/datasets", content=path.read_bytes()).raise_for_status().json()
+    with path.open("rb") as file:
+        dataset = api.http.post("/v1/datasets", content=file).raise_for_status().json()
     ref = api.submit(dataset, target, algorithm, **request).json()["model"]
     (answer,) = api.predict(ref, [row])
     return time.perf_counter() - start, ref, answer

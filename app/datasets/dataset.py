@@ -14,13 +14,17 @@ from models.notices import Notice
 Format = Literal["csv", "xlsx", "parquet", "json", "jsonl"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Bin:
     """How many values lie from `start` up to, but without, `end`."""
 
     start: int | float | str
     end: int | float | str
     count: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A wide table has 100,000 to pass between processes, and this is the quick way to pickle them."""
+        return Bin, (self.start, self.end, self.count)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A histogram with round edges, from values that arrive in pieces and whose range is not known."""
 
 import math
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -51,10 +52,14 @@ class Histogram:
         return max(self._exponent, math.ceil(math.log10(finest)))
 
     def _count(self, exponent: int, bins: NDArray[np.int64], weights: list[float] | None = None) -> None:
-        before = _coarser(self._first, len(self._counts), exponent - self._exponent)
-        first, last = int(before.min(initial=bins.min())), int(before.max(initial=bins.max()))
-        counts = np.bincount(bins - first, weights, last - first + 1)
-        self._counts = (np.bincount(before - first, self._counts, len(counts)) + counts).astype(np.float64)
+        first, last = int(bins.min()), int(bins.max())
+        if len(self._counts):
+            before = _coarser(self._first, len(self._counts), exponent - self._exponent)
+            first, last = min(first, int(before[0])), max(last, int(before[-1]))
+        counts = np.bincount(bins - first, weights, last - first + 1).astype(np.float64)
+        if len(self._counts):
+            counts += np.bincount(before - first, self._counts, len(counts))
+        self._counts = counts
         self._first, self._exponent = first, exponent
 
     def bins(self, narrowest: float) -> list[tuple[float, float, int]]:
@@ -63,11 +68,13 @@ class Histogram:
         if self.low == self.high:
             return [(self.low, self.low + 1, int(self._counts.sum()))]
         steps = (factor * 10**power for power in range(19) for factor in (1, 2, 5))
-        step = next(s for s in steps if fine[-1] // s - fine[0] // s < _SHOWN_BINS and s * unit >= narrowest)
-        first = int(fine[0] // step)
+        low, high = self._first, int(fine[-1])
+        step = next(s for s in steps if high // s - low // s < _SHOWN_BINS and s * unit >= narrowest)
+        first = low // step
         counts = np.bincount(fine // step - first, self._counts)
-        edges = np.nan_to_num([float((first + at) * step * unit) for at in range(len(counts) + 1)]).tolist()
-        return [(edges[at], edges[at + 1], int(count)) for at, count in enumerate(counts)]
+        edges = [float((first + at) * step * unit) for at in range(len(counts) + 1)]
+        edges[0], edges[-1] = max(edges[0], -sys.float_info.max), min(edges[-1], sys.float_info.max)
+        return list(zip(edges, edges[1:], map(int, counts.tolist()), strict=False))
 
 
 def _coarser(first: int, count: int, digits: int) -> NDArray[np.int64]:

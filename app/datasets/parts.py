@@ -37,7 +37,8 @@ class Parts:
         """To go on from another dataset, give its `fields`, and the number of its parts as `first`."""
         self._storage, self._id, self._columns, self._first = storage, dataset_id, columns, first
         self._fields = fields or [str(at) for at in range(len(columns))]
-        self._waiting = self._frame([pl.Series(dtype=dtype_of(column)) for column in columns], dated=True)
+        empty = {dtype: pl.Series(dtype=dtype) for dtype in set(map(dtype_of, columns))}
+        self._waiting = self._frame([empty[dtype_of(column)] for column in columns], dated=True)
         self._sent: pl.DataFrame | None = None
         self._thread = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
@@ -50,9 +51,13 @@ class Parts:
         while len(self._waiting) >= CHUNK_ROWS or self._size() > _PART_BYTES:
             self._cut()
 
-    def finish(self) -> None:
+    def flush(self) -> None:
+        """Starts to write the last part. Summaries can be made meanwhile."""
         if len(self._waiting) or not self.sizes:
             self._cut()
+
+    def finish(self) -> None:
+        self.flush()
         self._await_saving()
 
     def stop(self) -> None:
@@ -63,6 +68,7 @@ class Parts:
         return profiler.summary(column, self._fields[at], partial(self._rescan, self._fields[at]))
 
     def _rescan(self, field: str) -> Iterator[pl.Series]:
+        self._await_saving()
         starts = (0, *accumulate(self.sizes))
         table = StoredTable(self._storage, self._id, starts, {field: field}, first=self._first)
         for start, size in zip(starts, self.sizes, strict=False):
@@ -99,7 +105,7 @@ class Parts:
     def _save(self, part: pl.DataFrame, sent: pl.DataFrame | None, number: int) -> None:
         files = {part_key(self._id, number): part}
         if sent is not None:
-            files[sent_key(self._id, number)] = pl.DataFrame(list(map(without_repeats, sent, part)))
+            files[sent_key(self._id, number)] = without_repeats(sent, part)
         for key, frame in files.items():
             with self._storage.create(key) as file, system_errors():
                 frame.write_parquet(

@@ -1,13 +1,13 @@
 """Which delimiter and quote a text uses, and its records under them, however untidy its quoting."""
 
 import csv
-import io
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from app.datasets.options import NO_QUOTE, UploadOptions
@@ -43,6 +43,11 @@ class Dialect:
             strict=True,
         )
 
+    @cached_property
+    def spaces_after_a_quote(self) -> re.Pattern[str]:
+        quote, delimiter = re.escape(self.quote or ""), re.escape(self.delimiter or "\0")
+        return re.compile(f"({quote}) +(?={delimiter}|\r|$)")
+
     def _with_spaces(self, line: str) -> str:
         """Between aligned cells a tab is a space too, but the words after the last tab are one cell."""
         line, quote = line.strip(" \t\r\n"), self.quote
@@ -59,24 +64,32 @@ class Dialect:
 @dataclass(frozen=True, slots=True)
 class Record:
     cells: list[str]
-    # The number of lines up to its end.
+    # The number of lines before it, and up to its end.
+    start: int
     end: int
     has_stray_quote: bool = False
 
 
 def lines_of(text: str) -> list[str]:
-    return io.StringIO(text, newline="").readlines()
+    """As bytes, since `str.splitlines` also ends a line at a form feed and the like."""
+    return list(map(bytes.decode, text.encode().splitlines(keepends=True)))
 
 
-def records_of(lines: Sequence[str], dialect: Dialect, *, is_whole: bool) -> Iterator[Record]:
-    """Unless `is_whole`, a last record whose quote is still open is left for the next block."""
+def records_of(
+    lines: Sequence[str], dialect: Dialect, *, is_whole: bool, resume: Callable[[int], int] = int
+) -> Iterator[Record]:
+    """Unless `is_whole`, a last record whose quote is still open is left for the next block.
+
+    Given a line where a record starts, `resume` may name a later one to go on from.
+    """
     done = wasted = 0
-    while done < len(lines):
+    while (done := resume(done)) < len(lines):
         positions = iter(range(done, len(lines)))
         try:
             for cells in dialect.reader(lines[(seen := at)] for at in positions):
-                done = seen + 1
-                yield Record(cells, done)
+                yield Record(cells, done, done := seen + 1)
+                if resume(done) > done:
+                    break
         except csv.Error as error:
             if done and not is_whole and "end of data" in str(error):
                 return
@@ -92,12 +105,13 @@ def records_of(lines: Sequence[str], dialect: Dialect, *, is_whole: bool) -> Ite
 
 def _mended(line: str, dialect: Dialect, end: int) -> Record:
     """One line that breaks the rules of quoting: spaces after a quote, backslashes, or a stray quote."""
-    quote, delimiter = re.escape(dialect.quote or ""), re.escape(dialect.delimiter or "\0")
-    tight = re.sub(f"(?<={quote}) +(?={delimiter}|\r|$)", "", line)
-    for escape in (None, "\\") if "\\" not in (dialect.delimiter, dialect.quote) else ():
+    tight = dialect.spaces_after_a_quote.sub(r"\1", line)
+    escapes = (None, "\\") if "\\" in line else (None,)
+    for escape in escapes if "\\" not in (dialect.delimiter, dialect.quote) else ():
         with suppress(csv.Error):
-            return Record(next(dialect.reader(iter([tight]), escape)), end)
-    return Record(next(Dialect(dialect.delimiter, None).reader(iter([line]))), end, has_stray_quote=True)
+            return Record(next(dialect.reader(iter([tight]), escape)), end - 1, end)
+    cells = next(Dialect(dialect.delimiter, None).reader(iter([line])))
+    return Record(cells, end - 1, end, has_stray_quote=True)
 
 
 def has_delimiter_hint(lines: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """What the cells of a column look like. It is gathered over every row, whatever was decided before."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +14,7 @@ from models.arrays import Bools, Floats
 from models.cells.column import ColumnType
 from models.cells.dates import read_date
 from models.cells.numbers import GAPS, LARGEST_EXACT, NO_CENTS, PLAIN_FORMS, UNIT, digits_pattern
-from models.cells.values import MARKERS
+from models.cells.values import MARKERS, SPACES
 
 # Single cells that settle a question, or show it to be open.
 Sign = Literal[
@@ -46,7 +47,7 @@ _DATE_SIGNS: dict[Sign, str] = {
 }
 # Phone numbers and IP addresses that spell a number.
 _OCTET = "(?:1[0-9]{2}|2[0-4][0-9]|25[0-5])"
-_ADDRESS = rf"^\s*(?:\+[1-9](?: ?[0-9]){{8,14}}|{_OCTET}(?:\.{_OCTET}){{3}})\s*$"
+_ADDRESS = re.compile(rf"[{SPACES}]*(?:\+[1-9](?: ?[0-9]){{8,14}}|{_OCTET}(?:\.{_OCTET}){{3}})[{SPACES}]*")
 _INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞"]
 _DATES_TRIED = 200
 _MOST_LEVELS = 5000
@@ -63,7 +64,7 @@ class Example:
 class Seen:
     """What looking at a chunk has found out already, so that converting it need not."""
 
-    # The cells as floats, if all are plainly written numbers.
+    # The cells as floats, if all are plainly written numbers or usual markers.
     numbers: pl.Series | None = None
     # The count of each cell, if all are trimmed words and none is a marker.
     levels: pl.DataFrame | None = None
@@ -113,11 +114,19 @@ class Evidence:
             look.at_plain_numbers(values, is_plain)
         if plain == present:
             return Seen(numbers=numbers)
-        words = look.at_others(look.cells.filter(~is_plain) if plain else look.cells)
+        others = look.cells.filter(~is_plain) if plain else look.cells
+        if plain and look.at_markers(others):
+            return Seen(numbers=pl.Series(np.where(is_plain, values, np.nan), nan_to_null=True))
+        words = look.at_others(others)
         if self._levels is not None:
             self._levels.update(words.head(_MOST_LEVELS + 1).to_list())
             self._levels = self._levels if len(self._levels) <= _MOST_LEVELS else None
         return Seen()
+
+
+def _has_leading_zero(cells: pl.Series) -> pl.Series:
+    """The colon sorts just after the digits, and comparing is far quicker than matching."""
+    return (cells >= "00") & (cells < "0:")
 
 
 @dataclass
@@ -130,8 +139,13 @@ class _Look:
 
     def at_addresses(self) -> None:
         """One such cell may be a number. A column of them is not."""
-        some = self.cells.head(200).drop_nulls()
-        if len(found := some.filter(some.str.contains(_ADDRESS))) > max(0.8 * len(some), 1):
+        head = self.cells.head(200)
+        # Four in five must match, so a miss in each of the first fifth settles it.
+        first = head.head(head.null_count() + head.count() // 5 + 1)
+        if not any(map(_ADDRESS.fullmatch, filter(None, first.to_list()))):
+            return
+        some = head.drop_nulls().to_list()
+        if len(found := list(filter(_ADDRESS.fullmatch, some))) > max(0.8 * len(some), 1):
             self._note("code", found)
 
     def at_plain_numbers(self, values: Floats, is_plain: Bools) -> None:
@@ -142,12 +156,15 @@ class _Look:
         if cells.dtype != pl.String or ("point" in evidence.signs and evidence.asked != "category"):
             return
         size = np.abs(np.where(is_plain, values, 0))
+        if evidence.asked != "category" and (point := self._early_point(size)):
+            evidence.signs["point"] = point
+            return
         digits = np.floor(np.log10(np.maximum(size, 1))) + 1 + (values < 0)
         is_bare = (cells.str.len_bytes().to_numpy() == digits) & (size < LARGEST_EXACT)
         if not (is_odd := is_plain & ~is_bare).any():
             return
         odd = cells.filter(is_odd)
-        if (is_suspect := odd.str.starts_with("0").to_numpy() | (size[is_odd] >= LARGEST_EXACT)).any():
+        if (is_suspect := _has_leading_zero(odd).to_numpy() | (size[is_odd] >= LARGEST_EXACT)).any():
             self._note_codes(odd.filter(is_suspect))
         for some in (odd.head(50), odd):
             if "point" not in evidence.signs:
@@ -156,6 +173,27 @@ class _Look:
             self._note("either_point", odd.filter(odd.str.contains(".", literal=True)))
         if evidence.asked == "category":
             self._note("padded", odd.filter(odd.str.contains(r"\.[0-9]*[1-9]0+$|[eE+]")))
+
+    def _early_point(self, size: Floats) -> Example | None:
+        """A first point that makes a fraction, where no cell may be a code. Nothing else is then asked."""
+        for at, cell in enumerate(self.cells.head(20).to_list()):
+            if cell and re.search(_POINT, cell):
+                is_all = (
+                    size[at] % 1 and size.max() < LARGEST_EXACT and not _has_leading_zero(self.cells).any()
+                )
+                return Example(self.first_row + at, cell[:200]) if is_all else None
+        return None
+
+    def at_markers(self, cells: pl.Series) -> bool:
+        """Whether these are all usual markers, which leave nothing else to look for."""
+        distinct = cells.unique(maintain_order=True).head(MOST_WORDS).to_list()
+        keys = {cell: cell.lower() for cell in distinct if cell is not None}
+        if len(distinct) == MOST_WORDS or not MARKERS.issuperset(keys.values()):
+            return False
+        for cell, key in keys.items():
+            if key not in self.evidence.markers:
+                self.evidence.markers[key] = self._example(cell)
+        return True
 
     def at_others(self, cells: pl.Series) -> pl.Series:
         """Each distinct cell is looked at once, and counts as often as it occurs. Gives the trimmed words."""
@@ -241,9 +279,9 @@ class _Look:
         long = cells.filter(text.str.contains("^[-+]?[0-9]{16,300}$"))
         self._note("code", pl.Series(islice((cell for cell in long if int(cell) != float(cell)), 1)))
 
-    def _note(self, sign: Sign, found: pl.Series) -> None:
+    def _note(self, sign: Sign, found: pl.Series | list[str]) -> None:
         if len(found) and sign not in self.evidence.signs:
             self.evidence.signs[sign] = self._example(found[0])
 
     def _example(self, cell: str) -> Example:
-        return Example(self.first_row + (self.cells.index_of(cell) or 0), cell.strip()[:200])
+        return Example(self.first_row + ((self.cells == cell).arg_max() or 0), cell.strip()[:200])
