@@ -3,6 +3,7 @@
 import datetime
 import math
 import os
+from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -23,6 +24,7 @@ Table = Frame | Iterable[Row]
 FilePath = str | os.PathLike[str]
 
 _ROW_NUMBER = "plainfit_row"
+_FLOAT32 = ("float32", "float[pyarrow]")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Rows:
                 cells = frame.iter_rows()
             else:
                 cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-            return cls([list(map(plain, row)) for row in cells], list(map(str, frame.columns)))
+            readers = [_of_float32 if str(kind).lower() in _FLOAT32 else plain for kind in frame.dtypes]
+            rows = [[read(cell) for read, cell in zip(readers, row, strict=True)] for row in cells]
+            return cls(rows, list(map(str, frame.columns)))
         # A row of a pandas frame is no Mapping, but has its methods.
         records = [frame] if hasattr(table, "items") or not isinstance(table, Iterable) else list(frame)
         if not all(hasattr(row, "items") for row in records):
@@ -65,6 +69,8 @@ def plain(cell: Any) -> Any:
     """A cell as JSON holds it. An infinity goes as text, so that the service names its row and column."""
     if cell is None or isinstance(cell, str | int):
         return cell
+    if isinstance(cell, Decimal) and cell.is_finite() and cell == cell.to_integral_value():
+        return int(cell)
     if isinstance(cell, float | Decimal):
         return None if math.isnan(cell) else str(cell) if math.isinf(cell) else float(cell)
     if type(cell).__name__ in ("NAType", "NaTType"):
@@ -72,8 +78,18 @@ def plain(cell: Any) -> Any:
     if isinstance(cell, datetime.date | datetime.time):
         return cell.isoformat()
     if hasattr(cell, "dtype") and cell.ndim == 0:
+        if cell.dtype == "float32":
+            return _of_float32(cell.item())
         return plain((cell.astype("datetime64[us]") if cell.dtype.kind == "M" else cell).item())
     return cell if isinstance(cell, list | dict) else str(cell)
+
+
+def _of_float32(cell: float | None) -> Any:
+    """By its shortest spelling, as an upload reads it."""
+    if cell is None or not math.isfinite(cell):
+        return plain(cell)
+    spellings = (float(f"{cell:.{digits}g}") for digits in range(1, 10))
+    return next(own for own in spellings if array("f", [own])[0] == cell)
 
 
 def numbered(table: Table) -> Table:

@@ -259,6 +259,19 @@ def test_a_frame_travels_as_arrow_and_is_answered_as_its_records(client, line, m
         line.predict(make(rows))
 
 
+@pytest.mark.parametrize("copies", [1, 30])
+def test_a_float32_and_a_long_decimal_are_read_as_an_upload_reads_them(client, copies):
+    codes = pl.Series([2**60 + 1, 2**60 + 2]).cast(pl.Decimal(20, 0))
+    frame = pl.DataFrame({"dose": pl.Series([0.1, 9.9], dtype=pl.Float32), "code": codes, "y": [1.5, 9.5]})
+    dataset = client.upload(pl.concat([frame] * 20), types="dose:category")
+    model = client.train(unique_name(), dataset, "y", algorithm="linear_regression", params={"l2": 1e-6})
+    rows = pl.concat([frame] * copies)
+    for table in (rows, rows.to_pandas()):
+        answers = model.predict(table)
+        assert [own.prediction for own in answers] == approx([1.5, 9.5] * copies)
+        assert not any(own.warnings for own in answers)
+
+
 def test_a_frame_goes_as_json_where_arrow_will_not_do(client, line):
     sent, expected = content_types(client), approx([2, 4] * 20)
     assert [own.prediction for own in line.predict(pd.DataFrame({"x": [1, "2"] * 20}))] == expected

@@ -64,10 +64,10 @@ class Dialect:
 @dataclass(frozen=True, slots=True)
 class Record:
     cells: list[str]
-    # The number of lines before it, and up to its end.
-    start: int
+    # The number of lines up to its end, and before it.
     end: int
     has_stray_quote: bool = False
+    start: int = 0
 
 
 def lines_of(text: str) -> list[str]:
@@ -87,7 +87,8 @@ def records_of(
         positions = iter(range(done, len(lines)))
         try:
             for cells in dialect.reader(lines[(seen := at)] for at in positions):
-                yield Record(cells, done, done := seen + 1)
+                start, done = done, seen + 1
+                yield Record(cells, done, start=start)
                 if resume(done) > done:
                     break
         except csv.Error as error:
@@ -109,9 +110,9 @@ def _mended(line: str, dialect: Dialect, end: int) -> Record:
     escapes = (None, "\\") if "\\" in line else (None,)
     for escape in escapes if "\\" not in (dialect.delimiter, dialect.quote) else ():
         with suppress(csv.Error):
-            return Record(next(dialect.reader(iter([tight]), escape)), end - 1, end)
+            return Record(next(dialect.reader(iter([tight]), escape)), end, start=end - 1)
     cells = next(Dialect(dialect.delimiter, None).reader(iter([line])))
-    return Record(cells, end - 1, end, has_stray_quote=True)
+    return Record(cells, end, has_stray_quote=True, start=end - 1)
 
 
 def has_delimiter_hint(lines: Sequence[str]) -> bool:

@@ -26,7 +26,7 @@ from models.cells.values import quoted
 from models.notices import Refusal, Remedy
 
 # One pass over the records, in runs of any length.
-Runs = Callable[[], Iterable[Iterable[Any]]]
+Records = Callable[[], Iterable[Iterable[Any]]]
 
 _CELLS_A_FRAME = 2**18
 _BLOCK_BYTES = 2**16
@@ -219,7 +219,7 @@ def _all(values: Any, kind: type) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
 
 
-def _source(reading: Reading, runs: Runs) -> Source:
+def _source(reading: Reading, runs: Records) -> Source:
     head = list(islice(chain.from_iterable(runs()), HEAD_ROWS))
     if _all(head, list):
         return _source_of_lists(reading, runs, head)
@@ -238,7 +238,7 @@ def _source(reading: Reading, runs: Runs) -> Source:
     return Source([_spell(name) or "" for name in names], frames)
 
 
-def _source_of_lists(reading: Reading, runs: Runs, head: list[list[Any]]) -> Source:
+def _source_of_lists(reading: Reading, runs: Records, head: list[list[Any]]) -> Source:
     check_columns(reading.settings, width := len(head[0]))
     layout = find_layout(reading, [[_spell(cell) or "" for cell in row] for row in head])
 
@@ -255,7 +255,7 @@ def _source_of_lists(reading: Reading, runs: Runs, head: list[list[Any]]) -> Sou
     return Source(layout.header or [""] * width, frames)
 
 
-def _flat_runs(reading: Reading, runs: Runs) -> Iterator[list[dict[str, Any]]]:
+def _flat_runs(reading: Reading, runs: Records) -> Iterator[list[dict[str, Any]]]:
     row = 0
     for run in runs():
         if isinstance(run, _FlatObjects):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -122,8 +123,8 @@ class ArrowRequest:
     def _cells(self, place: int) -> Cells:
         if self._matrix is not None:
             return self._matrix[:, place]
-        chunks, name = [batch.column(place) for batch in self._batches], self._names[place]
-        with _refusing_damage(column=name):
+        with _refusing_damage(column=(name := self._names[place])):
+            chunks = [_widened(batch.column(place)) for batch in self._batches]
             if chunks and all(_is_number(own.type) and _keeps_digits(own) for own in chunks):
                 return np.concatenate([own.to_numpy(zero_copy_only=False) for own in chunks])
             return list(chain.from_iterable(self._values(own, name) for own in chunks))
@@ -151,9 +152,9 @@ class ArrowRequest:
         array.validate(full=True)
         if types.is_timestamp(kind) and kind.unit == "ns":
             array = array.cast(pa.timestamp("us", kind.tz), safe=False)
-        cells: list[Any] = array.to_pylist()
+        cells: list[Any] = _widened(array).to_pylist()
         if is_moment or types.is_decimal(kind):
-            return [own if own is None else own.isoformat() if is_moment else float(own) for own in cells]
+            return [own if own is None else own.isoformat() if is_moment else _number(own) for own in cells]
         return cells
 
     def _grow(self, size: int) -> None:
@@ -164,7 +165,17 @@ class ArrowRequest:
 
 
 def _is_number(kind: Any) -> bool:
-    return bool(types.is_integer(kind) or types.is_float64(kind) or types.is_float32(kind))
+    return bool(types.is_integer(kind) or types.is_float64(kind))
+
+
+def _widened(array: Any) -> Any:
+    """A float32 by its shortest spelling, as an upload reads it: 9.9 must not fall below a step at 9.9."""
+    return array.cast(pa.string()).cast(pa.float64()) if types.is_float32(array.type) else array
+
+
+def _number(exact: Decimal) -> int | float:
+    """A whole one may be a code, with more digits than a float keeps."""
+    return int(exact) if exact == exact.to_integral_value() else float(exact)
 
 
 def _keeps_digits(array: Any) -> bool:
