@@ -15,8 +15,10 @@ from app.registry.publishing import check_canary
 from app.registry.refs import LIVE, Ref, RefPath, parse_ref
 from app.registry.schemas import ModelWarning
 from app.releasing.routes import RetrainRequest, retrain_request
+from models.cells.values import marked_numbers
 from models.export.formula import Formula
 from models.export.scorecard import list_card
+from models.model import Model
 from models.notices import Refusal
 from models.prediction.predictions import Options, predict
 from models.prediction.reading import RowReader
@@ -62,8 +64,19 @@ def get_abilities(
     return Abilities(
         **{ability: refusal is None for ability, refusal in refusals.items()},
         most_groups=most_groups(model),
+        markers=_markers(model),
+        never_negative=model.never_negative,
         why_not={ability: refusal for ability, refusal in refusals.items() if refusal},
     )
+
+
+def _markers(model: Model[Any]) -> dict[str, list[str]]:
+    """One that is a number matches by value, so it is listed in its plain spelling too."""
+    return {
+        column.name: sorted({*column.missing, *(f"{number:.15g}" for number in marked_numbers(column))})
+        for column in (*model.features, model.target.column, model.weight)
+        if column and column.type in ("number", "date")
+    }
 
 
 def _refusal(attempt: Callable[[], object]) -> ModelWarning | None:

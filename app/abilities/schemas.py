@@ -16,4 +16,8 @@ class Abilities(BaseModel):
     retrain: bool = Field(description="Whether the model, by its live version, can be retrained.")
     retrain_if_better: bool = Field(description='The same, with `"promote": "if_better"`.')
     most_groups: int = Field(description="The most values that the column `by` of `evaluate` may have.")
+    markers: dict[str, list[str]] = Field(
+        description="For each number or date column that it reads, its own markers of an empty cell."
+    )
+    never_negative: bool = Field(description="Whether its target is known never to have been below 0.")
     why_not: dict[str, ModelWarning] = Field(description="The refusal behind each field that is false.")

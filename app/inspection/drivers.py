@@ -36,6 +36,9 @@ class GroupOut(BaseModel):
     reversed_by: list[str] | None = Field(
         description="Where `observed` goes against `effect`: the columns that get the difference instead."
     )
+    explained_by: list[str] | None = Field(
+        description="In place of `reversed_by` where `interval` holds 0, so that the effect has no direction."
+    )
 
 
 class DriverOut(BaseModel):
@@ -102,7 +105,10 @@ def _columns(model: Model[Any], drivers: Drivers) -> Iterator[DriverOut]:
 
 
 def _group(features: dict[str, Column], name: str, most: float, group: Group, contrast: Contrast) -> GroupOut:
-    effect, margin, credited = contrast.effect, contrast.margin, contrast.reversed_by
+    effect, margin = contrast.effect, contrast.margin
+    credited = None if contrast.reversed_by is None else list(contrast.reversed_by)
+    # Told apart here and not in training, so that it holds for stored versions too.
+    may_be_luck = margin is not None and abs(effect) <= margin
     return GroupOut(
         level=json_value(features[name], group.level),
         start=json_value(features[name], group.start),
@@ -112,5 +118,6 @@ def _group(features: dict[str, Column], name: str, most: float, group: Group, co
         effect=effect,
         interval=None if margin is None else (max(effect - margin, -most), min(effect + margin, most)),
         observed=contrast.observed,
-        reversed_by=None if credited is None else list(credited),
+        reversed_by=None if may_be_luck else credited,
+        explained_by=credited if may_be_luck else None,
     )

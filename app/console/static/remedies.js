@@ -8,10 +8,11 @@ const inBrief = (names) => (names.length > 3 ? count(names.length, "column") : t
 const PLURALS = { number: "numbers", category: "categories", text: "text", date: "dates" };
 const SEPARATORS = { ",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces" };
 
-function markers(list) {
-  const items = (list.match(/"(?:[^"]|"")*"|[^,]+/g) ?? []).map((item) => item.trim());
-  return items.map((item) => (isNaN(item) ? quoted(item.replace(/^"|"$/g, "")) : item.replace("-", "−")));
-}
+/** The items of the reading option `missing`. */
+export const markersIn = (list = "") =>
+  (list.match(/"(?:[^"]|"")*"|[^,]+/g) ?? []).map((item) => item.trim().replace(/^"|"$/g, ""));
+
+const markers = (list) => markersIn(list).map((item) => (isNaN(item) ? quoted(item) : item.replace("-", "−")));
 
 function retyped(list) {
   const pairs = [...list.matchAll(/(.+?):\s*(number|category|text|date)\s*(?:,|$)/gs)];

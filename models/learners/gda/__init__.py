@@ -124,14 +124,23 @@ def _singularities(discriminant: Discriminant, target: Target) -> Iterator[Notic
     classes = [
         name for name, own in zip(target.classes, discriminant.by_class, strict=False) if own.flat.size
     ]
-    of_classes = [column for own in discriminant.by_class for column in own.flat_columns(encoder)]
-    for columns, cause in (
-        (discriminant.total.flat_columns(encoder), "are constant or determine each other. Each counts once."),
-        (discriminant.pooled.flat_columns(encoder), f"do not vary freely within any class. {floored}"),
-        (list(dict.fromkeys(of_classes)), f"do not vary freely within {listed(classes)}. {floored}"),
+    of_classes = [term for own in discriminant.by_class for term in own.flat_terms(encoder)]
+    total = discriminant.total.flat_terms(encoder)
+    are_gaps = len(total) > 1 and all(term.level == "" for term in total)
+    alike = "come together" if are_gaps else "are constant or determine each other"
+    for terms, cause in (
+        (total, f"{alike}. Each counts once."),
+        (discriminant.pooled.flat_terms(encoder), f"do not vary freely within any class. {floored}"),
+        (of_classes, f"do not vary freely within {listed(classes)}. {floored}"),
     ):
-        if columns:
-            message = f"The covariance is singular: terms of {listed(columns)} {cause}"
+        if columns := list(dict.fromkeys(column for term in terms for column in term.columns)):
+            valued = {column for term in terms if term.level != "" for column in term.columns}
+            kinds = {
+                "terms of": [column for column in columns if column in valued],
+                "the gaps in": [column for column in columns if column not in valued],
+            }
+            subject = " and ".join(f"{kind} {listed(own)}" for kind, own in kinds.items() if own)
+            message = f"The covariance is singular: {subject} {cause}"
             remedy = setting(params={"shrinkage": "auto"}) if floored in cause else UNSET
             yield Notice("singular_covariance", message, columns[0] if len(columns) == 1 else None, remedy)
 

@@ -19,7 +19,7 @@ from models.cells.column import Cell
 from models.features.category_terms import CategoryTerms
 from models.features.encoder import Encoder
 from models.features.levels import CalendarUnit
-from models.features.part import Part
+from models.features.part import Part, Term
 from models.learners.classes import draw_classes, nearest_dates, rows_of
 from models.learners.gda.statistics import Statistics
 from models.model import Model
@@ -128,10 +128,9 @@ class Whitening:
         directions = matrix[:, flat] * spread[:, None] / lengths[flat]
         return Whitening(matrix / np.sqrt(variances), float(np.log(variances).sum()), directions)
 
-    def flat_columns(self, encoder: Encoder) -> list[str]:
+    def flat_terms(self, encoder: Encoder) -> list[Term]:
         involved = ((self.flat**2).sum(axis=1) > _INVOLVED).tolist()
-        terms = (term for term, flat in zip(encoder.terms(), involved, strict=True) if flat)
-        return list(dict.fromkeys(column for term in terms for column in term.columns))
+        return [term for term, flat in zip(encoder.terms(), involved, strict=True) if flat]
 
 
 @dataclass(frozen=True, slots=True)

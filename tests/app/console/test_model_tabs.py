@@ -18,7 +18,7 @@ TABLE = customers(80, 0).assign(id=[f"c-{at}" for at in range(80)])
 
 @pytest.fixture(scope="module")
 def trained(api):
-    dataset = api.upload(TABLE, f"{unique_name('customers')}.csv")
+    dataset = api.upload(TABLE, f"{unique_name('customers')}.csv", missing="-200")
     ref = api.train(dataset, "left", "logistic_regression", params={"l2": 1}, validation={"folds": 2})
     return ref, dataset
 
@@ -128,6 +128,15 @@ def test_evaluate_shows_metrics_and_drift_of_the_readable_rows(page, api, traine
     accuracy = page.get_by_label("Metrics").locator("tbody td").nth(1)
     expect(accuracy).to_have_text(f"{round(100 * (later.left == said).mean(), 1):g}%")
     expect(page.get_by_label("Drift").locator("li").first).to_contain_text("callsa large shift")
+    expect(page.get_by_label("Drift")).to_contain_text("This counts 12 rows with no “left”")
+
+    visit(page, api, f"models/{trained[0]}/evaluate")
+    known = later.assign(calls=[-200, *later.calls[1:]], unread=[-999, *range(199)])
+    with page.expect_response(re.compile("/v1/datasets")) as uploaded:
+        drop(page, "known.csv", known.to_csv(index=False))
+    assert [one["column"] for one in uploaded.value.json()["warnings"]] == ["calls", "unread"]
+    expect(page.get_by_text("Measured on 200 rows.")).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text("kept as a number")
     assert_clean(page, api)
 
 

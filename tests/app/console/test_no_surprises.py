@@ -71,10 +71,25 @@ def test_a_worse_version_does_not_replace_the_live_one_and_choices_are_kept(page
     press(page, "Train")
     expect(page.get_by_text("Version 2 is not deployed.")).to_be_visible()
     assert api.get(f"/v1/models/{name}")["version"] == 1
+    expect(page.locator("main")).to_contain_text(
+        "worse than version 1. Log loss, where lower is better, is 0."
+    )
+    expect(page.locator("main")).not_to_contain_text("folds")
+
+    promote = field(page, "Make it live")
+    promote.select_option("always")
+    field(page, "Model name").fill("another")
+    field(page, "Model name").fill(name)
+    expect(promote).to_have_value("if_better")
+    promote.select_option("always")
+    field(page, "Column to predict").select_option("shop")
+    expect(card(page, "Train a model")).to_contain_text("every caller then gets shop in place of left")
+    field(page, "Column to predict").select_option("left")
 
     follow(page, "Jobs")
     expect(page.locator("h1")).to_have_text("Jobs")
     page.go_back()
+    expect(promote).to_have_value("if_better")
     page.reload()
     expect(use(page, "size")).not_to_be_checked()
     expect(page.get_by_label("Type of zip")).to_have_value("category")
@@ -149,8 +164,12 @@ def test_a_leak_is_left_out_from_the_overview(page, api):
     follow(page, "Leave out told")
     expect(use(page, "told")).not_to_be_checked()
     expect(card(page, "Train a model")).to_contain_text("a leak in told")
-    field(page, "Make it live").select_option("always")
+    field(page, "Make it live").select_option("never")
     press(page, "Train")
+    expect(page.locator(".caution")).to_contain_text("a leak in told, which this one leaves out")
+    with page.expect_request(re.compile("/aliases/live$")) as moved:
+        press(page, "Deploy anyway")
+    assert moved.value.post_data_json == {"version": 2, "if_version": 1}
     expect(page.locator(".heading")).to_contain_text("Version 2")
     assert api.get(f"/v1/models/{name}")["features"] == ["size", "luck", "zip", "shop", "visits"]
     assert_clean(page, api)
@@ -242,13 +261,16 @@ def test_deleting_and_revoking_say_what_is_at_stake(page, serve):
     working = serve()
     dataset = working.upload(SHOPS.join(pd.DataFrame({f"x{at}": ROWS % 4 for at in range(55)})))
     working.train(dataset, "left", "naive_bayes", name="done", validation="none")
+    rows = working.get(f"/v1/datasets/{dataset['id']}/rows", limit=1)["items"]
+    body_of(working.http.post("/v1/models/done/learn", json={"rows": rows}))
+    body_of(working.http.put("/v1/models/done/aliases/live", json={"version": 1}))
     working.kill()
     api = serve("--no-jobs")
     body_of(api.submit(dataset, "left", "naive_bayes", name="waiting", wait=0), 202)
     body_of(api.submit(SHOPS, "left", "naive_bayes", name="unrelated", wait=0), 202)
     visit(page, api, f"datasets/{dataset['id']}")
     asked = confirmation(page, page.get_by_role("button", name="Delete", exact=True))
-    assert "trained on it: done@1." in asked
+    assert "trained on it: done@1 (live), done@2." in asked
     assert "may fail: Training waiting." in asked
     press(page, "Show more columns")
     expect(page.locator(":focus h3")).to_have_text("x53")

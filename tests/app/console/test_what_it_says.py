@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.console.visitor import assert_clean, card, drop, field, press, visit
+from tests.app.console.visitor import assert_clean, card, drop, field, follow, press, visit
 from tests.support.processes import ROOT
 
 PENGUINS = ROOT / "examples" / "penguins.csv"
@@ -25,6 +25,7 @@ def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, fe
     card(page, "The most telling words").get_by_role("combobox").select_option("login")
     telling = card(page, "The most telling words").locator(".bars li")
     expect(telling.first).to_have_text("password9 times")
+    expect(card(page, "The most telling words")).to_contain_text("in all classes together")
 
     visit(page, api, f"models/{ref}/predict")
     expect(field(page, "note")).to_have_value("my invoice")
@@ -33,9 +34,8 @@ def test_among_three_classes_a_telling_word_counts_towards_its_own(page, api, fe
     reasons = page.locator(".bars:not(.shares) li")
     expect(reasons.locator(".label > span").first).to_have_text("“parcel”")
     # With smoothing, a word is 10 times as likely in its own class as in each of the two others.
-    expect(reasons.locator(".value")).to_have_text(
-        [f"+{2 / 3 * math.log(10):.2f}", *["0.00"] * len(features)]
-    )
+    expect(reasons.first).to_have_attribute("title", f"Adds {2 / 3 * math.log(10):.2f} to the score")
+    expect(reasons.locator(".value")).to_have_text(["forstrongest", *["no push"] * len(features)])
     assert_clean(page, api)
 
 
@@ -63,6 +63,11 @@ def test_effects_name_their_comparison_and_rare_values_wait(page, api):
     expect(effects.locator(".value")).to_contain_text(["baseline", "+20.0", "baseline", "+5.0"])
     page.get_by_text("The fitted numbers").click()
     expect(page.get_by_role("row", name="plan is trial")).to_contain_text("890basic")
+    follow(page, "Predict")
+    field(page, "member").fill("-9")
+    expect(page.locator(".answer")).to_contain_text(
+        "below anything that training saw: fee was never below 10"
+    )
 
 
 def test_ranges_and_curves_are_not_passed_off_as_steps(page, api):
@@ -81,6 +86,13 @@ def test_ranges_and_curves_are_not_passed_off_as_steps(page, api):
     )
     page.get_by_text("The fitted numbers").click()
     expect(cells).to_contain_text(["age", "−60", "one part of a curve", "age^2", "1", "one part of a curve"])
+    follow(page, "Predict")
+    field(page, "age").fill("100")
+    expect(page.locator(".answer")).to_contain_text(
+        "above anything that training saw: cost was never above 4,761"
+    )
+    field(page, "age").fill("30")
+    expect(page.locator(".answer .caution")).to_have_count(0)
 
 
 def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):
@@ -101,6 +113,13 @@ def test_the_verdict_allows_for_rare_classes_leaks_and_feedback(page, api):
 
     leaky = api.train(frame, "late", "naive_bayes")
     assert "Perhaps too good to be true." in visit(page, api, f"models/{leaky}")
+    remedy = page.get_by_role("link", name="Leave out reminded")
+    api.http.delete(f"/v1/datasets/{api.get(f'/v1/models/{leaky}')['dataset']}").raise_for_status()
+    remedy.click()
+    expect(page.locator(".heading")).to_contain_text("dataset has been deleted")
+    page.go_back()
+    expect(page.get_by_label("Warnings")).to_contain_text("dataset has been deleted")
+    expect(remedy).to_have_count(0)
 
 
 def test_a_stored_dataset_is_mended_by_its_remedy_and_continued(page, api):

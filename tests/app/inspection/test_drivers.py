@@ -40,6 +40,7 @@ def test_effects_are_what_the_predictions_do_and_overlaps_are_named(api):
     assert dearest["observed"] == approx((frame.left[frame.bill >= dearest["start"]] == "yes").mean())
     assert dearest["effect"] < 0 < dearest["observed"] - cheapest["observed"]
     assert dearest["reversed_by"] == columns["bill"]["overlaps"] == ["line"]
+    assert dearest["explained_by"] is None
 
     fibre, _, none = columns["line"]["groups"]
     assert (fibre["same_as"], none["same_as"]) == ({}, {"backup": "no line", "films": "no line"})
@@ -50,6 +51,12 @@ def test_effects_are_what_the_predictions_do_and_overlaps_are_named(api):
     assert none["effect"] == approx(lineless - chance(api, ref, with_fibre, "yes"), abs=0.01)
 
     document = api.get(f"/v1/models/{ref}/export")
+    bill = next(own for own in document["model"]["drivers"]["columns"] if own["column"] == "bill")
+    bill["contrasts"][0][-1]["margin"] = -1.01 * dearest["effect"]
+    body_of(api.http.post(f"/v1/models/{(unsure := unique_name())}/import", json=document), 201)
+    dearest = drivers_of(api, unsure)[1]["bill"]["groups"][-1]
+    assert (dearest["reversed_by"], dearest["explained_by"]) == (None, ["line"])
+
     document["model"]["drivers"]["columns"][0]["groups"].pop()
     problem_of(api.http.post(f"/v1/models/{unique_name()}/import", json=document), 422)
 

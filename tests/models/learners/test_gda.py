@@ -77,6 +77,9 @@ def test_dependent_and_constant_columns_change_nothing_and_are_named(frame, cova
     (warning,) = model.fit.warnings
     assert '"u", "kelvin", "same"' in warning.message
     assert model.fit.diagnostics == {"terms": 5, "rank": 3, "singular": True}
+    gapped = frame.assign(other=frame.u**3)
+    gapped.loc[gapped.index[::4], ["u", "other"]] = np.nan
+    assert 'the gaps in "u", "other" come together' in gda(gapped, covariance).fit.warnings[0].message
 
 
 @both_covariances

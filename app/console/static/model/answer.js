@@ -13,19 +13,36 @@ const MOST_CLASSES = 5;
 const predicted = (model, { prediction }) =>
   model.task === "regression" ? number(prediction, 4) : String(prediction);
 
+/** `least` and `most` bound the target in training, and are null where that is not known. */
+function beyond({ prediction }, { least, most }) {
+  // An exact fit may pass an end by rounding alone.
+  const passes = (excess, end) => end !== null && excess > 1e-6 * Math.max(Math.abs(end), most - least);
+  if (passes(least - prediction, least)) return { side: "below", end: least };
+  return passes(prediction - most, most) && { side: "above", end: most };
+}
+
 /** One line, which stays in view on a phone. */
-export function inShort(model, answered) {
+export function inShort(model, answered, seen) {
   const { prediction, probabilities, interval } = answered;
   const chance = probabilities && `${percent(probabilities[prediction])} chance`;
   const doubt = chance ?? interval?.map((end) => number(end, 4)).join(" to ");
-  return `Prediction: ${predicted(model, answered)}${doubt ? ` (${doubt})` : ""}`;
+  const far = beyond(answered, seen);
+  return `Prediction: ${predicted(model, answered)}${doubt ? ` (${doubt})` : ""}${far ? `, ${far.side} anything that training saw` : ""}`;
 }
 
-export function answer(model, prediction, { meaning, bars, sides }, coverage) {
+export function answer(model, prediction, { meaning, bars, sides }, coverage, seen) {
   const { interval, probabilities, points, reasons } = prediction;
+  const far = beyond(prediction, seen);
 
   return [
     h("div", {}, muted(model.target), h("p", { class: "prediction" }, breakable(predicted(model, prediction)))),
+    far &&
+      h(
+        "p",
+        { class: "caution" },
+        `This is ${far.side} anything that training saw: ${model.target} was never ${far.side} ${number(far.end, 4)}. Do not take the figure as it stands.`,
+        interval?.[0] === 0 && prediction.prediction < 0 && " The range below is that of a prediction of 0.",
+      ),
     interval &&
       h(
         "p",

@@ -52,8 +52,9 @@ export function effectSentence(driver, unit, approximate) {
 }
 
 export function reversal(driver, unit, sampled) {
-  if (!reversed(driver)) return null;
   const group = strongest(driver);
+  if (group.explained_by) return `${driver.column} has no clear effect of its own. ${doubt(driver)}`;
+  if (!reversed(driver)) return null;
   const { column, groups } = driver;
   const [from, to] = [groups[0], group].map(
     (one) => `${unit.observed(one.observed)} where it is ${condition(driver, one)}`,
@@ -68,6 +69,9 @@ export function reversal(driver, unit, sampled) {
 
 /** In short, for a picture that shows the figures. */
 export function doubt(driver) {
+  const { explained_by: credited } = strongest(driver);
+  if (credited)
+    return `The file shows a clear difference, which the model gives to ${credited.length ? listed(credited) : "other columns"}.`;
   if (!reversed(driver))
     return driver.overlaps.length > 0 && `Unreliable by itself: it overlaps with ${listed(driver.overlaps)}.`;
   const { reversed_by: others } = strongest(driver);

@@ -5,7 +5,7 @@ import { legend } from "../charts/legend.js";
 import { fill, h } from "../dom.js";
 import { field, select } from "../parts/controls.js";
 import { broadCard, muted } from "../parts/layout.js";
-import { count, percent } from "../words.js";
+import { count, percent, quoted } from "../words.js";
 
 const MOST_COLUMNS = 15;
 // A full bar stands for at least this index, so that calm columns look calm.
@@ -25,8 +25,22 @@ function indexBars(indexes, noteOf) {
   );
 }
 
+/** Drift counts every readable row, where training's shares are of the rows that it kept. */
+function leftOutInTraining({ rows, failed_rows: failed, metrics, warnings }, dropsGaps) {
+  const target = warnings.find(({ code }) => code === "missing_target")?.column;
+  const kinds = [
+    target && `${count(rows - failed - metrics.rows, "row")} with no ${quoted(target)} or no weight`,
+    dropsGaps && "any rows with an empty cell",
+  ].filter(Boolean);
+  return (
+    kinds.length > 0 &&
+    `This counts ${kinds.join(", and ")}. Training left such rows out, so they alone can show as a shift, even in the training file. Evaluate without them to tell.`
+  );
+}
+
 /** Of an evaluation, which has the indexes alone. */
-export function driftOfFile({ drift, prediction_drift: ofPredictions }) {
+export function driftOfFile(result, dropsGaps) {
+  const { drift, prediction_drift: ofPredictions } = result;
   const columns = Object.entries(drift)
     .map(([name, index]) => ({ name, index }))
     .sort((a, b) => b.index - a.index);
@@ -36,6 +50,7 @@ export function driftOfFile({ drift, prediction_drift: ofPredictions }) {
   const calm = predictions.index >= SOME_SHIFT ? "only its predictions shifted" : "no column shifted";
   const finding = shifted ? `${shifted} of ${count(columns.length, "column")} shifted` : calm;
   const shift = ({ index }) => index >= SOME_SHIFT && (index > LARGE_SHIFT ? "a large shift" : "some shift");
+  const caution = shown.some(shift) && leftOutInTraining(result, dropsGaps);
   return (
     shown.length > 0 &&
     h(
@@ -49,6 +64,7 @@ export function driftOfFile({ drift, prediction_drift: ofPredictions }) {
           `Each bar is the population stability index against training. Under ${SOME_SHIFT} is calm, and a few hundred rows or fewer can pass that by chance.`,
         ),
       ),
+      caution && h("p", { class: "caution" }, caution),
       indexBars(shown, shift),
     )
   );

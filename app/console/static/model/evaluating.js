@@ -40,7 +40,7 @@ function evaluating(model, can) {
     invitation: "Drop a file to evaluate on",
     again: "Evaluate it again",
     request: () => ({ by: by.value || undefined }),
-    outcome: (result) => evaluation(result, !model.metrics_from && model.metrics),
+    outcome: (result) => evaluation(result, model),
     onRead: offerGroups,
   });
   return card(
@@ -52,8 +52,9 @@ function evaluating(model, can) {
   );
 }
 
-/** `validated` are the version's own metrics, where they are at hand. */
-export function evaluation(result, validated) {
+/** `model` is the version, unless it has been deleted. */
+export function evaluation(result, model) {
+  const validated = model && !model.metrics_from && model.metrics;
   const { rows, failed_rows: failed, errors, metrics, by, groups, warnings: notices } = result;
   const main = metrics ? mainMetrics("rmse" in metrics ? "regression" : "classification", metrics) : [];
   const sources = [
@@ -73,7 +74,7 @@ export function evaluation(result, validated) {
     warnings([...errors, ...notices]),
     metrics && table("Metrics", ["Metric", ...sources.map(([title]) => title)], figures),
     groups && groupTable(by, groups, main),
-    failed < rows && driftOfFile(result),
+    failed < rows && driftOfFile(result, model?.request?.missing === "drop"),
   ];
 }
 

@@ -6,9 +6,11 @@ import { readingFields } from "../pages/reading-options.js";
 import { button } from "../parts/controls.js";
 import { details, muted } from "../parts/layout.js";
 import { failure, warnings } from "../parts/states.js";
-import { remedyInWords } from "../remedies.js";
+import { markersIn, remedyInWords } from "../remedies.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { watch } from "../watching.js";
+import { quoted } from "../words.js";
+import { abilitiesOf } from "./abilities.js";
 
 /** A name means its newest upload, so the file's own could pass for the training dataset. */
 function nameFor(file, model) {
@@ -16,8 +18,23 @@ function nameFor(file, model) {
   return `${[...stem].slice(0, 100).join("")}-for-${model.name}`;
 }
 
-// The model's own rules read the cells, so the upload's guesses about a column's type play no part.
-const bearsOnTheJob = ({ column, remedy }) => !column || remedy?.set.missing;
+const loosely = (name) => name.normalize("NFKC").toLowerCase().replace(/\s/g, "");
+
+/** The model's own rules read the cells, so the upload's guesses about a column play no part. Only a likely
+ * marker of an empty cell does, in a column that the job reads, if neither the model nor the visitor named it. */
+function bearsOnTheJob({ column, remedy }, markers, told) {
+  if (!column) return true;
+  const [, own] = markers.find(([name]) => loosely(name) === loosely(column)) ?? [];
+  if (!own) return false;
+  const known = [...own, ...markersIn(told)].map((marker) => marker.toLowerCase());
+  return markersIn(remedy?.set.missing).some((marker) => !known.includes(marker.toLowerCase()));
+}
+
+// The upload read such cells as missing, but the job refuses their rows.
+const asTheJobReads = (notice) =>
+  notice.code === "unreadable_cells"
+    ? { ...notice, message: `Column ${quoted(notice.column)} has cells that the model cannot read. They may stand for empty ones.` }
+    : notice;
 
 /** `request` gives the job's options for a dataset, and `outcome` draws its result. `onRead` is told of
  * each dataset, and given null once that is outdated. The work goes on when the visitor leaves the tab. */
@@ -53,9 +70,14 @@ export function fileJob(model, { verb, invitation, again, request, outcome, onRe
       if (!sent || signal.aborted) return;
       hold(sent);
     }
-    const doubts = warnings(dataset.warnings.filter(bearsOnTheJob), mending);
+    const [{ warnings: guesses }, told] = [dataset, reading.values().missing];
+    let doubts;
     try {
       const body = { dataset: dataset.id, ...request(dataset) };
+      const markers = Object.entries((await abilitiesOf(model.ref)).markers).filter(
+        ([name]) => verb === "evaluate" || name === model.exposure || model.features.includes(name),
+      );
+      doubts = warnings(guesses.filter((one) => bearsOnTheJob(one, markers, told)).map(asTheJobReads), mending);
       const job = await call("POST", v1`models/${model.ref}/${verb}`, body, signal);
       fill(own, doubts, watch(job, signal, finished));
     } catch (error) {

@@ -24,23 +24,25 @@ const MOST_TERMS = 400;
 
 const grid = (...cards) => h("div", { class: "cards" }, cards);
 
-export const overviewTab = (model, signal) => [
-  verdict(model),
-  warnings(model.warnings, versionRemedy(model, signal)),
-  eventually(() => workings(model)),
-];
+export async function overviewTab(model, signal) {
+  const dataset = await trainingData(model);
+  return [
+    verdict(model),
+    warnings(model.warnings, versionRemedy(model, dataset, signal)),
+    eventually(() => workings(model, dataset)),
+  ];
+}
 
-async function workings(model) {
+async function workings(model, dataset) {
   const types = model.features.map((column) => model.types[column]);
   const path = v1`models/${model.ref}/parameters` + (types.includes("text") ? `?top=${MOST_TERMS}` : "");
   const hasTable = types.some((type) => type !== "text");
   // Others' parameters make no picture, and may be large.
   const isDrawn = model.algorithm === "rate" || (model.algorithm === "additive" && hasTable);
   const lacksKernel = (model.params.kernel ?? "linear") === "linear";
-  const [drivers, parameters, dataset] = await Promise.all([
+  const [drivers, parameters] = await Promise.all([
     get(v1`models/${model.ref}/drivers`),
     isDrawn ? get(path) : {},
-    trainingData(model),
   ]);
   return [
     importanceCard(model, drivers),

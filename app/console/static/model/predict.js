@@ -9,6 +9,7 @@ import { failure, loading } from "../parts/states.js";
 import { abilitiesOf, COVERAGE } from "./abilities.js";
 import { answer, inShort } from "./answer.js";
 import { kept } from "./kept.js";
+import { trainingData } from "./origin.js";
 import { reasonsFor } from "./reasons.js";
 import { snippets } from "./snippets.js";
 
@@ -21,10 +22,12 @@ const LONGEST_MENU = 19;
 const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?$/i;
 
 export async function predictTab(model, signal) {
-  const [schema, texts, can] = await Promise.all([
+  const [schema, texts, can, dataset] = await Promise.all([
     get(v1`models/${model.ref}/openapi.json`),
     realTexts(model),
     model.task === "regression" && abilitiesOf(model.ref),
+    // Feedback and records bring targets that the dataset does not hold.
+    model.task === "regression" && model.origin === "train" && !model.records && trainingData(model),
   ]);
   const [example] = Object.values(schema.paths)[0].post.requestBody.content["application/json"].example.rows;
   const { properties } = schema.components.schemas.Row;
@@ -43,6 +46,8 @@ export async function predictTab(model, signal) {
   const announcement = h("p", { class: "echo", role: "status" }, "Predicting…");
   const code = snippets(model, signal);
   const coverage = can.coverage ? COVERAGE : undefined;
+  const profile = dataset ? dataset.columns.find(({ name }) => name === model.target)?.profile : null;
+  const seen = { least: profile?.minimum ?? (can.never_negative ? 0 : null), most: profile?.maximum ?? null };
   let pending, pause, dimming;
 
   function show(content, summary) {
@@ -57,7 +62,7 @@ export async function predictTab(model, signal) {
     try {
       const [prediction] = (await call("POST", v1`models/${model.ref}/predict`, body, ownSignal)).predictions;
       const reasons = reasonsFor(model, prediction, body.rows[0]);
-      show(answer(model, prediction, reasons, coverage), inShort(model, prediction));
+      show(answer(model, prediction, reasons, coverage, seen), inShort(model, prediction, seen));
     } catch (error) {
       if (ownSignal.aborted) return;
       faulty = error.column;

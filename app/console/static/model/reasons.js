@@ -18,13 +18,29 @@ export function reasonsFor(model, { prediction, explanation }, row) {
       sides: ["Less likely", "More likely"],
     };
   }
-  const total = model.task === "regression" ? "it" : "its score";
-  const sum = `Together they take ${total} from ${number(explanation.base)} to ${number(explanation.score)}.`;
+  if (model.task === "regression") {
+    const sum = `Together they take it from ${number(explanation.base)} to ${number(explanation.score)}.`;
+    return { meaning: `Each bar is how far that value pushes the prediction. ${sum}`, bars: shortened(parts), sides };
+  }
   return {
-    meaning: `Each bar is how far that value pushes the prediction. ${sum}`,
-    bars: shortened(parts),
+    meaning:
+      `Each bar is how hard that value pushes for or against ${quoted(model.positive ?? prediction)}. ` +
+      "The bars compare with each other, and are not points of chance.",
+    bars: asPushes(shortened(parts)),
     sides,
   };
+}
+
+/** A class's score has no unit that a reader knows, so each part is told against the strongest. */
+function asPushes(parts) {
+  const strongest = Math.max(...parts.map(({ value }) => Math.abs(value)));
+  return parts.map((part) => {
+    const share = Math.round((100 * Math.abs(part.value)) / strongest) / 100;
+    const title = `Adds ${number(part.value)} to the score`;
+    if (!share) return { ...part, title, text: Math.abs(part.value) > 1e-9 ? "hardly any" : "no push" };
+    const remark = share === 1 ? "strongest" : `${share}× as strong`;
+    return { ...part, title, text: part.value > 0 ? "for" : "against", remark };
+  });
 }
 
 /** A bar for each column, or for each word of a text. */

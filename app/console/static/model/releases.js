@@ -1,18 +1,19 @@
 // Replacing the live version: retraining, the canary, and who did what.
 
 import { address, refresh } from "../addresses.js";
-import { call, v1 } from "../api.js";
+import { call, get, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { button, check, checkbox, field, form, submit } from "../parts/controls.js";
 import { badge, card, link, muted } from "../parts/layout.js";
 import { eventually } from "../parts/states.js";
 import { listing, table } from "../parts/tables.js";
 import { plain } from "../plain.js";
-import { count, metricName, metricValue, moment, NONE, number, percent } from "../words.js";
+import { count, higherIsBetter, metricName, metricValue, moment, NONE, number, percent } from "../words.js";
 import { abilitiesOf } from "./abilities.js";
 import { aliasesOf, moveAlias } from "./aliases.js";
 
 const FIRST_SHARE = 0.1;
+const NEARLY_NONE = 1e-4;
 const MAKERS = {
   train: "trained",
   import: "imported",
@@ -28,12 +29,12 @@ const NO_RETRAIN = {
   dataset_of_records: "The live version was trained on its own predictions' outcomes, which would count twice.",
 };
 
-/** Goes on to the monitor, unless the visitor has gone elsewhere meanwhile. */
-async function setLive(name, move) {
+/** Goes on to the model's `tab`, unless the visitor has gone elsewhere meanwhile. */
+async function setLive(name, move, tab = "monitor") {
   const from = location.hash;
   await moveAlias(name, "live", move);
   if (location.hash !== from) return;
-  history.replaceState(null, "", address("models", name, "monitor"));
+  history.replaceState(null, "", address("models", name, tab));
   refresh();
 }
 
@@ -66,10 +67,34 @@ function retrainForm({ name }, canCompare, signal) {
   );
 }
 
+/** The service's reason, with its figures as the console writes them. */
+function comparison({ reason, metric, scores }) {
+  if (!metric) return plain(reason);
+  const figure = (value) => (value > 0 && value < NEARLY_NONE ? "nearly 0" : metricValue(metric, value));
+  const figures = /: its \S+ is \S+ against \S+,/;
+  if (!figures.test(reason)) return plain(reason.replace(` ${metric} `, ` ${metricName(metric)} `));
+  // Rounding must not make a difference look like none.
+  const isAlike = figure(scores.new) === figure(scores.live);
+  const [own, other] = [scores.new, scores.live].map((value) => (isAlike ? number(value, 6) : figure(value)));
+  const way = higherIsBetter(metric) ? "higher" : "lower";
+  return plain(reason.replace(figures, `. ${metricName(metric)}, where ${way} is better, is ${own} against ${other},`));
+}
+
+/** What the comparison cannot know of the live version, `rival`. */
+function cautionAbout(rival, own) {
+  if (rival.target !== own.target)
+    return `Deploying it gives every caller ${own.target} in place of ${rival.target}, which version ${rival.version} predicts.`;
+  const leak = rival.warnings.find(({ code, column }) => code === "leakage" && column && !own.features.includes(column));
+  return (
+    leak &&
+    `Version ${rival.version} is still live, and its score may come of a leak in ${leak.column}, which this one leaves out. If so, no honest version will beat it: deploy this one anyway.`
+  );
+}
+
 /** The end of a training job that decided whether to deploy. */
 export function released({ model, result }) {
   const [name, version] = model.split("@");
-  const { promoted, reason, records, metric } = result;
+  const { promoted, records } = result;
   // The job may be old, so what is live and what can be tried are asked anew.
   async function standing() {
     const [aliases, can] = await Promise.all([aliasesOf(name), abilitiesOf(model)]);
@@ -77,19 +102,26 @@ export function released({ model, result }) {
     const canary = { version: Number(version), share: FIRST_SHARE };
     const isLive = live === canary.version;
     const tryOut = () => setLive(name, { version: live, if_version: live, canary });
+    const deploy = () => setLive(name, { version: canary.version, if_version: live }, "overview");
+    const waits = !promoted && !isLive;
+    const pair = waits && live && (await Promise.all([live, version].map((one) => get(v1`models/${`${name}@${one}`}`))));
+    const caution = pair && cautionAbout(...pair);
     return [
       h(
         "p",
         { role: "status" },
         h("strong", {}, `Version ${version} is ${isLive ? "live" : "not deployed"}. `),
         promoted !== isLive && `It was ${promoted ? "" : "not "}deployed when it was trained. `,
-        plain(metric ? reason.replace(` ${metric} `, ` ${metricName(metric)} `) : reason),
+        comparison(result),
+        waits && live && result.live_version && live !== result.live_version && ` Version ${live} is live now.`,
       ),
+      caution && h("p", { class: "caution" }, caution),
       records > 0 && muted(`It was trained with ${count(records, "record")}.`),
       h(
         "div",
         { class: "actions" },
         h("a", { class: "button", href: address("models", model) }, `Open version ${version}`),
+        waits && button(live ? "Deploy anyway" : "Deploy", deploy),
         !promoted && can.canary && button(`Try it on ${percent(FIRST_SHARE)} of the requests`, tryOut),
       ),
     ];

@@ -10,8 +10,8 @@ const MOST_WORDS = 15;
 
 export function wordsCard(model, { words }) {
   if (!words.length) return null;
-  const explanation =
-    "A bar is longer the harder a word pushes and the more often training saw it, which the figure says. A word seen once is left out.";
+  const counted = model.classes ? "in all classes together, not in this one alone" : "in all the rows";
+  const explanation = `A bar is longer the harder a word pushes and the more often training saw it. The figure counts it ${counted}. A word seen once is left out.`;
   const content =
     model.classes?.length > 2
       ? byClass(model, words, (own) => wordBars(model, own, own, "c0"))

@@ -3,13 +3,14 @@
 import { address } from "../addresses.js";
 import { call, get, v1 } from "../api.js";
 import { h } from "../dom.js";
+import { trainingData } from "../model/origin.js";
 import { button, downloadLink } from "../parts/controls.js";
-import { card, details, heading, muted } from "../parts/layout.js";
+import { card, details, heading, link, muted } from "../parts/layout.js";
 import { failure, warnings } from "../parts/states.js";
 import { firstRows } from "../parts/tables.js";
 import { dropZone, sendFile } from "../uploading.js";
 import { count, moment } from "../words.js";
-import { startingPoint } from "./drafts.js";
+import { DATASET_GONE, startingPoint } from "./drafts.js";
 import { jobTitle } from "./jobs.js";
 import { namesakes, provenance, shortId } from "./namesakes.js";
 import { rereadButton, rereadForm } from "./reading-options.js";
@@ -17,11 +18,11 @@ import { trainingSection } from "./training.js";
 
 /** With `ref`, the form is filled from that version, and then from the fields that `changes` holds as JSON. */
 export async function datasetPage(id, signal, ref, changes) {
-  const [dataset, uses, version] = await Promise.all([
-    get(v1`datasets/${id}`),
-    get(v1`datasets/${id}/uses`),
-    ref && get(v1`models/${ref}`),
-  ]);
+  const version = ref && (await get(v1`models/${ref}`));
+  // A link to train again can outlive the dataset, in the history or on a page left open.
+  const dataset = await (version ? trainingData({ dataset: id }) : get(v1`datasets/${id}`));
+  if (!dataset) return [heading(ref, DATASET_GONE), h("p", {}, link(address(), "Upload a file"))];
+  const uses = await get(v1`datasets/${id}/uses`);
   const others = await namesakes(dataset, () => remove(dataset));
   document.title = `${dataset.name} · Plainfit`;
   const size = `${count(dataset.rows, "row")} and ${count(dataset.columns.length, "column")}`;
@@ -74,11 +75,14 @@ function appending(dataset, signal) {
 }
 
 async function remove(dataset) {
-  const { models, jobs } = await get(v1`datasets/${dataset.id}/uses`);
+  const { models, aliases = {}, jobs } = await get(v1`datasets/${dataset.id}/uses`);
+  const versions = [...new Set([...Object.keys(aliases), ...models])].map((ref) =>
+    aliases[ref] ? `${ref} (${aliases[ref].join(", ")})` : ref,
+  );
   const question = [
     `Delete the dataset ${dataset.name}, added ${moment(dataset.created_at)}?`,
     models.length
-      ? `These models were trained on it: ${models.join(", ")}. They keep predicting, but cannot be trained on it again.`
+      ? `These models were trained on it: ${versions.join(", ")}. They keep predicting, but cannot be trained on it again.`
       : "No model was trained on it.",
     jobs.length > 0 && `These jobs still need it, and may fail: ${jobs.map(jobTitle).join(", ")}.`,
   ];

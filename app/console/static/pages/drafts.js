@@ -3,8 +3,11 @@
 import { address } from "../addresses.js";
 import { h } from "../dom.js";
 import { button } from "../parts/controls.js";
+import { muted } from "../parts/layout.js";
 import { remedyInWords } from "../remedies.js";
 import { reread } from "./reading-options.js";
+
+export const DATASET_GONE = "This version's dataset has been deleted. To train it again, upload the file again.";
 
 const byDataset = new Map();
 
@@ -14,7 +17,13 @@ export function keepDraft(dataset, draft) {
   history.replaceState({ draft }, "");
 }
 
+/** Making a version live in any case is chosen anew on each visit. */
 export function startingPoint(dataset, version, changes) {
+  const { name, request } = lastDraft(dataset, version, changes);
+  return { name, request: { ...request, promote: request.promote === false ? false : undefined } };
+}
+
+function lastDraft(dataset, version, changes) {
   if (history.state?.draft) return history.state.draft;
   if (version)
     return {
@@ -22,7 +31,6 @@ export function startingPoint(dataset, version, changes) {
       request: { ...requestOf(version, dataset), ...JSON.parse(changes ?? "{}") },
     };
   const earlier = byDataset.get(dataset.id) ?? byDataset.get(dataset.parent);
-  // Making a version live in any case is chosen anew each time.
   return earlier ? { ...earlier, request: { ...earlier.request, promote: undefined } } : { request: {} };
 }
 
@@ -41,9 +49,11 @@ function requestOf({ request, target, algorithm, features, types }, { columns })
   };
 }
 
-/** For the `warnings` of a version: the way to its training form with the remedy applied, or to its dataset read again. */
-export const versionRemedy = (model, signal) => (notice) => {
+/** For the `warnings` of a version: the way to its training form with the remedy applied, or to its dataset read again.
+ * `dataset` is null once it is deleted. */
+export const versionRemedy = (model, dataset, signal) => (notice) => {
   if (!notice.remedy || !model.dataset) return null;
+  if (!dataset) return muted(DATASET_GONE);
   const { step, set } = notice.remedy;
   if (step === "reread")
     return button(remedyInWords(notice), () => reread({ id: model.dataset }, set, signal));

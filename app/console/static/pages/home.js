@@ -1,5 +1,6 @@
 import { address } from "../addresses.js";
 import { ROOT, send, v1 } from "../api.js";
+import { breakable } from "../charts/names.js";
 import { h } from "../dom.js";
 import { button } from "../parts/controls.js";
 import { card, heading, link } from "../parts/layout.js";
@@ -54,9 +55,9 @@ const models = () =>
     cells: (model) => [
       link(
         address("models", model.aliases.includes("live") ? model.name : `${model.name}@${model.version}`),
-        model.name,
+        breakable(model.name),
       ),
-      model.target,
+      breakable(model.target),
       headline(model),
       method(model.algorithm),
       model.version,
@@ -70,7 +71,7 @@ const datasets = () =>
     label: "Datasets",
     titles: ["Name", "Size", "Added", "How"],
     cells: (dataset) => [
-      [link(address("datasets", dataset.id), dataset.name), " ", shortId(dataset)],
+      [link(address("datasets", dataset.id), breakable(dataset.name)), " ", shortId(dataset)],
       `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`,
       moment(dataset.created_at),
       h("span", { class: "wrapped" }, provenance(dataset)),

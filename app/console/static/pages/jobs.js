@@ -6,6 +6,7 @@ import { released } from "../model/releases.js";
 import { scoredFile } from "../model/scoring.js";
 import { button } from "../parts/controls.js";
 import { badge, heading, link } from "../parts/layout.js";
+import { eventually } from "../parts/states.js";
 import { listing } from "../parts/tables.js";
 import { watch } from "../watching.js";
 import { moment, NONE, number } from "../words.js";
@@ -51,7 +52,8 @@ export async function jobPage(id, signal) {
 
 function outcome(job) {
   if (job.kind === "score") return scoredFile(job.result);
-  if (job.kind === "evaluate") return evaluation(job.result);
+  if (job.kind === "evaluate")
+    return eventually(async () => evaluation(job.result, await get(v1`models/${job.model}`).catch(() => null)));
   if (job.result?.promoted !== undefined) return released(job);
   return h("p", {}, "The model is trained. ", link(address("models", job.model), `Open ${job.model}`));
 }

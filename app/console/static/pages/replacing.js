@@ -28,14 +28,23 @@ function suggestedName(...parts) {
 }
 
 function consequence(live, promote, target) {
+  if (target && live.target !== target) {
+    const outcome = promote === true ? "It replaces the live one all the same" : "It waits until you deploy it";
+    return `The new version predicts another column, ${target}. ${outcome}, and every caller then gets ${target} in place of ${live.target}.`;
+  }
   if (promote === false) return "The new version waits beside it until you deploy it.";
   if (promote === true) return "The new version replaces it, even if it does worse.";
-  if (live.target !== target) return "A version that predicts another column will not replace it.";
   const leak = live.warnings.find(({ code }) => code === "leakage");
   const doubt = leak
     ? ` If its score comes of a leak in ${leak.column}, no honest version will: make this one live in any case.`
     : "";
   return `The new version replaces it only if it does better.${doubt}`;
+}
+
+function inShort(live, promote, target) {
+  const isOther = target && live.target !== target;
+  if (promote === true) return `Replaces version ${live.version}${isOther ? `, which predicts ${live.target}` : ""}`;
+  return promote && !isOther && `Replaces version ${live.version} if better`;
 }
 
 function describe(live) {
@@ -67,6 +76,8 @@ export function naming(dataset, target, draft) {
     if (!isTyped && target.value && document.activeElement !== name)
       name.value = suggestedName(dataset.name, target.value);
     if (anew || asked !== name.value) {
+      // "In any case" was said of one model's live version.
+      if (asked !== null && promote.value === "always") promote.value = "if_better";
       asked = name.value;
       found = name.validity.valid ? liveVersion(asked).catch(() => null) : null;
     }
@@ -74,8 +85,7 @@ export function naming(dataset, target, draft) {
     if (waited !== found) return;
     promote.options[0].text = live ? CHOICES[0][1] : "At once";
     promote.options[1].hidden = !live;
-    const replaces = live && PROMOTIONS[promote.value];
-    fill(inBrief, replaces && `Replaces version ${live.version}${replaces === true ? "" : " if better"}`);
+    fill(inBrief, live && inShort(live, PROMOTIONS[promote.value], target.value));
     const what = live && consequence(live, PROMOTIONS[promote.value], target.value);
     fill(notice, live && h("div", { class: "warnings" }, h("p", {}, describe(live), what)));
   }
