@@ -19,6 +19,9 @@ from models.model import Model
 
 router = APIRouter(prefix="/v1/models", tags=["Models"], dependencies=[CAN_TRAIN])
 
+# Of the rows' own difference. A larger effect against it steers the predictions, however unsure it is.
+_FAINT = 0.5
+
 
 class GroupOut(BaseModel):
     """The rows with a `level`, with a number or date from `start` to `stop` inclusive, or else with a gap."""
@@ -37,7 +40,7 @@ class GroupOut(BaseModel):
         description="Where `observed` goes against `effect`: the columns that get the difference instead."
     )
     explained_by: list[str] | None = Field(
-        description="In place of `reversed_by` where `interval` holds 0, so that the effect has no direction."
+        description="In place of `reversed_by` where the effect is small and its `interval` holds 0."
     )
 
 
@@ -96,7 +99,7 @@ def _columns(model: Model[Any], drivers: Drivers) -> Iterator[DriverOut]:
     for driver in drivers.columns:
         for label, mean, contrasts in zip(labels or [None], drivers.means, driver.contrasts, strict=True):
             groups = [
-                _group(features, driver.column, most, *pair)
+                _group(features, driver.column, most, contrasts[0], *pair)
                 for pair in zip(driver.groups, contrasts, strict=True)
             ]
             yield DriverOut(
@@ -104,11 +107,14 @@ def _columns(model: Model[Any], drivers: Drivers) -> Iterator[DriverOut]:
             )
 
 
-def _group(features: dict[str, Column], name: str, most: float, group: Group, contrast: Contrast) -> GroupOut:
+def _group(
+    features: dict[str, Column], name: str, most: float, first: Contrast, group: Group, contrast: Contrast
+) -> GroupOut:
     effect, margin = contrast.effect, contrast.margin
     credited = None if contrast.reversed_by is None else list(contrast.reversed_by)
     # Told apart here and not in training, so that it holds for stored versions too.
-    may_be_luck = margin is not None and abs(effect) <= margin
+    rise = abs(contrast.observed - first.observed)
+    is_faint = margin is not None and abs(effect) <= min(margin, _FAINT * rise)
     return GroupOut(
         level=json_value(features[name], group.level),
         start=json_value(features[name], group.start),
@@ -118,6 +124,6 @@ def _group(features: dict[str, Column], name: str, most: float, group: Group, co
         effect=effect,
         interval=None if margin is None else (max(effect - margin, -most), min(effect + margin, most)),
         observed=contrast.observed,
-        reversed_by=None if may_be_luck else credited,
-        explained_by=credited if may_be_luck else None,
+        reversed_by=None if is_faint else credited,
+        explained_by=credited if is_faint else None,
     )

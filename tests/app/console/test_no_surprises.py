@@ -71,10 +71,6 @@ def test_a_worse_version_does_not_replace_the_live_one_and_choices_are_kept(page
     press(page, "Train")
     expect(page.get_by_text("Version 2 is not deployed.")).to_be_visible()
     assert api.get(f"/v1/models/{name}")["version"] == 1
-    expect(page.locator("main")).to_contain_text(
-        "worse than version 1. Log loss, where lower is better, is 0."
-    )
-    expect(page.locator("main")).not_to_contain_text("folds")
 
     promote = field(page, "Make it live")
     promote.select_option("always")
@@ -164,8 +160,12 @@ def test_a_leak_is_left_out_from_the_overview(page, api):
     follow(page, "Leave out told")
     expect(use(page, "told")).not_to_be_checked()
     expect(card(page, "Train a model")).to_contain_text("a leak in told")
-    field(page, "Make it live").select_option("never")
+    page.locator("details", has_text="More options").evaluate("(one) => (one.open = true)")
+    field(page, "To test it, hold out").select_option(index=0)
     press(page, "Train")
+    expect(page.get_by_role("status").filter(has_text="not deployed")).to_contain_text(
+        re.compile(r"worse than version 1\. Log loss, where lower is better, is 0\.\d+ against .* kept back")
+    )
     expect(page.locator(".caution")).to_contain_text("a leak in told, which this one leaves out")
     with page.expect_request(re.compile("/aliases/live$")) as moved:
         press(page, "Deploy anyway")

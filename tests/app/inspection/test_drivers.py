@@ -52,10 +52,14 @@ def test_effects_are_what_the_predictions_do_and_overlaps_are_named(api):
 
     document = api.get(f"/v1/models/{ref}/export")
     bill = next(own for own in document["model"]["drivers"]["columns"] if own["column"] == "bill")
-    bill["contrasts"][0][-1]["margin"] = -1.01 * dearest["effect"]
-    body_of(api.http.post(f"/v1/models/{(unsure := unique_name())}/import", json=document), 201)
-    dearest = drivers_of(api, unsure)[1]["bill"]["groups"][-1]
-    assert (dearest["reversed_by"], dearest["explained_by"]) == (None, ["line"])
+    rise = dearest["observed"] - cheapest["observed"]
+    for share, margin, is_reversed in ((0.1, 1, False), (0.1, 0.001, True), (0.9, 1, True)):
+        bill["contrasts"][0][-1] |= {"effect": -share * rise, "margin": margin}
+        body_of(api.http.post(f"/v1/models/{(edited := unique_name())}/import", json=document), 201)
+        said = drivers_of(api, edited)[1]["bill"]["groups"][-1]
+        assert (said["reversed_by"], said["explained_by"]) == (
+            (["line"], None) if is_reversed else (None, ["line"])
+        )
 
     document["model"]["drivers"]["columns"][0]["groups"].pop()
     problem_of(api.http.post(f"/v1/models/{unique_name()}/import", json=document), 422)

@@ -64,7 +64,7 @@ export function reversal(driver, unit, sampled) {
   const cause = group.reversed_by.length
     ? `It puts the difference down to ${listed(group.reversed_by)}, which ${group.reversed_by.length > 1 ? "go" : "goes"} with ${column}, so do not read this effect by itself.`
     : "Do not rely on this effect.";
-  return `${column} points the other way in ${sampled ? "a sample of " : ""}the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}. ${cause}`;
+  return `${column} points the other way in ${sampled ? "a sample of " : ""}the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}${mayBeLuck(group) ? ", which may be luck" : ""}. ${cause}`;
 }
 
 /** In short, for a picture that shows the figures. */

@@ -49,7 +49,7 @@ export function importanceCard(model, drivers) {
     named.every((one) => told.some((own) => own.column === one && doubt(own)));
   const sentences = [
     ranking(model, named, drivers),
-    isOutranked && `${named.length > 1 ? "Their effects are" : "Its effect is"} mixed up with other columns'. The strongest column with an effect of its own is ${example.column}.`,
+    isOutranked && `${named.length > 1 ? "Their effects are" : "Its effect is"} mixed up with other columns'. The strongest column whose effect stands alone is ${example.column}.`,
     example && effectSentence(example, unit(example), drivers.approximate),
     named.some((column) => model.types[column] === "text") && wordsSentence(model, drivers.words),
   ];
