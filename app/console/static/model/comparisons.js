@@ -52,8 +52,9 @@ export function effectSentence(driver, unit, approximate) {
 }
 
 export function reversal(driver, unit, sampled) {
-  if (!reversed(driver)) return null;
   const group = strongest(driver);
+  if (group.explained_by) return `${driver.column} has no clear effect of its own. ${doubt(driver)}`;
+  if (!reversed(driver)) return null;
   const { column, groups } = driver;
   const [from, to] = [groups[0], group].map(
     (one) => `${unit.observed(one.observed)} where it is ${condition(driver, one)}`,
@@ -63,11 +64,14 @@ export function reversal(driver, unit, sampled) {
   const cause = group.reversed_by.length
     ? `It puts the difference down to ${listed(group.reversed_by)}, which ${group.reversed_by.length > 1 ? "go" : "goes"} with ${column}, so do not read this effect by itself.`
     : "Do not rely on this effect.";
-  return `${column} points the other way in ${sampled ? "a sample of " : ""}the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}. ${cause}`;
+  return `${column} points the other way in ${sampled ? "a sample of " : ""}the file: ${what} ${seen} from ${from} to ${to}, while the model shows a ${said}${mayBeLuck(group) ? ", which may be luck" : ""}. ${cause}`;
 }
 
 /** In short, for a picture that shows the figures. */
 export function doubt(driver) {
+  const { explained_by: credited } = strongest(driver);
+  if (credited)
+    return `The file shows a clear difference, which the model gives to ${credited.length ? listed(credited) : "other columns"}.`;
   if (!reversed(driver))
     return driver.overlaps.length > 0 && `Unreliable by itself: it overlaps with ${listed(driver.overlaps)}.`;
   const { reversed_by: others } = strongest(driver);
