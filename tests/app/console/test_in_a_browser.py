@@ -39,6 +39,7 @@ def test_from_a_dropped_file_to_a_prediction_and_a_rollback(page, api):
     assert {"Methods that were tried", "Would more rows help?", "Where it draws the line"} <= titles(page)
 
     follow(page, "Predict")
+    expect(page.locator(".verdict")).to_have_count(0)
     gentoo = {"bill_length_mm": 48, "bill_depth_mm": 14, "flipper_length_mm": 222, "body_mass_g": 5500}
     for column, value in gentoo.items():
         field(page, column).fill(str(value))
