@@ -132,6 +132,9 @@ class Whitening:
         involved = ((self.flat**2).sum(axis=1) > _INVOLVED).tolist()
         return [term for term, flat in zip(encoder.terms(), involved, strict=True) if flat]
 
+    def flat_columns(self, encoder: Encoder) -> list[str]:
+        return list(dict.fromkeys(column for term in self.flat_terms(encoder) for column in term.columns))
+
 
 @dataclass(frozen=True, slots=True)
 class Discriminant:
