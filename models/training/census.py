@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.evaluation.shuffling import Keys, Reservoir, permute, scramble
 from models.evaluation.splits import Pool
-from models.features.extents import Extent, measure_extents, merge_extents
 from models.features.survey import Tally
 from models.training.plan import Layout
 from models.training.reading import Read, stable_keys
@@ -53,7 +52,6 @@ class Census:
     left_out: Counter[str]
     groups: Groups | None
     times: Reservoir | None
-    extents: dict[str, Extent] = field(default_factory=dict)
     # The target is a number, and in none of the rows below 0.
     never_negative: bool = False
 
@@ -72,7 +70,6 @@ class Census:
             read.left_out,
             groups,
             None if read.times is None else Reservoir.of(_TIMES_KEPT, read.index, read.times),
-            measure_extents(read.rows),
             read.numbers is not None and bool(read.numbers.min(initial=0) >= 0),
         )
 
@@ -84,7 +81,6 @@ class Census:
             self.left_out + other.left_out,
             self.groups and other.groups and self.groups.merge(other.groups),
             self.times and other.times and self.times.merge(other.times),
-            merge_extents(self.extents, other.extents),
             self.never_negative and other.never_negative,
         )
 

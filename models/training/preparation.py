@@ -12,7 +12,7 @@ from models.chunks import CHUNK_ROWS
 from models.evaluation.problem import LearningProblem
 from models.evaluation.samples import gather
 from models.features.examples import Examples
-from models.features.extents import Extent
+from models.features.extents import Extent, measure_extents, merge_extents
 from models.features.survey import Tally
 from models.model import Target
 from models.notices import Notice, Refusal
@@ -42,10 +42,13 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     request, layout = plan.request, plan.layout
     reads = frames.map(partial(read_frame, layout))
     size = 8 * plan.outline.rows * (len(layout.features) + 8)
-    # A larger table is read twice, which costs less than setting it aside for one more pass.
     if size <= plan.outline.memory // 5:
         reads = reads.cache()
-    census = reads.map_reduce(Census.of, Census.merge)
+        census = reads.map_reduce(Census.of, Census.merge)
+    else:
+        # A second reading costs less than setting the rows aside, and this one needs features only for gaps.
+        counted = layout if layout.drop_missing else replace(layout, features=())
+        census = frames.map(partial(read_frame, counted)).map_reduce(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
     reasons = " ".join(notice.message for notice in warnings)
     if not census.total:
@@ -61,6 +64,7 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
     rank, pool = rank_rows(census, layout, request.seed)
     examples = reads.map(partial(_ranked, target.index, rank)).cache()
     del reads  # Each chunk's room now passes to `examples` as they are made.
+    extents = examples.map_reduce(_extents, merge_extents)
     share = _sample_rows(plan, census.total) / census.total
     problem = LearningProblem(
         examples=examples,
@@ -79,11 +83,15 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
             examples, sample = examples.map(copies.rerank), copies.rerank(problem.sample)
             problem = replace(problem, examples=examples, sample=sample, pool=copies.pool)
     class_rows = _by_class(target, census.rows)
-    return Prepared(problem, class_rows, class_weights, warnings, census.extents, census.never_negative)
+    return Prepared(problem, class_rows, class_weights, warnings, extents, census.never_negative)
 
 
 def _ranked(classes: Mapping[str, int], rank: Callable[[Read], Ints], read: Read) -> Examples:
     return Examples(read.rows, read.targets(classes, rank(read)))
+
+
+def _extents(chunk: Examples) -> dict[str, Extent]:
+    return measure_extents(chunk.rows)
 
 
 def _sample_rows(plan: Plan, rows: int) -> int:

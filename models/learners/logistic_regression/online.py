@@ -26,7 +26,7 @@ from models.scores.linear import LinearScore
 from models.solvers.families import Family, Logistic, Softmax
 from models.solvers.objective import blocks_of, scores_of
 from models.solvers.quasi_newton import backtrack
-from models.summaries.products import squared, with_leading
+from models.summaries.products import squared
 
 # The least prior precision of a weight, so that one which no row has touched moves only so far.
 _LEAST_PRECISION = 1e-3
@@ -51,7 +51,9 @@ def _curvature(loss: Family, origin: Floats, theta: Floats, mean: Floats, chunk:
     total = np.zeros(theta.shape)
     for design, targets in blocks_of(chunk, loss):
         curvatures = loss.curvatures(scores_of(design, origin, theta)) * targets.weight
-        total += squared(with_leading(design, mean, 1.0)).transposed_times(curvatures.T)
+        centred = Design(design.dense - mean[: design.dense.shape[1]], design.sparse)
+        total[0] += curvatures.sum(axis=1)
+        total[1:] += squared(centred).transposed_times(curvatures.T)
     return total
 
 

@@ -23,6 +23,16 @@ def test_labels_merge_under_their_commonest_spelling_across_chunks():
     assert (model.target.classes, model.target.positive) == (("No", "Yes"), 1)
 
 
+@pytest.mark.parametrize("missing", ["fill", "drop"])
+def test_a_table_too_large_to_hold_is_read_twice_to_the_same_model(missing):
+    frame = TABLE.assign(a=TABLE.a.mask(TABLE.index % 7 == 0))
+    fields = {"algorithm": "naive_bayes", "missing": missing, "chunk_rows": 150}
+    held, read_twice = (trained(frame, "y", memory=memory, **fields) for memory in (4 << 30, 150_000))
+    assert pack(read_twice).document == pack(held).document
+    assert held.rows == (400 if missing == "fill" else frame.a.count())
+    assert held.extents["a"].trained.high == frame.a.max()
+
+
 def test_a_number_column_as_classes_sorts_by_value():
     model = trained(SEPARATED.assign(y=[9, 9, 9, 10, 10, 10]), "y", **FIXED)
     assert model.target.labels == [9, 10]
