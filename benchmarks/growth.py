@@ -56,7 +56,7 @@ def run(options: Namespace) -> None:
 
 
 def run_huge(options: Namespace) -> None:
-    """It needs about 40 GB of disk."""
+    """Allow 60 GB of disk."""
     with tempfile.TemporaryDirectory() as scratch:
         api = Service(Path(scratch), job_memory_mb=CAP_MB, max_upload_mb=16_384).start()
         try:
