@@ -24,7 +24,7 @@ SLOWEST = """
     test_contract test_scaled test_schemathesis test_in_a_browser test_confined test_soak test_docs
     test_docs_page test_worker test_limits test_large test_one_file_and_one_line test_what_it_says
     test_feedback test_sql_and_onnx test_sql_spellings test_equals_a_refit test_class_feedback
-    test_tall_tables
+    test_tall_tables test_no_surprises test_model_tabs test_analysis test_glm
 """
 
 
