@@ -72,9 +72,9 @@ class _Kept:
         self._load, self._allowance, self._overflow, self._is_kept = load, allowance, overflow, False
 
     def __call__(self) -> Any:
-        was_kept, chunk = self._is_kept, self._load()
-        if was_kept:
-            return chunk
+        if self._is_kept:
+            return self._load()
+        chunk = self._load()
         # The loader is let go, and with it any earlier cache that served only this one.
         if self._allowance.take(chunk.nbytes):
             self._load, self._is_kept = lambda: chunk, True

@@ -112,35 +112,39 @@ class FastPath:
         parts = await read_parts(receive)
         if len(parts) > 1 and sum(map(len, parts)) <= served.small_body:
             parts = [b"".join(parts)]
-        seen = await self._choose_side(scope, ref, served, parts) if ref in self._canaries else Seen(served)
+        protocol, headers = _protocol_of(scope)
+        seen = Seen(served)
+        if ref in self._canaries:
+            seen = await self._choose_side(ref, served, protocol, headers, parts)
         most_rows = min(self._max_rows, self._max_cells // (seen.served.width or 1))
         small: tuple[bytes, Headers] | None
         if (
-            _protocol_of(scope)[0] is _JSON
+            protocol is _JSON
             and len(parts) == 1
             and (reply := answer_at_once(seen.served, parts[0], most_rows, seen, self._max_bytes))
         ):
             small = reply, [JSON]
         else:
-            small = await self._if_small(seen, scope, parts)
+            small = await self._if_small(seen, protocol, headers, parts)
         if small and seen.ids is not None and not await self._watcher.record(seen):
             seen = Seen(seen.served, seen.trial, unrecorded=True)
-            small = await self._if_small(seen, scope, parts)
+            small = await self._if_small(seen, protocol, headers, parts)
         if not small:
             scope["trial"] = seen.trial
             return await self._sides.read(scope, receive, send, parts, seen.served)
         if seen.ids is None:
             self._watcher.count(seen)
-        reply, headers = small
-        headers.append((b"content-length", b"%d" % len(reply)))
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        reply, sent = small
+        sent.append((b"content-length", b"%d" % len(reply)))
+        await send({"type": "http.response.start", "status": 200, "headers": sent})
         return await send({"type": "http.response.body", "body": reply})
 
-    async def _choose_side(self, scope: Scope, ref: str, main: Served, parts: list[bytes]) -> Seen:
+    async def _choose_side(
+        self, ref: str, main: Served, protocol: _Protocol, headers: Mapping[bytes, bytes], parts: list[bytes]
+    ) -> Seen:
         """A canary that cannot be loaded leaves the request to the main version."""
         if (canary := self._canaries.get(ref)) is None:
             return Seen(main)
-        protocol, headers = _protocol_of(scope)
         has_arrow = protocol is _ARROW and is_arrow(headers.get(b"content-type"))
 
         def find_id() -> str | None:
@@ -156,8 +160,10 @@ class FastPath:
                 return Seen(await self._cache.get(f"{main.name}@{canary.version}"), canary.trial)
         return Seen(main, -canary.trial)
 
-    async def _if_small(self, seen: Seen, scope: Scope, parts: list[bytes]) -> tuple[bytes, Headers] | None:
-        served, (protocol, headers) = seen.served, _protocol_of(scope)
+    async def _if_small(
+        self, seen: Seen, protocol: _Protocol, headers: Mapping[bytes, bytes], parts: list[bytes]
+    ) -> tuple[bytes, Headers] | None:
+        served = seen.served
         if len(parts) > 1 or len(parts[0]) > served.small_body:
             return None
         tight = self._tight(served.small_body, served.small_cells)

@@ -74,13 +74,10 @@ class Seen(Struct, gc=False):
     decoded: Sequence[tuple[Any, ...]] = ()
     answers: Sequence[Answer] = ()
 
-    def add(self, start: int, reading: Reading, predictions: Predictions) -> None:
+    def add(self, start: int, reading: Reading, said: Predictions) -> None:
         """The next block, whose first row is at `start` in the request."""
-        own = predictions
-        block = Block(
-            reading.rows,
-            Predictions(own.score, own.finite, own.classes, own.probabilities, unsure=own.unsure),
-        )
+        counted = Predictions(said.score, said.finite, said.classes, said.probabilities, unsure=said.unsure)
+        block = Block(reading.rows, counted)
         if self.ids is not None:
             cells = self.served.keeper.keep(reading.rows, reading.cells)
             block = block._replace(ids=self.ids[start : start + len(cells)], cells=cells)

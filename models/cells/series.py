@@ -203,15 +203,15 @@ def _read_each(cells: pl.Series, column: Column, source: Column | None = None) -
     if cells.null_count() == len(cells):
         return Converted(cells.cast(dtype), [])
     read, distinct = cell_reader(column), cells.unique(maintain_order=True)
-    values: list[Cell] = []
+    spellings, values = distinct.to_list(), list[Cell]()
     problems: dict[int, str] = {}
-    for at, cell in enumerate(distinct.to_list()):
+    for at, cell in enumerate(spellings):
         try:
             values.append(read(json_value(source, cell) if source else cell))
         except CellError as error:
             values.append(None)
             problems[at] = str(error)
-    if cells.dtype == pl.String == dtype and values == distinct.to_list():
+    if cells.dtype == pl.String == dtype and values == spellings:
         return Converted(cells, [])
     codes = cells.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
     unread = codes.is_in(list(problems)).arg_true().to_list() if problems else []
