@@ -20,11 +20,18 @@ def press(page, name):
 
 
 def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).press("Enter")
+    """Waits for the old page to go: it outlasts its address, and would answer for the next one."""
+    link = page.get_by_role("link", name=name, exact=True)
+    leads_on = link.evaluate("(link) => link.getAttribute('href')[0] === '#' && link.hash !== location.hash")
+    shown = page.locator("main > :first-child").element_handle()
+    link.press("Enter")
+    if leads_on:
+        shown.wait_for_element_state("hidden")
 
 
 def field(page, label):
-    return page.locator(".field").filter(has=page.get_by_text(label, exact=True)).locator("> :last-child")
+    named = page.locator(":scope > :first-child").get_by_text(label, exact=True)
+    return page.locator(".field").filter(has=named).locator("> :last-child")
 
 
 def train(page, target, name, method):
