@@ -46,5 +46,7 @@ class BinnedSums:
             step = 2 * step or _FINEST_STEP
         if is_new.all():
             return cls(size, step, values, sums)
-        starts = np.flatnonzero(np.concatenate([[True], is_new]))
-        return cls(size, step, values[starts], np.add.reduceat(sums, starts, axis=1))
+        places = np.append(0, is_new.cumsum())
+        return cls(
+            size, step, values[np.append(True, is_new)], np.array([np.bincount(places, own) for own in sums])
+        )

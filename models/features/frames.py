@@ -24,7 +24,8 @@ def rows_of_frame(frame: pl.DataFrame, columns: Sequence[Column], ngrams: int) -
         [frame.get_column(name).alias(str(at)).cast(pl.Float64) for at, name in enumerate(names)]
     )
     return Rows(
-        numbers.to_numpy(order="c") if names else np.empty((frame.height, 0)),
+        # NumPy's transposing writes in order, and is the quicker for it.
+        np.ascontiguousarray(numbers.to_numpy(writable=True)) if names else np.empty((frame.height, 0)),
         names,
         {c.name: levels_of_series(frame.get_column(c.name)) for c in columns if c.type == "category"},
         {c.name: _words(frame.get_column(c.name), ngrams, c.folding) for c in columns if c.type == "text"},
@@ -39,7 +40,7 @@ def levels_of_series(series: pl.Series) -> Levels:
     # The codes that polars gives depend on its threads' timing; ours follow the order of appearance.
     recode = np.full(int(physical.max(initial=0)) + 2, -1, np.int32)
     recode[physical] = np.arange(len(physical))
-    codes = recode[coded.to_physical().fill_null(len(recode) - 1).to_numpy()]
+    codes = recode.take(coded.to_physical().fill_null(len(recode) - 1).to_numpy())
     return Levels(codes, distinct.cast(pl.String).to_list())
 
 

@@ -56,13 +56,13 @@ class Levels:
         return self.codes.nbytes + 64 * len(self.names)
 
     def take(self, positions: Ints) -> Levels:
-        return Levels(self.codes[positions], self.names)
+        return Levels(self.codes.take(positions), self.names)
 
     def positions(self, index: Mapping[str, int], *, unseen: int, missing: int) -> Ints:
         """Each row's place in `index`, which is keyed by `level_key`."""
         folding = index.folding if isinstance(index, LevelIndex) else 1
         places = (index.get(level_key(name, folding), unseen) for name in self.names)
-        return np.array([*places, missing])[self.codes]
+        return np.array([*places, missing]).take(self.codes)
 
     def weigh(self, weight: Floats) -> tuple[dict[str, float], float]:
         """The weight of each spelling that occurs, and that of the missing cells."""

@@ -41,12 +41,16 @@ class Strata:
     def of(cls, labels: Levels, folding: Folding = 1) -> Strata:
         known: dict[str, int] = {}
         merged = [known.setdefault(level_key(name, folding), len(known)) for name in labels.names]
-        codes = np.array(merged, np.int16)[labels.codes]
-        sizes = np.bincount(codes)
+        if len(known) == 1:
+            return cls(
+                list(known),
+                np.zeros(len(labels.codes), np.int16),
+                np.arange(len(labels.codes), dtype=np.int32),
+            )
+        codes = np.array(merged, np.int16).take(labels.codes)
+        counting = [np.arange(size, dtype=np.int32) for size in np.bincount(codes, minlength=1)]
         ordinal = np.empty(len(codes), np.int32)
-        ordinal[codes.argsort(kind="stable")] = np.arange(len(codes)) - np.repeat(
-            sizes.cumsum() - sizes, sizes
-        )
+        ordinal[codes.argsort(kind="stable")] = np.concatenate(counting)
         return cls(list(known), codes, ordinal)
 
 
