@@ -1,10 +1,9 @@
 // What a remedy would do, in words for its button.
 
 import { fieldInWords } from "./plain.js";
-import { count, method, quoted } from "./words.js";
+import { count, listed, method, quoted } from "./words.js";
 
-const together = (items) => new Intl.ListFormat("en").format(items);
-const inBrief = (names) => (names.length > 3 ? count(names.length, "column") : together(names));
+const inBrief = (names) => (names.length > 3 ? count(names.length, "column") : listed(names));
 const PLURALS = { number: "numbers", category: "categories", text: "text", date: "dates" };
 const SEPARATORS = { ",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces" };
 
@@ -20,11 +19,11 @@ function retyped(list) {
   const said = [...byType].map(
     ([type, own]) => `${inBrief(own.map(([, name]) => name))} as ${PLURALS[type]}`,
   );
-  return `read ${together(said)}`;
+  return `read ${listed(said)}`;
 }
 
 const READING = {
-  missing: (list) => (list ? `treat ${together(markers(list))} as empty` : null),
+  missing: (list) => (list ? `treat ${listed(markers(list))} as empty` : null),
   types: retyped,
   header: (isHeader) => (isHeader ? "take the first row as names" : "take the first row as data"),
   columns: () => "name the columns",
@@ -83,7 +82,7 @@ const TRAINING = {
   learning_curve: () => "skip the learning curve",
 };
 
-const sentence = (parts) => together(parts.filter(Boolean)).replace(/^./, (first) => first.toUpperCase());
+const sentence = (parts) => listed(parts.filter(Boolean)).replace(/^./, (first) => first.toUpperCase());
 
 /** What some reading options do, such as "Treat −200 as empty". */
 export const readingInWords = (options) =>

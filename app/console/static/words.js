@@ -5,6 +5,8 @@ import { get, v1 } from "./api.js";
 const LOCALE = "en";
 export const NONE = "–";
 
+export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
+
 export function number(value, digits = 3) {
   if (value === null || value === undefined) return NONE;
   const size = Math.abs(value);

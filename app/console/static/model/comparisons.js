@@ -1,8 +1,6 @@
 // A driver's groups, effects and doubts, in words.
 
-import { number, percent, quoted } from "../words.js";
-
-export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
+import { listed, number, percent, quoted } from "../words.js";
 
 const isYear = (value) => value === null || (Number.isInteger(value) && value >= 1800 && value <= 2200);
 

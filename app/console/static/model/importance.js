@@ -4,12 +4,11 @@ import { shareBars } from "../charts/bars.js";
 import { prose } from "../charts/names.js";
 import { h } from "../dom.js";
 import { card, muted } from "../parts/layout.js";
-import { percent, quoted } from "../words.js";
+import { listed, percent, quoted } from "../words.js";
 import {
   doubt,
   effectSentence,
   isSample,
-  listed,
   overlap,
   reversal,
   reversed,
