@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from models.cells.names import Names
 from models.notices import Notice, Refusal, Remedy
 from models.training.request import TrainingRequest
 
@@ -20,7 +21,7 @@ def completed(remedy: Remedy, request: Mapping[str, Any]) -> Remedy:
     elif "params" in fields:
         fields["params"] = _merged(request.get("params", {}), fields["params"])
     if "exclude" in fields and request.get("features"):
-        gone = fields.pop("exclude")
+        gone = set(map(Names(request["features"]).find, fields.pop("exclude")))
         fields["features"] = [name for name in request["features"] if name not in gone]
     elif "exclude" in fields:
         fields["exclude"] = list(dict.fromkeys([*request.get("exclude", ()), *fields["exclude"]]))

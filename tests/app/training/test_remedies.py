@@ -27,6 +27,7 @@ def table(api):
         ("y", "naive_bayes", {"learning_curve": True}, "contradictory_request"),
         ("y", "naive_bayes", {"reference": {"kind": "k1"}}, "unused_param"),
         ("y", "naive_bayes", {"features": ["x", "empty"], "missing": "drop"}, "no_rows"),
+        ("y", "naive_bayes", {"features": ["X", " Empty"], "missing": "drop"}, "no_rows"),
         ("y", "naive_bayes", {"features": ["z"], "params": {"numbers": "multinomial"}}, "lone_count"),
         ("y", "rate", {}, "unsuited_column"),
         ("kind", "naive_bayes", {"points": {}}, "needs_two_classes"),
