@@ -86,6 +86,11 @@ def _protocol_of(scope: Scope) -> tuple[_Protocol, dict[bytes, bytes]]:
     return _PROTOCOLS[scope["template"]], headers
 
 
+def _is_counted(seen: Seen, headers: Mapping[bytes, bytes]) -> bool:
+    """Rows with ids count as they are recorded."""
+    return seen.ids is None and headers.get(b"plainfit-monitor", b"").lower() != b"off"
+
+
 class FastPath:
     """The gateway has checked the key and the size of the body, and renders whatever is raised."""
 
@@ -132,7 +137,7 @@ class FastPath:
         if not small:
             scope["trial"] = seen.trial
             return await self._sides.read(scope, receive, send, parts, seen.served)
-        if seen.ids is None:
+        if _is_counted(seen, headers):
             self._watcher.count(seen)
         reply, sent = small
         sent.append((b"content-length", b"%d" % len(reply)))
@@ -209,7 +214,7 @@ async def stream_prediction(
     for piece in reply.pieces:
         await send({"type": "http.response.body", "body": piece, "more_body": True})
     await send({"type": "http.response.body", "body": b""})
-    if seen.ids is None:
+    if _is_counted(seen, headers):
         watcher.count(seen)
         # This process may be stopped at any time, and the answer must not wait for the database.
         threading.Thread(target=watcher.flush, daemon=True).start()

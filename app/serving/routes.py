@@ -48,7 +48,8 @@ _models = APIRouter(tags=["Predicting"], dependencies=[CAN_PREDICT])
     PREDICT,
     summary="Predict from raw rows",
     description="Keys match the model's columns by name, and each value is read as the training file's cells "
-    f"were.\n\n{arrow.ABOUT}",
+    "were. The header `Plainfit-Monitor: off` keeps rows without ids out of the monitor."
+    f"\n\n{arrow.ABOUT}",
     response_model=PredictResponse,
     responses={200: {"content": arrow.CONTENT}},
     openapi_extra={"requestBody": {"content": arrow.CONTENT}},

@@ -73,10 +73,12 @@ class Model:
         abstain_below: float | None = None,
         on_error: Literal["request", "row"] | None = None,
         reasons: int | None = None,
+        monitor: bool = True,
     ) -> list[Prediction]:
         """One prediction a row. A big input goes in batches, all to the version that answered the first.
 
-        With `ids`, one for each row, the rows are kept as records.
+        With `ids`, one for each row, the rows are kept as records. Without them, `monitor=False` keeps
+        made-up rows out of the monitor.
         """
         options = _given(explain=explain, threshold=threshold, coverage=coverage)
         options |= _given(top=top, abstain_below=abstain_below, on_error=on_error, reasons=reasons)
@@ -85,11 +87,12 @@ class Model:
         # The service sees only one batch at a time.
         if names is not None and not len(names) == len(set(names)) == len(table):
             raise ValueError(f"Each of the {len(table):,} rows needs an id of its own.")
+        headers = {} if monitor else {"Plainfit-Monitor": "off"}
         predictions: list[Prediction] = []
         while (done := len(predictions)) < len(table):
             stop = min(len(table), done + max(1, batch_rows))
             try:
-                answer = self._ask(ref, table, done, stop, names and names[done:stop], options)
+                answer = self._ask(ref, table, done, stop, names and names[done:stop], options, headers)
             except Refused as refusal:
                 if isinstance(table, ArrowRows) and refusal.code in _NO_ARROW:
                     table = Rows.of(rows)
@@ -113,12 +116,14 @@ class Model:
         stop: int,
         ids: list[str] | None,
         options: dict[str, Any],
+        headers: dict[str, str],
     ) -> Any:
         path = path_of("models", ref, "predict")
         if isinstance(table, Rows):
-            return self._transport.ask(path, table.body(start, stop) | _given(ids=ids) | options)
-        params, content = options | _given(ids=ids and table.id_column), table.stream(start, stop, ids)
-        headers = {"Content-Type": MEDIA_TYPE}
+            params, content = {}, encode(table.body(start, stop) | _given(ids=ids) | options)
+        else:
+            params, content = options | _given(ids=ids and table.id_column), table.stream(start, stop, ids)
+            headers = headers | {"Content-Type": MEDIA_TYPE}
         return self._transport.send(
             "POST", path, safe=True, params=params, content=content, headers=headers
         ).json()

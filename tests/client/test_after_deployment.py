@@ -23,6 +23,8 @@ def test_from_ids_to_a_release(api):
     model.delete_record(119)
     seen = model.monitor(since=datetime.date(2020, 1, 1))
     assert (seen["outcomes"], seen["abstained"]) == (118, sum(one.prediction is None for one in answers) - 1)
+    for tried in (later.drop(columns="left"), [{"calls": 1}]):
+        assert model.predict(tried, monitor=False)[0].version == 2
     assert client.model(f"{name}@2").monitor()["predictions"] == 0
     assert model.records_dataset(until=datetime.datetime(2999, 1, 1)).rows == 118
 

@@ -33,7 +33,8 @@ export async function send(url, options) {
 }
 
 export async function call(method, url, body, signal) {
-  const headers = body && { "Content-Type": "application/json" };
+  // What a visitor tries here is not the model's traffic.
+  const headers = body && { "Content-Type": "application/json", "Plainfit-Monitor": "off" };
   const response = await send(url, { method, headers, body: body && JSON.stringify(body), signal });
   return response.status === 204 ? null : response.json();
 }

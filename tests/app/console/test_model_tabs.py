@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.console.visitor import assert_clean, card, drop, field, follow, press, settled, visit
-from tests.support.customers import customers
+from tests.support.customers import customers, monitor
 from tests.support.service import body_of, unique_name
 
 pytestmark = pytest.mark.parametrize("api", ["sqlite"], indirect=True)
@@ -73,6 +73,7 @@ def test_predict_follows_its_fields_and_a_rollback_elsewhere(page, api, trained)
     expect(page.locator(".echo")).to_have_text(in_short)
     press(page, "Back to the example")
     expect(field(page, "calls")).not_to_have_value("0.7")
+    assert monitor(api, name)["predictions"] == 1
     assert_clean(page, api)
 
 

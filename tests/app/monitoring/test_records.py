@@ -181,7 +181,10 @@ def test_a_large_request_is_recorded_and_counted_on_the_side_of_its_first_id(api
     assert trial["main"]["predictions"] + trial["canary"]["predictions"] == 26_020
     assert trial["main"]["predictions"] < 20
     body_of(point(api, name, "live", 1))
-    api.predict(name, [{"calls": 0.1234567890123456, "plan": "basic"}] * 26_000)
+    large = [{"calls": 0.1234567890123456, "plan": "basic"}] * 26_000
+    unwatched = {"json": {"rows": large[1:]}, "headers": {"Plainfit-Monitor": "Off"}}
+    body_of(api.http.post(f"/v1/models/{name}/predict", **unwatched))
+    api.predict(name, large)
     eventually(lambda: monitor(api, name)["predictions"] == 52_020)
 
 
