@@ -40,7 +40,7 @@ class Batch:
     start: int
     rows: Rows
     faults: dict[int, Fault]
-    # Of cells whose spelling leaves doubt.
+    # Of cells whose spelling, or absence, leaves doubt.
     notices: list[RowNotice] = field(default_factory=list)
 
     @classmethod
@@ -67,6 +67,8 @@ class Batch:
                 small = may_be_fractions(converted.values.to_numpy(), fractions[column.name])
                 places = np.flatnonzero(small & ~_has_percent_sign(stored, source)).tolist()
                 notices += zip(places, repeat(percent_unclear(column.name)))
+            if column.is_exposure:
+                notices += zip(converted.values.is_null().arg_true(), repeat(_unit_exposure(column.name)))
             values.append(converted.values.alias(column.name))
             problems.append(
                 (column.name, converted.unread, _problems(stored, converted.unread, source, column))
@@ -109,6 +111,10 @@ def _overruled(cells: pl.Series, values: pl.Series, source: AsSent, column: Colu
     )
     places = (values != read_sent(cells, column).values).arg_true().to_list()
     return zip(places, repeat(Notice("read_as_proved", message, column.name)))
+
+
+def _unit_exposure(column: str) -> Notice:
+    return Notice("missing_value", f'Column "{column}" has no value, so the exposure counts as 1.', column)
 
 
 def _has_percent_sign(cells: pl.Series, source: Column) -> Bools:

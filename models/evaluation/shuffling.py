@@ -50,15 +50,10 @@ def permute(places: Ints, strata: Ints, sizes: Ints, seed: int) -> Ints:
     bits = np.maximum(np.frexp(np.maximum(sizes - 1, 1))[1], 2).astype(np.uint64)
     keys = scramble(np.arange(2 * _ROUNDS + len(sizes)), seed).astype(np.uint32)
     by_stratum = np.array([(1 << bits) - 1, (bits + 1) // 2, keys[2 * _ROUNDS :], sizes], np.uint32)
-    images, pending, walking = (
-        np.empty(len(places), np.int64),
-        np.arange(len(places)),
-        places.astype(np.uint32),
-    )
+    images, pending = np.empty(len(places), np.int64), np.arange(len(places))
+    walking = places.astype(np.uint32)
     while len(pending):
-        mask, half, salt, size = (
-            by_stratum if len(sizes) == 1 else by_stratum.take(strata.take(pending), axis=1)
-        )
+        mask, half, salt, size = by_stratum.take(strata[pending], axis=1) if len(sizes) > 1 else by_stratum
         walking += salt
         for factor, step in keys[: 2 * _ROUNDS].reshape(-1, 2):
             walking *= factor | np.uint32(1)

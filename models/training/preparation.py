@@ -47,7 +47,8 @@ def prepare(plan: Plan, frames: Frames) -> Prepared:
         census = reads.map_reduce(Census.of, Census.merge)
     else:
         # A second reading costs less than setting the rows aside, and this one needs features only for gaps.
-        counted = layout if layout.drop_missing else replace(layout, features=())
+        gapless = tuple(column for column in layout.features if layout.drop_missing or column.is_exposure)
+        counted = replace(layout, features=gapless)
         census = frames.map(partial(read_frame, counted)).map_reduce(Census.of, Census.merge)
     warnings = list(_left_out(plan, census))
     reasons = " ".join(notice.message for notice in warnings)
@@ -118,6 +119,7 @@ def _left_out(plan: Plan, census: Census) -> Iterator[Notice]:
     reasons = {
         "missing_target": (f'no value for the target "{target}"', target),
         "no_weight": (f'a weight of 0, or none, in "{weight}"', weight),
+        "no_exposure": (f'no exposure in "{plan.outline.exposure}"', plan.outline.exposure),
         "incomplete_rows": ('a gap in some feature, and "missing" is "drop"', None),
     }
     for code, (reason, column) in reasons.items():

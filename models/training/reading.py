@@ -41,13 +41,9 @@ class Strata:
     def of(cls, labels: Levels, folding: Folding = 1) -> Strata:
         known: dict[str, int] = {}
         merged = [known.setdefault(level_key(name, folding), len(known)) for name in labels.names]
-        if len(known) == 1:
-            return cls(
-                list(known),
-                np.zeros(len(labels.codes), np.int16),
-                np.arange(len(labels.codes), dtype=np.int32),
-            )
         codes = np.array(merged, np.int16).take(labels.codes)
+        if len(known) == 1:
+            return cls(list(known), codes, np.arange(len(codes), dtype=np.int32))
         counting = [np.arange(size, dtype=np.int32) for size in np.bincount(codes, minlength=1)]
         ordinal = np.empty(len(codes), np.int32)
         ordinal[codes.argsort(kind="stable")] = np.concatenate(counting)
@@ -96,6 +92,10 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         else np.ones(frame.height)
     )
     reasons = {"missing_target": target.is_null().to_numpy(), "no_weight": ~(weight > 0)}
+    exposure = None
+    for column, values in zip(layout.features, features, strict=True):
+        if column.is_exposure:
+            exposure, reasons["no_exposure"] = column.name, values.is_null().to_numpy()
     if layout.drop_missing and (
         gapped := [cell.is_null().to_numpy() for cell in features if cell.has_nulls()]
     ):
@@ -124,7 +124,7 @@ def read_frame(layout: Layout, stored: tuple[int, pl.DataFrame]) -> Read:
         _group_keys(keep(cells(roles.group, "group"))) if roles.group else None,
         keep(cells(roles.order_by, "order_by")).fill_null(-np.inf).to_numpy() if roles.order_by else None,
         left_out,
-        next((column.name for column in layout.features if column.is_exposure), None),
+        exposure,
         _group_keys(keep(cells(roles.cluster, "cluster"))) if roles.cluster else None,
     )
 

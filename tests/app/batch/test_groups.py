@@ -1,6 +1,7 @@
 """Evaluating by group, and the drift of the score."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from sklearn import metrics as peer
@@ -75,6 +76,31 @@ def test_a_tariff_is_calibrated_by_rate_and_by_group(api):
     assert [curve["predicted"][-1], curve["observed"][-1]] == approx(
         [top.said / top.years, top.claims / top.years]
     )
+
+
+def test_an_empty_exposure_counts_as_one_and_is_told(api):
+    frame = policies(200)
+    ref = api.train(frame, "claims", "glm", exposure="years", validation="none")
+    gapped, ones = (
+        evaluate(api, ref, frame.assign(years=frame.years.mask(frame.index > 196, unit)))
+        for unit in (np.nan, 1)
+    )
+    assert gapped["metrics"] == ones["metrics"]
+    (told,) = (warning for warning in gapped["warnings"] if warning not in ones["warnings"])
+    assert told["message"].startswith('Row 198, and 2 more like it. Column "years" has no value')
+
+
+def test_groups_add_up_across_chunks(api):
+    ref = api.train("x,y\n0,0\n1,2\n2,4\n", "y", "linear_regression", features=["x"], validation="none")
+    x = np.arange(70_000)
+    # One group is in both chunks under two spellings, and each of the others in one.
+    shop = np.where(x % 2, np.where(x < 65_536, "first", "second"), np.where(x < 65_536, "both", "BOTH"))
+    frame = pd.DataFrame({"x": x % 3, "y": 2 * (x % 3) + x // 30_000, "shop": shop})
+    own = frame.assign(miss=frame.y - 2 * frame.x).groupby(frame.shop.str.lower())
+    groups = evaluate(api, ref, frame, by="shop")["groups"]
+    assert [(group["group"], group["rows"]) for group in groups] == list(own.size().items())
+    means = [[group["mean_actual"], group["metrics"]["mae"]] for group in groups]
+    assert means == approx(own[["y", "miss"]].mean().to_numpy())
 
 
 @pytest.mark.parametrize(("by", "code"), [("income", "too_many_groups"), ("hom", "no_such_column")])

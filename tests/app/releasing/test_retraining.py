@@ -21,6 +21,7 @@ from tests.support.customers import (
     settle,
 )
 from tests.support.lines import point, post, records
+from tests.support.loans import policies
 from tests.support.service import body_of, problem_of, unique_name
 
 pytestmark = pytest.mark.parametrize("api", ["sqlite"], indirect=True)
@@ -38,6 +39,24 @@ def retrained(api, name, **fields):
     job = api.finish(post(api, name, "retrain", **fields))
     assert job["status"] == "succeeded", job
     return job["result"], api.get(f"/v1/models/{job['model']}")
+
+
+def test_a_record_without_its_exposure_is_left_out(api):
+    frame, name = policies(360), unique_name()
+    fields = {"exposure": "years", "params": {"family": "poisson", "l2": 0}}
+    api.train(frame[:300], "claims", "glm", name, **fields)
+    for stem, rows in {"whole": frame[300:340], "bare": frame[340:].drop(columns="years")}.items():
+        api.predict(name, records(rows.drop(columns="claims")), ids=ids_of(rows, stem))
+        body_of(report(api, name, zip(ids_of(rows, stem), rows.claims.tolist(), strict=True)))
+    _, version = retrained(api, name)
+    (told,) = (warning for warning in version["warnings"] if warning["code"] == "no_exposure")
+    assert (version["rows"], told["message"]) == (
+        340,
+        '20 rows are left out: they have no exposure in "years".',
+    )
+    refs = f"{name}@2", api.train(frame[:340], "claims", "glm", **fields)
+    new, alone = (api.predict(ref, records(frame[:1]))[0]["prediction"] for ref in refs)
+    assert new == approx(alone)
 
 
 def test_on_rows_that_live_has_seen_both_requests_are_fitted_on_the_same_folds(api):
