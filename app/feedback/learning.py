@@ -10,7 +10,7 @@ from app.http.idempotency import Idempotency
 from app.http.limits import check_rows
 from app.process.runtime import Runtime
 from app.registry import lookup
-from app.registry.chains import as_patch, remember
+from app.registry.chains import as_patch
 from app.registry.publishing import draft, lock_model, prune_learned, publish
 from app.registry.refs import Ref
 from app.registry.schemas import ModelWarning
@@ -55,7 +55,6 @@ class Lesson:
             if alongside:
                 alongside(session, answer.version)
             once.remember(session, answer.model_dump(mode="json"))
-        remember(session, version, revision.model)
         return answer
 
     def _next_version(self, session: Session) -> tuple[Version, Revision]:

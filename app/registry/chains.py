@@ -66,18 +66,9 @@ class _Latest:
 _latest: WeakKeyDictionary[sa.Engine, _Latest] = WeakKeyDictionary()
 
 
-def _latest_of(session: Session) -> _Latest:
-    return _latest.setdefault(session.get_bind().engine, _Latest())
-
-
-def remember(session: Session, version: Version, model: Model[Any]) -> None:
-    """Only of a version that is committed: until then its number may yet mean another."""
-    _latest_of(session).put(version.name, version.number, model, version.base_bytes or len(version.arrays))
-
-
 def assemble(session: Session, name: str, number: int, base: int, size: int) -> Model[Any] | None:
     """None if the version has been deleted meanwhile."""
-    latest = _latest_of(session)
+    latest = _latest.setdefault(session.get_bind().engine, _Latest())
     known, model = latest.get(name) or (0, None)
     if known == number:
         return model
