@@ -18,6 +18,8 @@ from models.solvers.objective import Objective, scores_of
 from models.summaries.products import blocks, bordered_square, squared, weighted_square, with_leading
 
 _MOST_BLOCK_CELLS = 4_000_000
+# The share by which a block's diagonal is raised.
+_DAMPING = 1e-4
 
 
 def loss_hessian(loss: Family, origin: Floats, theta: Floats, chunk: Encoded) -> Floats:
@@ -96,19 +98,12 @@ class BlockDiagonal:
 
     @classmethod
     def at(cls, objective: Objective, theta: Floats) -> BlockDiagonal:
-        """The block is that of the constant and the dense terms, unless they are too many."""
-        dense_terms = objective.size.dense_terms
-        size = 1 + dense_terms * (dense_terms**2 * theta.shape[1] <= _MOST_BLOCK_CELLS)
+        size = 1 + _block_terms(objective)
         summarise = partial(_blocks_and_diagonal, objective.loss, objective.origin, theta, size)
         matrices, diagonal = objective.chunks.map_reduce(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        penalty, free = objective.penalty_diagonal, objective.free
-        # A weight whose rows are all well fitted has no curvature now, but will have after one long step.
-        floor = 1e-3 * diagonal.mean(axis=1, keepdims=True)
-        diagonal = diagonal + floor + penalty[:, None]
-        inverse = np.divide(free[:, None], diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-30)
-        roots = [
-            damped_root(m + np.diag(penalty[:size] + 1e-4 * m.diagonal()), free[:size]) for m in matrices
-        ]
+        penalty, free = objective.penalty_diagonal[:size], objective.free[:size]
+        inverse = _inverse_diagonal(objective, diagonal)
+        roots = [damped_root(m + np.diag(penalty + _DAMPING * m.diagonal()), free) for m in matrices]
         return cls(np.array([root @ root.T for root in roots], theta.dtype), inverse.astype(theta.dtype))
 
     @classmethod
@@ -126,6 +121,12 @@ class BlockDiagonal:
         return _balanced(step)
 
 
+def _block_terms(objective: Objective) -> int:
+    """Beside the constant: the dense terms, unless they are too many."""
+    terms = objective.size.dense_terms
+    return terms if terms**2 * objective.loss.outputs <= _MOST_BLOCK_CELLS else 0
+
+
 def _blocks_and_diagonal(
     loss: Family, origin: Floats, theta: Floats, size: int, chunk: Encoded
 ) -> tuple[Floats, Floats]:
@@ -139,6 +140,63 @@ def _blocks_and_diagonal(
     return matrices, diagonal
 
 
+@dataclass(frozen=True, slots=True)
+class LowRank:
+    """`BlockDiagonal`'s inverse by Woodbury's identity, for fewer rows than dense terms.
+
+    Each output's is its `diagonal` less factorᵀ factor, where a factor is rows × leading terms.
+    """
+
+    factors: Floats
+    diagonal: Floats
+    exact = False
+
+    @staticmethod
+    def suits(objective: Objective) -> bool:
+        return objective.size.rows < _block_terms(objective)
+
+    @classmethod
+    def at(cls, objective: Objective, theta: Floats) -> LowRank:
+        summarise = partial(_curved_rows, objective.loss, objective.origin, theta)
+        rows, squares = objective.chunks.map_reduce(
+            summarise, lambda a, b: (np.hstack([a[0], b[0]]), a[1] + b[1])
+        )
+        size = rows.shape[2]
+        inverse = _inverse_diagonal(objective, squares)
+        damping = objective.penalty_diagonal[:size, None] + _DAMPING * squares[:size]
+        inverse[:size] = _reciprocal(damping, objective.free[:size])
+        for own, diagonal in zip(rows, inverse[:size].T, strict=True):
+            scaled = own * np.sqrt(diagonal)
+            inner = np.eye(len(own)) + np.dot(scaled, scaled.T)
+            own[:] = damped_root(inner, np.ones(len(own), bool)).T @ (own * diagonal)
+        return cls(rows, inverse)
+
+    def step(self, gradient: Floats) -> Floats:
+        """In doubles, since the two parts nearly cancel."""
+        size, step = self.factors.shape[2], gradient * self.diagonal
+        along = self.factors @ gradient[:size].T[:, :, None]
+        step[:size] -= (along.transpose(0, 2, 1) @ self.factors)[:, 0].T
+        return _balanced(step).astype(gradient.dtype)
+
+
+def _curved_rows(loss: Family, origin: Floats, theta: Floats, chunk: Encoded) -> tuple[Floats, Floats]:
+    """For each output, the rows' leading terms times the root of their curvature; and the diagonal."""
+    curvatures = loss.curvatures(scores_of(chunk.design, origin, theta)) * chunk.targets.weight
+    columns = with_leading(chunk.design, origin, 1.0)
+    return np.sqrt(curvatures)[:, :, None] * columns.dense, squared(columns).transposed_times(curvatures.T)
+
+
+def _inverse_diagonal(objective: Objective, squares: Floats) -> Floats:
+    # A weight whose rows are all well fitted has no curvature now, but will have after one long step.
+    floor = 1e-3 * squares.mean(axis=1, keepdims=True)
+    return _reciprocal(squares + floor + objective.penalty_diagonal[:, None], objective.free)
+
+
+def _reciprocal(diagonal: Floats, free: Bools) -> Floats:
+    inverse: Floats = np.divide(free[:, None], diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-30)
+    return inverse
+
+
 def _balanced(step: Floats) -> Floats:
     """Adding the same to every class changes no probability, and the penalty is least at a sum of 0."""
     if step.shape[1] > 1:
@@ -146,4 +204,4 @@ def _balanced(step: Floats) -> Floats:
     return step
 
 
-Curvature = Hessian | BlockDiagonal
+Curvature = Hessian | BlockDiagonal | LowRank

@@ -10,7 +10,7 @@ import numpy as np
 
 from models.arrays import Floats
 from models.features.examples import Encoded, Targets
-from models.solvers.curvature import BlockDiagonal, Hessian
+from models.solvers.curvature import BlockDiagonal, Hessian, LowRank
 from models.solvers.objective import Objective, row_hash
 from models.solvers.penalties import Penalties
 from models.solvers.quasi_newton import Descent, SolverOptions, minimise
@@ -43,8 +43,9 @@ def has_hessian(objective: Objective) -> bool:
 
 def options_for(objective: Objective, tolerance: float, deadline: float) -> SolverOptions:
     if not has_hessian(objective):
+        measure = LowRank.at if LowRank.suits(objective) else BlockDiagonal.at
         return SolverOptions(
-            measure=BlockDiagonal.at, patience=20, tolerance=tolerance, deadline=deadline, most_steps=2000
+            measure=measure, patience=20, tolerance=tolerance, deadline=deadline, most_steps=2000
         )
     cost = _hessian_seconds(objective)
     patience = 1 if cost < 1e-3 else int(np.clip(cost / pass_seconds(objective), 2, 8))

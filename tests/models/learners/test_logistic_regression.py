@@ -99,6 +99,18 @@ def test_the_map_by_each_solver_equals_scikit_learn(solver, tolerance, classes):
     assert model.fit.diagnostics["converged"]
 
 
+@pytest.mark.parametrize(("classes", "l2"), [(2, 1e-3), (2, 30), (3, 0.1)])
+def test_fewer_rows_than_overlapping_terms_equal_scikit_learn(classes, l2):
+    # As in a spectrum, each column is nearly its neighbour. The shops are sparse terms.
+    rng, frame = np.random.default_rng(0), table(120, classes).assign(shop=[f"s{at}" for at in range(120)])
+    spectrum = pd.DataFrame(rng.normal(size=(120, 700)).cumsum(axis=1) / 20).add_prefix("x")
+    frame, weight = frame.drop(columns="b").join(spectrum), np.arange(120) % 3 + 0.5
+    peer = peer_at(l2, "newton-cg").fit(dummies(frame), frame.y, weight)
+    model = fitted(frame, {"l2": l2}, weight=weight, standardize=False, chunk_rows=50)
+    assert chances(model, frame) == approx(peer.predict_proba(dummies(frame)), abs=1e-6)
+    assert len(model.fit.diagnostics["loss_curve"]) < 100
+
+
 def test_the_score_speaks_for_the_positive_class():
     training = training_of(table(), "y")
     flipped = replace(training, target=structs.replace(training.target, positive=0))
