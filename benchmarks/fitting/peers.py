@@ -63,6 +63,7 @@ FITS = {
         scoring="neg_log_loss",
         use_legacy_attributes=False,
     ).fit,
+    "Logistic, wide": scaled(LogisticRegression(solver="newton-cg", tol=1e-7)),
     "Gaussian naive Bayes": GaussianNB(var_smoothing=0).fit,
     "GDA, shared": LinearDiscriminantAnalysis(solver="lsqr").fit,
     "GDA, per class": QuadraticDiscriminantAnalysis(solver="eigen", tol=1e-12).fit,

@@ -87,6 +87,7 @@ TASKS = {
     "Logistic with cross-validation": Task(
         "logistic_regression", 200_000, 50, 8, _TUNED, True, log_loss, 1e-4
     ),
+    "Logistic, wide": Task("logistic_regression", 300, 1900, 1, {"l2": 0.5}, True, tolerance=1e-5),
     "Gaussian naive Bayes": Task("naive_bayes", 1_000_000, 50, 4, {"smoothing": 0}),
     "GDA, shared": Task("gda", 1_000_000, 50, 5),
     "GDA, per class": Task("gda", 1_000_000, 50, 3, {"covariance": "per_class"}, tolerance=1e-5),
