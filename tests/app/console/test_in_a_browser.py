@@ -218,6 +218,7 @@ def test_signing_in_under_a_prefix_opens_the_console_and_a_models_own_page(page,
     assert all(url.startswith((f"{api.url}/ml", "data:")) for url in page.requested)
 
     page.goto(f"{api.url}/ml/")
+    settled(page)
     press(page, "Sign out")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     assert page.context.cookies() == []

@@ -16,7 +16,7 @@ def drop(page, name, text, copies=1):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).press("Enter")
+    page.get_by_role("button", name=name, exact=True, disabled=False).press("Enter")
 
 
 def follow(page, name):
