@@ -1,5 +1,6 @@
 """The training job, where it takes in records or must beat the live version."""
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -22,6 +23,7 @@ from app.training.job import TrainingJob, runs_on_cluster
 from app.training.originals import plan_training
 from app.training.schemas import IF_BETTER, TrainRequest
 from models.evaluation.candidates import list_candidates
+from models.features.examples import Examples
 from models.notices import Refusal
 from models.training.comparison import Comparison, compare_on_folds, held_out_among
 from models.training.plan import Plan
@@ -46,7 +48,9 @@ def run(context: JobContext) -> Publish:
     with _rows(job, live.noting(batches) if live else batches) as (plan, frames, records):
         trained = train_with_evidence(plan, frames, _within(context, 0, 1 - _COMPARING * is_guarded))
         verdict = _verdict(job, trained, live, partial(_refit, job, trained, live, recorded, records))
-    store = job.publisher(trained, records, recorded.until if recorded else None)
+        examples = trained.method.problem.examples
+        fitted = records and examples.map_reduce(partial(_count_from, job.dataset.rows), operator.add)
+    store = job.publisher(trained, fitted, recorded.until if recorded else None)
 
     def publish(session: Session) -> Outcome:
         lock_model(session, job.name)
@@ -54,9 +58,14 @@ def run(context: JobContext) -> Publish:
         if is_guarded and lookup.live_number(session, job.name) != held:
             reason = 'The alias "live" moved while this job waited or ran, so it was left where it is.'
             final = replace(verdict, promoted=False, reason=reason)
-        return store(session, final.promoted, final.result(held) | {"records": records})
+        return store(session, final.promoted, final.result(held) | {"records": fitted})
 
     return publish
+
+
+def _count_from(first: int, chunk: Examples) -> int:
+    """Training leaves out some records, such as those without their exposure."""
+    return int(np.count_nonzero(chunk.targets.index >= first))
 
 
 def _verdict(

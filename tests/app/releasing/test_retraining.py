@@ -48,7 +48,8 @@ def test_a_record_without_its_exposure_is_left_out(api):
     for stem, rows in {"whole": frame[300:340], "bare": frame[340:].drop(columns="years")}.items():
         api.predict(name, records(rows.drop(columns="claims")), ids=ids_of(rows, stem))
         body_of(report(api, name, zip(ids_of(rows, stem), rows.claims.tolist(), strict=True)))
-    _, version = retrained(api, name)
+    result, version = retrained(api, name)
+    assert result["records"] == version["records"] == 40
     (told,) = (warning for warning in version["warnings"] if warning["code"] == "no_exposure")
     assert (version["rows"], told["message"]) == (
         340,
