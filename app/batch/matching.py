@@ -42,11 +42,11 @@ def match_columns(model: Model[Any], dataset: Dataset) -> Matching:
             f"{names.hint(absent[0])}"
         )
         raise Refusal("unknown_columns", message, absent[0])
-    return Matching(sources, [_absent(name) for name in absent])
+    return Matching(sources, [_absent(name, "1" if name == model.exposure else "missing") for name in absent])
 
 
-def _absent(name: str) -> Notice:
-    message = f'The dataset has no column "{name}", so it counts as missing in every row.'
+def _absent(name: str, value: str) -> Notice:
+    message = f'The dataset has no column "{name}", so it counts as {value} in every row.'
     return Notice("absent_column", message, name)
 
 

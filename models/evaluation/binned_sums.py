@@ -47,5 +47,5 @@ class BinnedSums:
         if is_new.all():
             return cls(size, step, values, sums)
         places = np.append(0, is_new.cumsum())
-        totals = np.array([np.bincount(places, own) for own in sums])
+        totals = np.array([np.bincount(places, own) for own in sums], float)
         return cls(size, step, values[np.append(True, is_new)], totals)
