@@ -42,16 +42,16 @@ def with_drivers(model: Model[Any], sample: Examples, terms: int, folds: Sequenc
     # In a random order, so that any first rows are a sample too.
     order = np.random.default_rng(0).permutation(len(sample.rows))
     first = sample.take(order[: rows_to_explain(model.fit.score, terms)])
-    tabular = [column for column in model.features if column.type != "text" and not column.is_exposure]
+    tabular = {own.name: own for own in model.features if own.type != "text" and not own.is_exposure}
     with np.errstate(all="ignore"):
         explained, weight = Contributions.of(model.fit.score, first.rows), first.targets.weight
         sizes = _weightiest_first({name: explained.spread(name, weight) for name in explained.by_column})
-        chosen = [name for name in sizes if any(column.name == name for column in tabular)][:_MOST_COLUMNS]
+        chosen = [name for name in sizes if name in tabular][:_MOST_COLUMNS]
         grouped = sample.take(order[:_ROWS_GROUPED])
         groupings = {
-            column.name: Grouping.of(column, grouped.rows, model.encoding.reference.get(column.name))
-            for column in tabular
-            if column.name in chosen
+            name: Grouping.of(column, grouped.rows, model.encoding.reference.get(name))
+            for name, column in tabular.items()
+            if name in chosen
         }
         merge_shared(groupings)
         explained = with_shared_moved(explained, groupings)
