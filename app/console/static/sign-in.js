@@ -4,5 +4,5 @@ import { guarded } from "./parts/controls.js";
 
 const enter = () => signIn(document.querySelector("#key").value).then(() => location.reload());
 document.querySelector("form").addEventListener("submit", guarded(enter));
-// Until now the browser would have sent the form itself, and got a refusal.
+// Without this handler the browser would send the form itself, and get a refusal.
 document.querySelector("button").disabled = false;

@@ -15,8 +15,8 @@ const tray = h("aside", { class: "tray stack", "aria-label": "Uploads" });
 document.body.append(tray);
 
 /** Gives the dataset, or null after a failure or a cancel. `signal` cancels too, unless the page was left.
- * Progress and failure are shown in `place`. So is the `help` for a file that cannot be read: an element, or a
- * function of the refusal. The rows go `after` those of that dataset, if given. */
+ * Progress and failure are shown in `place`. So is what `help` makes of the refusal of a file that cannot be
+ * read. The rows go `after` those of that dataset, if given. */
 export async function sendFile(file, options, place, signal, help, after) {
   const [stop, cancelled] = [new AbortController(), Promise.withResolvers()];
   const bar = h("progress", { value: 0, "aria-label": "Upload" });
@@ -66,7 +66,7 @@ export async function sendFile(file, options, place, signal, help, after) {
     if (error.name === "AbortError") return end(muted("The upload was cancelled, and nothing is kept."));
     if (signal.aborted) return end(`${file.name} was not uploaded.`, failure(error));
     if (error.status !== 422) return end(failure(error));
-    return typeof help === "function" ? end(help(error)) : end(failure(error), help);
+    return end(help(error));
   }
 }
 

@@ -6,6 +6,7 @@ const LOCALE = "en";
 export const NONE = "–";
 
 export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
+export const midSentence = (text) => text.replace(/^./, (first) => first.toLowerCase());
 
 export function number(value, digits = 3) {
   if (value === null || value === undefined) return NONE;

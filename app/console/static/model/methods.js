@@ -1,11 +1,9 @@
 // A fitted method and its settings, as people read them.
 
 import { fieldInWords } from "../plain.js";
-import { method, methodFacts, number } from "../words.js";
+import { method, methodFacts, midSentence, number } from "../words.js";
 
 const KERNELS = { linear: "linear", rbf: "RBF kernel", polynomial: "polynomial kernel" };
-
-const midSentence = (text) => text[0].toLowerCase() + text.slice(1);
 
 export const fittedMethod = ({ algorithm, params: { kernel } }) =>
   method(algorithm) + (kernel ? `, ${KERNELS[kernel]}` : "");

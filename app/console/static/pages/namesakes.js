@@ -6,13 +6,13 @@ import { h } from "../dom.js";
 import { button } from "../parts/controls.js";
 import { details, link } from "../parts/layout.js";
 import { readingInWords } from "../remedies.js";
-import { count, moment } from "../words.js";
+import { count, midSentence, moment } from "../words.js";
 
 const ORIGINS = { upload: "Uploaded", reread: "Read again", append: "Rows were added", job: "Made by a job" };
 const MOST = 20;
 
 export function provenance({ origin, options }) {
-  const how = readingInWords(options ?? {}).replace(/^./, (first) => first.toLowerCase());
+  const how = midSentence(readingInWords(options ?? {}));
   return ORIGINS[origin] + (how && `, and told to ${how}`);
 }
 
