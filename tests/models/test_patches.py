@@ -10,16 +10,13 @@ from models.packing import pack, unpack
 from models.patches import apply_patches, make_patch
 from tests.models.test_contract import fit, table
 from tests.models.training.tables import trained
+from tests.support.lines import records
 
 CASES = [
     *(("rate", 2), ("naive Bayes", 3), ("naive Bayes, buckets", 2), ("gda, per class", 2), ("logistic", 3)),
     *(("logistic, MLE", 2), ("least squares", 0), ("ridge", 0), ("additive", 0), ("additive", 2)),
     *(("perceptron", 2), ("svm, words", 3)),
 ]
-
-
-def records(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 @pytest.mark.parametrize(("name", "classes"), CASES)

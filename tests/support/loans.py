@@ -35,7 +35,3 @@ def policies(count=2000):
     )
     rate = np.exp(-0.8 - 0.02 * frame.age + 0.004 * frame.power + 0.5 * (frame.zone == "city"))
     return frame.assign(claims=rng.poisson(frame.years * rate))
-
-
-def records(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")

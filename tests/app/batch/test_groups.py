@@ -6,7 +6,8 @@ import pytest
 from pytest import approx
 from sklearn import metrics as peer
 
-from tests.support.loans import loans, policies, records
+from tests.support.lines import records
+from tests.support.loans import loans, policies
 from tests.support.service import problem_of
 
 pytestmark = pytest.mark.parametrize("api", ["sqlite"], indirect=True)

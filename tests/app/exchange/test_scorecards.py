@@ -13,7 +13,8 @@ import psycopg
 import pytest
 from pytest import approx
 
-from tests.support.loans import COSTS, FEATURES, POINTS, loans, policies, records
+from tests.support.lines import records
+from tests.support.loans import COSTS, FEATURES, POINTS, loans, policies
 from tests.support.service import body_of, problem_of, unique_name
 
 pytestmark = pytest.mark.parametrize("api", ["sqlite"], indirect=True)

@@ -11,11 +11,8 @@ import sqlglot
 from psycopg import sql
 from pytest import approx
 
+from tests.support.lines import records
 from tests.support.service import problem_of
-
-
-def records(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def export(service, ref, **options):

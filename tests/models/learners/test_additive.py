@@ -22,6 +22,7 @@ from models.prediction.reading import RowReader
 from models.scores.shapes import responses
 from tests.models.frames import model_of, rows_of, training_of
 from tests.models.training.tables import planned, predictions, trained
+from tests.support.lines import records
 
 
 def table(rows=600, seed=0, kind="number", pair=0.0):
@@ -302,10 +303,6 @@ def test_degenerate_tables_are_fitted(frame):
     else:
         assert scores == approx(frame.y, rel=0, abs=np.ptp(frame.y) / (2 if len(frame) == 2 else 100) + 1e-9)
     assert np.isfinite(model.fit.state.errors).all()
-
-
-def records(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def test_learning_and_forgetting_equal_a_refit_at_the_same_penalties():
